@@ -1,0 +1,187 @@
+//! Applies an edit to a catalogue, or says all that stands in its way.
+
+use foldhash::HashSet;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Catalogue, Kind, Record};
+use crate::policy::{
+    UnknownRecord,
+    input::{self, Fault},
+    values::Name,
+    vocabulary::vocabulary,
+};
+
+#[derive(Default)]
+pub struct Edit {
+    /// Each record with its place in the request.
+    pub(super) puts: Vec<(String, Record)>,
+    /// The kinds of which only the records in `puts` remain.
+    pub(super) replaced: Vec<Kind>,
+    pub(super) removal: Option<(Kind, Name)>,
+    pub(super) faults: Vec<Fault>,
+    /// Records too broken to read. A reference to one is not a further fault.
+    pub(super) unreadable: HashSet<(Kind, Name)>,
+    /// Reading gave up, so the references cannot be judged.
+    pub(super) is_cut_short: bool,
+}
+
+#[derive(Debug)]
+pub enum EditError {
+    Invalid(Vec<Fault>),
+    /// The record to delete is referred to from these places.
+    InUse(Vec<Fault>),
+    Unknown(UnknownRecord),
+}
+
+vocabulary! {
+    Action { Created, Updated, Deleted }
+}
+
+#[derive(Debug, Clone)]
+pub struct Change {
+    pub kind: Kind,
+    pub id: Name,
+    pub before: Option<Record>,
+    pub after: Option<Record>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ChangeSummary {
+    pub kind: Kind,
+    pub id: Name,
+    pub action: Action,
+}
+
+impl Change {
+    pub fn summary(&self) -> ChangeSummary {
+        let action = match (&self.before, &self.after) {
+            (None, _) => Action::Created,
+            (_, None) => Action::Deleted,
+            _ => Action::Updated,
+        };
+        ChangeSummary { kind: self.kind, id: self.id.clone(), action }
+    }
+}
+
+impl Edit {
+    pub fn removing(kind: Kind, id: Name) -> Self {
+        Self { removal: Some((kind, id)), ..Self::default() }
+    }
+
+    /// Each record comes with its place in the request.
+    pub fn putting(puts: Vec<(String, Record)>) -> Self {
+        Self { puts, ..Self::default() }
+    }
+}
+
+impl Catalogue {
+    /// The catalogue after `edit`, and what differs. With no difference the revision stays.
+    pub fn apply(&self, edit: &Edit) -> Result<(Self, Vec<Change>), EditError> {
+        let mut faults = edit.faults.clone();
+        let mut changes = Vec::new();
+        let mut given = HashSet::default();
+        for (pointer, record) in &edit.puts {
+            let (kind, id) = (record.kind(), record.id());
+            let before = self.get(kind, id);
+            if !given.insert((kind, id)) {
+                faults.push(Fault::new(
+                    format!("{pointer}/id"),
+                    format!("`{id}` is already used by another of the {kind}"),
+                ));
+            } else if before.as_ref() != Some(record) {
+                changes.push(Change { kind, id: id.clone(), before, after: Some(record.clone()) });
+            }
+        }
+
+        let replaced = edit.replaced.iter().flat_map(|&kind| self.records(kind, None));
+        let mut removed = Vec::from_iter(replaced.filter(|record| !given.contains(&(record.kind(), record.id()))));
+        if let Some((kind, id)) = &edit.removal {
+            removed.push(self.get(*kind, id).ok_or_else(|| EditError::Unknown(kind.unknown(id)))?);
+        }
+        let may_orphan = removed.iter().any(|record| record.kind().is_referred_to());
+        changes.extend(removed.into_iter().map(|record| Change {
+            kind: record.kind(),
+            id: record.id().clone(),
+            before: Some(record),
+            after: None,
+        }));
+        changes.sort_by(|a, b| (a.kind, &a.id).cmp(&(b.kind, &b.id)));
+
+        let revision = self.revision + i64::from(!changes.is_empty());
+        let next =
+            self.with(revision, changes.iter().map(|change| (change.kind, change.id.clone(), change.after.clone())));
+        if edit.is_cut_short {
+            return Err(EditError::Invalid(faults));
+        }
+        let dangling = edit.puts.iter().flat_map(|(pointer, record)| {
+            next.dangling(record, edit).into_iter().map(move |(field, kind, id)| {
+                Fault::new(
+                    format!("{pointer}{field}"),
+                    format!("`{}` refers to `{id}`, which is not among the {kind}", record.id()),
+                )
+            })
+        });
+        input::add_new(&mut faults, dangling.take(MOST_LISTED));
+        let grown = changes.iter().filter(|change| change.before.is_none()).map(|change| change.kind);
+        if let Some(kind) = grown.into_iter().find(|&kind| next.count(kind) > kind.most_records()) {
+            faults.push(Fault::new("", format!("the catalogue holds at most {} {kind}", kind.most_records())));
+        }
+
+        let orphans = if may_orphan { next.orphans(edit, &given) } else { Vec::new() };
+        match (faults.is_empty(), orphans.is_empty()) {
+            (true, true) => Ok((next, changes)),
+            _ if edit.removal.is_some() => Err(EditError::InUse(orphans)),
+            _ => Err(EditError::Invalid([faults, orphans].concat())),
+        }
+    }
+
+    /// The references that records outside the edit have lost.
+    fn orphans(&self, edit: &Edit, given: &HashSet<(Kind, &Name)>) -> Vec<Fault> {
+        let referrers =
+            [Kind::Models, Kind::Configurations, Kind::Tasks].into_iter().flat_map(|kind| self.records(kind, None));
+        let mut faults = Vec::new();
+        for record in referrers.filter(|record| !given.contains(&(record.kind(), record.id()))) {
+            faults.extend(self.dangling(&record, edit).into_iter().map(|(field, kind, id)| {
+                let pointer = if edit.removal.is_some() { String::new() } else { format!("/{kind}") };
+                Fault::new(
+                    pointer,
+                    format!("`{id}` is still used by `{}` of the {}, at {field}", record.id(), record.kind()),
+                )
+            }));
+            if faults.len() >= MOST_LISTED {
+                break;
+            }
+        }
+        faults
+    }
+
+    fn dangling<'a>(&self, record: &'a Record, edit: &Edit) -> Vec<(String, Kind, &'a Name)> {
+        let is_missing =
+            |kind, id: &Name| self.get(kind, id).is_none() && !edit.unreadable.contains(&(kind, id.clone()));
+        let one = |field: &str, kind, id: &'a Name| is_missing(kind, id).then(|| (format!("/{field}"), kind, id));
+        let many = |field: &'static str, kind, ids: &'a [Name]| {
+            let missing = ids.iter().enumerate().filter(move |(_, id)| is_missing(kind, id));
+            missing.map(move |(index, id)| (format!("/{field}/{index}"), kind, id))
+        };
+        match record {
+            Record::Models(model) => Vec::from_iter(one("provider", Kind::Providers, &model.provider)),
+            Record::Configurations(configuration) => (configuration.model.iter())
+                .filter_map(|model| one("model", Kind::Models, model))
+                .chain(many("fallbacks", Kind::Configurations, &configuration.fallbacks))
+                .chain(many("skills", Kind::Skills, &configuration.skills))
+                .chain(many("snippets", Kind::Snippets, &configuration.snippets))
+                .collect(),
+            Record::Tasks(task) => many("skills", Kind::Skills, &task.skills).collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
+const MOST_LISTED: usize = 1_000;
+
+impl Kind {
+    fn is_referred_to(self) -> bool {
+        matches!(self, Self::Providers | Self::Models | Self::Configurations | Self::Skills | Self::Snippets)
+    }
+}

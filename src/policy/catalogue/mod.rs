@@ -1,0 +1,166 @@
+//! The catalogue: an immutable value whose copies share their records, so that an edit is cheap.
+
+mod document;
+mod edit;
+mod reach;
+mod records;
+
+use std::{ops::Bound, sync::Arc};
+
+use imbl::OrdMap;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+pub use edit::{Action, Change, ChangeSummary, Edit, EditError};
+pub use reach::{Candidate, Reach, ZoneSetter};
+pub use records::*;
+
+use super::{
+    UnknownRecord,
+    input::{self, Fault},
+    values::Name,
+    vocabulary::{DataClass, vocabulary},
+};
+
+/// Writes, for all kinds at once, what differs between them only in type.
+macro_rules! kinds {
+    ($($kind:ident: $field:ident: $record:ident),+) => {
+        vocabulary! {
+            /// A kind of catalogue record.
+            Kind { $($kind),+ }
+        }
+
+        /// A record of any kind.
+        #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+        #[serde(untagged)]
+        pub enum Record {
+            $($kind(Arc<$record>)),+
+        }
+
+        impl Record {
+            /// The record as far as it can be read, and its faults.
+            pub fn read(kind: Kind, json: &str) -> (Option<Self>, Vec<Fault>) {
+                match kind {
+                    $(Kind::$kind => {
+                        let (record, faults) = input::read_around_faults(json);
+                        (record.map(|record| Self::$kind(Arc::new(record))), faults)
+                    })+
+                }
+            }
+
+            pub fn kind(&self) -> Kind {
+                match self { $(Self::$kind(_) => Kind::$kind),+ }
+            }
+
+            pub fn id(&self) -> &Name {
+                match self { $(Self::$kind(record) => &record.id),+ }
+            }
+
+            pub fn name(&self) -> Option<&Name> {
+                match self { $(Self::$kind(record) => record.name.as_ref()),+ }
+            }
+
+            pub fn is_active(&self) -> bool {
+                match self { $(Self::$kind(record) => record.active),+ }
+            }
+        }
+
+        #[derive(Default)]
+        pub struct Catalogue {
+            pub revision: i64,
+            $(pub $field: OrdMap<Name, Arc<$record>>,)+
+            derived: Arc<reach::Derived>,
+        }
+
+        /// The whole catalogue. In a `PUT`, each kind that is given replaces all records of that kind.
+        #[derive(Serialize, ToSchema)]
+        #[serde(rename_all = "camelCase")]
+        pub struct CatalogueDocument {
+            /// Ignored in a `PUT`; send it as `If-Match` to guard the write.
+            #[serde(default)]
+            revision: i64,
+            $(
+                #[serde(default)]
+                $field: Vec<Arc<$record>>,
+            )+
+        }
+
+        impl Catalogue {
+            pub fn document(&self) -> CatalogueDocument {
+                CatalogueDocument { revision: self.revision, $($field: self.$field.values().cloned().collect()),+ }
+            }
+
+            pub fn get(&self, kind: Kind, id: &str) -> Option<Record> {
+                match kind { $(Kind::$kind => self.$field.get(id).cloned().map(Record::$kind)),+ }
+            }
+
+            pub fn count(&self, kind: Kind) -> usize {
+                match kind { $(Kind::$kind => self.$field.len()),+ }
+            }
+
+            /// The records of a kind in the order of their ids, starting behind `after`.
+            pub fn records(&self, kind: Kind, after: Option<&Name>) -> Box<dyn Iterator<Item = Record> + '_> {
+                let range = (after.cloned().map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded);
+                match kind {
+                    $(Kind::$kind => Box::new(self.$field.range(range).map(|(_, record)| Record::$kind(record.clone())))),+
+                }
+            }
+
+            /// The catalogue with each record put in, or taken out where it is `None`.
+            pub fn with(&self, revision: i64, records: impl IntoIterator<Item = (Kind, Name, Option<Record>)>) -> Self {
+                let mut next = Self { revision, $($field: self.$field.clone(),)+ derived: self.derived.clone() };
+                let mut routes_changed = false;
+                for (kind, id, record) in records {
+                    routes_changed |= matches!(kind, Kind::Providers | Kind::Models | Kind::Configurations);
+                    match (kind, record) {
+                        $((_, Some(Record::$kind(record))) => drop(next.$field.insert(id, record)),)+
+                        $((Kind::$kind, None) => drop(next.$field.remove(&id)),)+
+                    }
+                }
+                if routes_changed {
+                    next.derived = Arc::default();
+                }
+                next
+            }
+        }
+    };
+}
+
+kinds! {
+    Providers: providers: Provider,
+    Models: models: Model,
+    Configurations: configurations: Configuration,
+    Tools: tools: Tool,
+    ToolGroups: tool_groups: ToolGroup,
+    Skills: skills: Skill,
+    Snippets: snippets: Snippet,
+    Tasks: tasks: Task,
+    Users: users: User
+}
+
+impl Kind {
+    pub const fn most_records(self) -> usize {
+        if matches!(self, Self::Users) { 100_000 } else { 5_000 }
+    }
+
+    pub fn unknown(self, id: &Name) -> UnknownRecord {
+        UnknownRecord { kind: self, id: id.clone() }
+    }
+}
+
+impl Catalogue {
+    pub fn configuration(&self, id: &Name) -> Result<&Configuration, UnknownRecord> {
+        self.configurations.get(id).map(Arc::as_ref).ok_or_else(|| Kind::Configurations.unknown(id))
+    }
+
+    pub fn task(&self, id: &Name) -> Result<&Task, UnknownRecord> {
+        self.tasks.get(id).map(Arc::as_ref).ok_or_else(|| Kind::Tasks.unknown(id))
+    }
+
+    /// The tool's class, and whether both it and its group are active.
+    pub fn class_and_state(&self, tool: &Tool) -> (DataClass, bool) {
+        let group = self.tool_groups.get(&tool.group);
+        let class = tool.data_class.or(group.and_then(|group| group.data_class));
+        (class.unwrap_or(DataClass::SecretAdjacent), tool.active && group.is_none_or(|group| group.active))
+    }
+}

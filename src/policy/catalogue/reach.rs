@@ -1,0 +1,144 @@
+//! Where a call through a configuration can end up. Worked out once per catalogue, on first use.
+
+use std::{
+    cmp::Reverse,
+    sync::{Arc, OnceLock},
+};
+
+use foldhash::HashMap;
+use itertools::Itertools;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Catalogue, Configuration, Model, Provider};
+use crate::policy::{
+    routing::unmet_criteria,
+    values::{Money, Name},
+    vocabulary::TrustZone,
+};
+
+/// An active model of an active provider.
+pub struct Candidate {
+    pub model: Arc<Model>,
+    pub provider: Arc<Provider>,
+    /// Input and output price together, of those that are known.
+    pub price: Option<f64>,
+}
+
+/// A provider that gives a configuration its zone.
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ZoneSetter {
+    /// Null for criteria that match no model, which count as `externalGlobal`.
+    pub provider: Option<Name>,
+    pub via_fallback: Option<Name>,
+}
+
+pub struct Reach {
+    /// The least trusted zone in reach.
+    pub zone: TrustZone,
+    pub zone_set_by: Vec<ZoneSetter>,
+    pub providers: Vec<Arc<Provider>>,
+}
+
+/// One configuration without its fallbacks.
+#[derive(Default)]
+pub struct Leg {
+    /// Indexes of the candidates that meet the criteria, highest provider priority first.
+    matching: Vec<u16>,
+    pub providers: Vec<Arc<Provider>>,
+}
+
+impl Leg {
+    pub fn zone(&self) -> TrustZone {
+        self.providers.iter().map(|provider| provider.trust_zone).max().unwrap_or(TrustZone::ExternalGlobal)
+    }
+}
+
+type Slots = (OnceLock<Leg>, OnceLock<Reach>);
+
+#[derive(Default)]
+pub(super) struct Derived {
+    candidates: OnceLock<Vec<Candidate>>,
+    by_configuration: OnceLock<HashMap<Name, Slots>>,
+    by_model_id: OnceLock<HashMap<Name, Vec<Arc<Model>>>>,
+}
+
+impl Catalogue {
+    /// In the order of their ids.
+    pub fn candidates(&self) -> &[Candidate] {
+        self.derived.candidates.get_or_init(|| {
+            let candidate = |model: &Arc<Model>| {
+                let provider =
+                    self.providers.get(&model.provider).filter(|provider| provider.active && model.active)?;
+                let price = [model.input_price, model.output_price].into_iter().flatten().reduce(|a, b| a + b);
+                Some(Candidate { model: model.clone(), provider: provider.clone(), price: price.map(Money::to_f64) })
+            };
+            self.models.values().filter_map(candidate).collect()
+        })
+    }
+
+    /// The candidates that meet a configuration's criteria, highest provider priority first.
+    pub fn matching(&self, configuration: &Configuration) -> impl Iterator<Item = &Candidate> {
+        let candidates = self.candidates();
+        self.leg(configuration).matching.iter().map(|&index| &candidates[usize::from(index)])
+    }
+
+    /// The models with this `modelId`, the active ones first.
+    pub fn models_known_as(&self, model_id: &Name) -> impl Iterator<Item = &Model> + use<'_> {
+        let index = self.derived.by_model_id.get_or_init(|| {
+            let mut index = HashMap::<Name, Vec<Arc<Model>>>::default();
+            for model in self.models.values().sorted_by_key(|model| !model.active) {
+                index.entry(model.model_id.clone()).or_default().push(model.clone());
+            }
+            index
+        });
+        index.get(model_id).into_iter().flatten().map(Arc::as_ref)
+    }
+
+    pub fn fallbacks<'a>(&'a self, configuration: &'a Configuration) -> impl Iterator<Item = &'a Configuration> {
+        configuration.fallbacks.iter().unique().filter_map(|id| self.configuration(id).ok())
+    }
+
+    pub fn leg(&self, configuration: &Configuration) -> &Leg {
+        self.slots(configuration).0.get_or_init(|| {
+            let Some(criteria) = &configuration.criteria else {
+                let model = configuration.model.as_ref().and_then(|id| self.models.get(id));
+                let provider = model.and_then(|model| self.providers.get(&model.provider));
+                return Leg { providers: Vec::from_iter(provider.cloned()), ..Leg::default() };
+            };
+            let (matching, candidates): (Vec<_>, Vec<_>) = (0..)
+                .zip(self.candidates())
+                .filter(|(_, candidate)| unmet_criteria(criteria, candidate).next().is_none())
+                .sorted_by_key(|(_, candidate)| Reverse(candidate.provider.priority))
+                .unzip();
+            Leg { matching, providers: distinct(candidates.iter().map(|candidate| &candidate.provider)) }
+        })
+    }
+
+    pub fn reach(&self, configuration: &Configuration) -> &Reach {
+        self.slots(configuration).1.get_or_init(|| {
+            let fallbacks = self.fallbacks(configuration).map(|fallback| (Some(&fallback.id), self.leg(fallback)));
+            let legs = [(None, self.leg(configuration))].into_iter().chain(fallbacks).collect_vec();
+            let zone = legs.iter().map(|(_, leg)| leg.zone()).max().unwrap_or_default();
+            let mut zone_set_by = Vec::new();
+            for (via_fallback, leg) in &legs {
+                let setter = |provider| ZoneSetter { provider, via_fallback: via_fallback.cloned() };
+                let in_zone = leg.providers.iter().filter(|provider| provider.trust_zone == zone);
+                zone_set_by.extend(in_zone.map(|provider| setter(Some(provider.id.clone()))));
+                zone_set_by.extend(leg.providers.is_empty().then(|| setter(None)));
+            }
+            Reach { zone, zone_set_by, providers: distinct(legs.iter().flat_map(|(_, leg)| &leg.providers)) }
+        })
+    }
+
+    /// `configuration` must be one of this catalogue's own.
+    fn slots(&self, configuration: &Configuration) -> &Slots {
+        let empty = || self.configurations.keys().map(|id| (id.clone(), Slots::default())).collect();
+        &self.derived.by_configuration.get_or_init(empty)[&configuration.id]
+    }
+}
+
+fn distinct<'a>(providers: impl Iterator<Item = &'a Arc<Provider>>) -> Vec<Arc<Provider>> {
+    providers.unique_by(|provider| Arc::as_ptr(provider)).sorted_by(|a, b| a.id.cmp(&b.id)).cloned().collect()
+}

@@ -1,0 +1,262 @@
+//! The nine kinds of record.
+
+use indexmap::IndexSet;
+use serde::{Deserialize, Deserializer, Serialize};
+use utoipa::ToSchema;
+use validator::{Validate, ValidationError};
+
+use crate::policy::{
+    input::{Bounded, broken_rule, list, object, or_default},
+    values::{Count, Money, Name},
+    vocabulary::{Capability, DataClass, Tightening, TrustLevel, TrustZone, vocabulary},
+};
+
+/// Declares a record: the fields that all kinds have, then its own.
+macro_rules! record {
+    ($(#[$meta:meta])* $name:ident { $($fields:tt)* }) => {
+        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema, Validate)]
+        #[serde(rename_all = "camelCase", deny_unknown_fields)]
+        $(#[$meta])*
+        pub struct $name {
+            pub id: Name,
+            /// For display only.
+            pub name: Option<Name>,
+            /// True unless given.
+            #[serde(default = "yes", deserialize_with = "or_yes")]
+            pub active: bool,
+            $($fields)*
+        }
+    };
+}
+
+record! {
+    /// A place where models run.
+    #[schema(examples(json!({"id": "eu-cloud", "adapter": "mistral", "trustZone": "externalEu", "priority": 60})))]
+    Provider {
+        /// The kind of API that it speaks, such as `openai` or `ollama`.
+        pub adapter: Name,
+        /// `externalGlobal` unless given.
+        #[serde(default, deserialize_with = "or_default")]
+        pub trust_zone: TrustZone,
+        /// Routing prefers the higher one; 50 unless given.
+        #[serde(default = "middle_priority", deserialize_with = "or_middle_priority")]
+        #[validate(range(min = 0, max = 100, message = "must be from 0 to 100"))]
+        #[schema(minimum = 0, maximum = 100)]
+        pub priority: i32,
+        pub privacy_level: Option<Tightening>,
+    }
+}
+
+record! {
+    /// A model at one provider.
+    #[schema(examples(json!({
+        "id": "mistral-small", "provider": "eu-cloud", "modelId": "mistral-small-latest",
+        "capabilities": ["chat", "tools"], "contextLength": 128000, "inputPrice": 0.1, "outputPrice": 0.3
+    })))]
+    Model {
+        pub provider: Name,
+        /// The provider's own name for it.
+        pub model_id: Name,
+        #[serde(default, deserialize_with = "list")]
+        pub capabilities: Vec<Capability>,
+        pub context_length: Option<Count>,
+        /// Per million tokens.
+        pub input_price: Option<Money>,
+        /// Per million tokens.
+        pub output_price: Option<Money>,
+        /// Wins ties in routing.
+        #[serde(default, deserialize_with = "or_default")]
+        pub default: bool,
+        /// The lower one wins the ties that remain.
+        #[serde(default, deserialize_with = "or_default")]
+        #[schema(minimum = -2147483648, maximum = 2147483647)]
+        pub sorting: i32,
+    }
+}
+
+impl Model {
+    /// The context length, if it is known; 0 says nothing.
+    pub fn window(&self) -> Option<i64> {
+        self.context_length.map(Count::get).filter(|&length| length > 0)
+    }
+
+    /// `None` if tokens were used that have no price: a part of the cost would pass for the whole.
+    pub fn cost_of(&self, input_tokens: i64, output_tokens: i64) -> Option<Money> {
+        let part = |price: Option<Money>, tokens| match price {
+            Some(price) => Some(price.for_tokens(tokens)),
+            None => (tokens == 0).then(Money::default),
+        };
+        self.input_price.or(self.output_price)?;
+        Some(part(self.input_price, input_tokens)? + part(self.output_price, output_tokens)?)
+    }
+}
+
+record! {
+    /// What an application calls through. It has exactly one of `model` and `criteria`.
+    #[validate(schema(function = "has_one_selection", skip_on_field_errors = false))]
+    #[schema(examples(json!({"id": "translator", "criteria": {"capabilities": ["chat"], "preferLowestCost": true}})))]
+    Configuration {
+        pub model: Option<Name>,
+        #[serde(default, deserialize_with = "object")]
+        pub criteria: Option<Criteria>,
+        /// The configurations to try, in order, when a call fails.
+        #[serde(default, deserialize_with = "list")]
+        pub fallbacks: Vec<Name>,
+        /// Null restricts nothing; an empty list allows nothing.
+        #[serde(default, deserialize_with = "allow_list")]
+        pub allowed_tool_groups: Option<IndexSet<Name>>,
+        /// Null restricts nothing; an empty list leaves only admins.
+        #[serde(default, deserialize_with = "allow_list")]
+        pub allowed_user_groups: Option<IndexSet<Name>>,
+        #[serde(default, deserialize_with = "list")]
+        pub skills: Vec<Name>,
+        #[serde(default, deserialize_with = "list")]
+        pub snippets: Vec<Name>,
+        pub system_prompt_data_class: Option<DataClass>,
+        #[serde(default, deserialize_with = "object")]
+        pub budget: Option<Box<Budget>>,
+    }
+}
+
+fn has_one_selection(configuration: &Configuration) -> Result<(), ValidationError> {
+    match (&configuration.model, &configuration.criteria) {
+        (Some(_), None) | (None, Some(_)) => Ok(()),
+        _ => Err(broken_rule("model", "exactly one of `model` and `criteria` must be given")),
+    }
+}
+
+/// What a model must offer to serve a configuration.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Criteria {
+    #[serde(default, deserialize_with = "list")]
+    pub capabilities: Vec<Capability>,
+    /// Null restricts nothing; an empty list allows nothing.
+    #[serde(default, deserialize_with = "allow_list")]
+    pub adapters: Option<IndexSet<Name>>,
+    pub min_context_length: Option<Count>,
+    pub max_input_price: Option<Money>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub prefer_lowest_cost: bool,
+}
+
+/// Limits for a day or a month in `budget.timeZone`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Budget {
+    pub requests_per_day: Option<Count>,
+    pub tokens_per_day: Option<Count>,
+    pub cost_per_day: Option<Money>,
+    pub requests_per_month: Option<Count>,
+    pub tokens_per_month: Option<Count>,
+    pub cost_per_month: Option<Money>,
+}
+
+vocabulary! {
+    /// Whether a tool changes anything.
+    Effect { Read, Write }
+}
+
+record! {
+    /// A function that a model may call.
+    #[validate(schema(function = "local_writes_need_approval", skip_on_field_errors = false))]
+    #[schema(examples(json!({"id": "list_pages", "group": "content", "effect": "read"})))]
+    Tool {
+        pub group: Name,
+        pub effect: Effect,
+        /// Without one, the group's class counts, and without that `secretAdjacent`.
+        pub data_class: Option<DataClass>,
+        /// Runs on another system, such as an MCP server.
+        #[serde(default, deserialize_with = "or_default")]
+        pub remote: bool,
+        #[serde(default, deserialize_with = "or_default")]
+        pub requires_admin: bool,
+        /// If null, local writes and all remote tools need approval.
+        pub requires_approval: Option<bool>,
+    }
+}
+
+fn local_writes_need_approval(tool: &Tool) -> Result<(), ValidationError> {
+    if !tool.remote && tool.effect == Effect::Write && tool.requires_approval == Some(false) {
+        return Err(broken_rule("requiresApproval", "cannot be false: a local tool that writes always needs approval"));
+    }
+    Ok(())
+}
+
+record! {
+    /// What the tools of one group share. A group needs no record to be used.
+    #[schema(examples(json!({"id": "billing", "dataClass": "internalConfiguration"})))]
+    ToolGroup {
+        pub data_class: Option<DataClass>,
+    }
+}
+
+record! {
+    /// Instructions that are injected into prompts, and may restrict the tools.
+    #[schema(examples(json!({"id": "proofreading", "trustLevel": "verified", "allowedTools": ["search_content"]})))]
+    Skill {
+        /// `untrusted` unless given.
+        #[serde(default, deserialize_with = "or_default")]
+        pub trust_level: TrustLevel,
+        pub data_class: Option<DataClass>,
+        /// Null restricts nothing; an empty list allows nothing.
+        #[serde(default, deserialize_with = "allow_list")]
+        pub allowed_tools: Option<IndexSet<Name>>,
+    }
+}
+
+record! {
+    /// Text that is injected into prompts.
+    #[schema(examples(json!({"id": "glossary", "dataClass": "publicContent"})))]
+    Snippet {
+        pub data_class: Option<DataClass>,
+    }
+}
+
+record! {
+    /// A piece of work that adds skills to a configuration, and may tighten what is stored.
+    #[schema(examples(json!({"id": "payroll", "privacyLevel": "none"})))]
+    Task {
+        pub privacy_level: Option<Tightening>,
+        #[serde(default, deserialize_with = "list")]
+        pub skills: Vec<Name>,
+    }
+}
+
+record! {
+    /// Someone on whose behalf calls are made.
+    #[schema(examples(json!({"id": "u-17", "groups": ["editors"], "budget": {"costPerDay": 5}})))]
+    User {
+        #[serde(default, deserialize_with = "or_default")]
+        pub admin: bool,
+        #[serde(default, deserialize_with = "list")]
+        pub groups: Vec<Name>,
+        #[serde(default, deserialize_with = "object")]
+        pub budget: Option<Box<Budget>>,
+    }
+}
+
+/// Whether an allow-list lets `name` through.
+pub fn allows(allow_list: &Option<IndexSet<Name>>, name: &Name) -> bool {
+    allow_list.as_ref().is_none_or(|allowed| allowed.contains(name))
+}
+
+fn allow_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<IndexSet<Name>>, D::Error> {
+    Ok(Option::<Bounded<Name>>::deserialize(deserializer)?.map(|names| names.0.into_iter().collect()))
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn or_yes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+    Ok(Option::deserialize(deserializer)?.unwrap_or_else(yes))
+}
+
+fn middle_priority() -> i32 {
+    50
+}
+
+fn or_middle_priority<'de, D: Deserializer<'de>>(deserializer: D) -> Result<i32, D::Error> {
+    Ok(Option::deserialize(deserializer)?.unwrap_or_else(middle_priority))
+}

@@ -1,0 +1,120 @@
+//! Is there budget left for the actor and for the configuration?
+
+use chrono::{DateTime, Utc};
+use rust_decimal::Decimal;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Actor, Gate, Reason, Scope};
+use crate::policy::{
+    catalogue::Budget,
+    spending::{BudgetPeriod, Calendar, Spender},
+    values::{Count, Money, Name},
+    vocabulary::vocabulary,
+};
+
+vocabulary! {
+    /// What a limit counts. Cost is in USD.
+    Measure { Requests, Tokens, Cost }
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct BudgetGate<'a> {
+    #[serde(flatten)]
+    pub gate: Gate,
+    pub limits: Vec<BudgetLimit<'a>>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BudgetLimit<'a> {
+    pub scope: Spender,
+    pub id: &'a Name,
+    pub measure: Measure,
+    pub period: BudgetPeriod,
+    pub limit: f64,
+    pub used: f64,
+    /// Calls in the period whose cost is unknown, and so not in `used`.
+    pub unpriced_calls: i64,
+    /// Whether this call would pass the limit.
+    pub exceeded: bool,
+    pub resets_at: DateTime<Utc>,
+}
+
+/// All six limits of a budget, set or not.
+pub fn limits_of(budget: &Budget) -> [(Measure, BudgetPeriod, Option<Decimal>); 6] {
+    let count = |limit: Option<Count>| limit.map(|limit| limit.get().into());
+    let money = |limit: Option<Money>| limit.map(|limit| limit.0);
+    [
+        (Measure::Requests, BudgetPeriod::Day, count(budget.requests_per_day)),
+        (Measure::Tokens, BudgetPeriod::Day, count(budget.tokens_per_day)),
+        (Measure::Cost, BudgetPeriod::Day, money(budget.cost_per_day)),
+        (Measure::Requests, BudgetPeriod::Month, count(budget.requests_per_month)),
+        (Measure::Tokens, BudgetPeriod::Month, count(budget.tokens_per_month)),
+        (Measure::Cost, BudgetPeriod::Month, money(budget.cost_per_month)),
+    ]
+}
+
+/// What the call in question would add.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Planned {
+    pub requests: i64,
+    pub cost: Option<Money>,
+    pub at: DateTime<Utc>,
+}
+
+impl<'a> Scope<'a> {
+    pub(super) fn budget_gate(&self, planned: Planned) -> BudgetGate<'a> {
+        let mut limits = Vec::new();
+        if let Actor::User(user) = self.actor {
+            self.measure(&mut limits, Spender::Actor, &user.id, user.budget.as_deref(), planned);
+        }
+        let configuration = self.configuration;
+        self.measure(&mut limits, Spender::Configuration, &configuration.id, configuration.budget.as_deref(), planned);
+
+        let gate = match limits.iter().find(|limit| limit.exceeded) {
+            None if limits.is_empty() => Gate::unless(None, "No budget applies."),
+            None => Gate::unless(None, "The call is within all budgets."),
+            Some(BudgetLimit { scope, id, measure, period, limit, used, resets_at, .. }) => Gate::unless(
+                Some(Reason::BudgetExceeded),
+                format!(
+                    "The {scope} `{id}` has used {used} of its {measure} limit of {limit} per {period}; raise it or wait until {resets_at}."
+                ),
+            ),
+        };
+        BudgetGate { gate: gate.for_this_actor(), limits }
+    }
+
+    fn measure(
+        &self,
+        limits: &mut Vec<BudgetLimit<'a>>,
+        scope: Spender,
+        id: &'a Name,
+        budget: Option<&Budget>,
+        planned: Planned,
+    ) {
+        let Some(budget) = budget else { return };
+        let calendar = Calendar::at(planned.at, self.policy.settings.budget_time_zone);
+        for (measure, period, limit) in limits_of(budget) {
+            let Some(limit) = limit else { continue };
+            let span = calendar.span(period);
+            let usage = self.policy.spending.used(scope, id, period, span);
+            let (used, adds) = match measure {
+                Measure::Requests => (usage.requests.into(), planned.requests.into()),
+                Measure::Tokens => (usage.tokens.into(), Decimal::ZERO),
+                Measure::Cost => (usage.cost.0, planned.cost.unwrap_or_default().0),
+            };
+            limits.push(BudgetLimit {
+                scope,
+                id,
+                measure,
+                period,
+                limit: Money(limit).to_f64(),
+                used: Money(used).to_f64(),
+                unpriced_calls: usage.unpriced_calls,
+                exceeded: used + adds > limit,
+                resets_at: span.end,
+            });
+        }
+    }
+}

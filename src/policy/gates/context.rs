@@ -1,0 +1,53 @@
+//! May what gets injected into the prompt go where the call can go?
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Gate, Reason, Scope};
+use crate::policy::{
+    values::ContextSource,
+    vocabulary::{DataClass, TrustZone},
+};
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ContextGate {
+    #[serde(flatten)]
+    pub gate: Gate,
+    /// The highest class that is declared; null if none is.
+    pub data_class: Option<DataClass>,
+    /// What declares that class.
+    pub source: Option<ContextSource>,
+    pub zone: TrustZone,
+    pub ceiling: DataClass,
+}
+
+impl Scope<'_> {
+    /// All that is injected and declares a class, in the order that settles a tie.
+    pub fn injected(&self) -> impl Iterator<Item = (DataClass, ContextSource)> {
+        let prompt = self.configuration.system_prompt_data_class.map(|class| (class, ContextSource::SYSTEM_PROMPT));
+        let snippets = self.active_snippets().filter_map(|it| Some((it.data_class?, ContextSource::snippet(&it.id))));
+        let skills = self.effective_skills().filter_map(|it| Some((it.data_class?, ContextSource::skill(&it.id))));
+        prompt.into_iter().chain(snippets).chain(skills)
+    }
+
+    pub fn context_gate(&self) -> ContextGate {
+        let highest = self.injected().reduce(|highest, next| if next.0 > highest.0 { next } else { highest });
+        let gate = match &highest {
+            None => Gate::unless(None, "Nothing that is injected declares a data class."),
+            Some((class, _)) if *class <= self.ceiling() => {
+                Gate::unless(None, "All that is injected is within the zone's ceiling.")
+            }
+            Some((class, source)) => {
+                let outcome = self.outcome_above_ceiling();
+                Gate::new(
+                    outcome,
+                    Some(Reason::TrustZone),
+                    format!("`{source}` holds {}", self.describe_excess(*class, outcome)),
+                )
+            }
+        };
+        let (data_class, source) = highest.unzip();
+        ContextGate { gate, data_class, source, zone: self.reach.zone, ceiling: self.ceiling() }
+    }
+}

@@ -1,0 +1,146 @@
+//! Who asks, through which configuration, for which task.
+
+use itertools::Itertools;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::Outcome;
+use crate::policy::{
+    Policy, UnknownRecord,
+    catalogue::{Catalogue, Configuration, Reach, Skill, Snippet, Task, User},
+    values::Name,
+    vocabulary::{DataClass, Enforcement},
+};
+
+#[derive(Debug, Clone, Copy)]
+pub enum Actor<'a> {
+    Anonymous,
+    User(&'a User),
+    /// Named, but unknown or inactive.
+    Unresolved(&'a Name),
+    /// Unknown, but authenticated by a gateway: named in events, with an anonymous caller's rights.
+    Guest(&'a Name),
+    /// Stands for anyone whom the configuration admits, to judge a change without naming a person.
+    Member {
+        admin: bool,
+    },
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct ActorView<'a> {
+    /// Null for an anonymous call.
+    pub id: Option<&'a Name>,
+    /// Whether the id is that of an active user.
+    pub resolved: bool,
+    pub admin: bool,
+}
+
+impl<'a> Actor<'a> {
+    pub fn named(catalogue: &'a Catalogue, id: Option<&'a Name>) -> Self {
+        match id.map(|id| (id, catalogue.users.get(id))) {
+            None => Self::Anonymous,
+            Some((_, Some(user))) if user.active => Self::User(user),
+            Some((id, _)) => Self::Unresolved(id),
+        }
+    }
+
+    pub fn vouched_for(catalogue: &'a Catalogue, id: Option<&'a Name>) -> Self {
+        match id {
+            Some(id) if !catalogue.users.contains_key(id) => Self::Guest(id),
+            _ => Self::named(catalogue, id),
+        }
+    }
+
+    pub fn id(self) -> Option<&'a Name> {
+        match self {
+            Self::User(user) => Some(&user.id),
+            Self::Unresolved(id) | Self::Guest(id) => Some(id),
+            Self::Anonymous | Self::Member { .. } => None,
+        }
+    }
+
+    pub fn is_admin(self) -> bool {
+        matches!(self, Self::User(User { admin: true, .. }) | Self::Member { admin: true })
+    }
+
+    pub(super) fn view(self) -> ActorView<'a> {
+        ActorView { id: self.id(), resolved: matches!(self, Self::User(_)), admin: self.is_admin() }
+    }
+}
+
+pub struct Scope<'a> {
+    pub policy: &'a Policy,
+    pub configuration: &'a Configuration,
+    pub task: Option<&'a Task>,
+    pub actor: Actor<'a>,
+    pub reach: &'a Reach,
+    /// Of the configuration, then of the task.
+    active_skills: Vec<&'a Skill>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(policy: &'a Policy, configuration: &'a Configuration, task: Option<&'a Task>, actor: Actor<'a>) -> Self {
+        let catalogue = &policy.catalogue;
+        let attached = configuration.skills.iter().chain(task.into_iter().flat_map(|task| &task.skills));
+        let skills = attached.filter_map(|id| catalogue.skills.get(id)).map(AsRef::as_ref);
+        let active_skills = skills.filter(|skill: &&Skill| skill.active).collect_vec();
+        Self { policy, configuration, task, actor, reach: catalogue.reach(configuration), active_skills }
+    }
+
+    pub fn find(
+        policy: &'a Policy,
+        configuration: &Name,
+        task: Option<&Name>,
+        actor: Actor<'a>,
+    ) -> Result<Self, UnknownRecord> {
+        let configuration = policy.catalogue.configuration(configuration)?;
+        let task = task.map(|id| policy.catalogue.task(id)).transpose()?;
+        Ok(Self::new(policy, configuration, task, actor))
+    }
+
+    pub fn effective_skills(&self) -> impl Iterator<Item = &'a Skill> {
+        let floor = self.policy.settings.min_trust_level;
+        self.active_skills.iter().copied().filter(move |skill| skill.trust_level >= floor)
+    }
+
+    /// A skill below the floor restricts too, or raising the floor could hand out tools.
+    pub fn skills_restrict_tools(&self) -> bool {
+        self.active_skills.iter().any(|skill| skill.allowed_tools.is_some())
+    }
+
+    pub fn active_snippets(&self) -> impl Iterator<Item = &'a Snippet> + use<'a> {
+        let snippets = &self.policy.catalogue.snippets;
+        let attached = self.configuration.snippets.iter().filter_map(|id| snippets.get(id));
+        attached.map(AsRef::as_ref).filter(|snippet: &&Snippet| snippet.active)
+    }
+
+    pub fn ceiling(&self) -> DataClass {
+        self.reach.zone.ceiling()
+    }
+
+    /// What becomes of data above the ceiling.
+    pub(super) fn outcome_above_ceiling(&self) -> Outcome {
+        match self.policy.settings.data_class_enforcement {
+            Enforcement::Enforce => Outcome::Refused,
+            Enforcement::Observe => Outcome::Observed,
+        }
+    }
+
+    /// The end of a sentence about data of `class` that is above the ceiling.
+    pub(super) fn describe_excess(&self, class: DataClass, outcome: Outcome) -> String {
+        let setter = self.reach.zone_set_by.first();
+        let cause = match setter.and_then(|setter| setter.provider.as_ref()) {
+            Some(provider) => format!("provider `{provider}`"),
+            None => "criteria that match no model".to_owned(),
+        };
+        let via = setter.and_then(|setter| setter.via_fallback.as_ref()).map(|id| format!(" through fallback `{id}`"));
+        let mode = if outcome == Outcome::Observed { "; `enforce` would refuse this" } else { "" };
+        format!(
+            "{class} data, but `{}` reaches {cause}{} in zone {}, which may receive up to {}{mode}.",
+            self.configuration.id,
+            via.unwrap_or_default(),
+            self.reach.zone,
+            self.ceiling()
+        )
+    }
+}

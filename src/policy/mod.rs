@@ -1,0 +1,41 @@
+//! What llmgov decides. Pure: no async, I/O, clock, web framework or database.
+
+pub mod catalogue;
+pub mod complexity;
+pub mod gates;
+pub mod input;
+pub mod jobs;
+pub mod preview;
+pub mod privacy;
+pub mod remedies;
+pub mod retention;
+pub mod routing;
+pub mod schedule;
+pub mod settings;
+pub mod spending;
+pub mod values;
+pub mod vocabulary;
+
+use std::sync::Arc;
+
+use catalogue::{Catalogue, Kind};
+use routing::Signals;
+use settings::Settings;
+use spending::Spending;
+use values::Name;
+
+/// All that a decision reads. Cloning is cheap, so a variant of it can be judged side by side.
+#[derive(Clone)]
+pub struct Policy {
+    pub settings: Arc<Settings>,
+    pub catalogue: Arc<Catalogue>,
+    pub signals: Arc<Signals>,
+    pub spending: Arc<Spending>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("The catalogue has no `{id}` among its {kind}.")]
+pub struct UnknownRecord {
+    pub kind: Kind,
+    pub id: Name,
+}

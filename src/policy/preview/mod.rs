@@ -1,0 +1,129 @@
+//! What a change would do: the same gates judge two policies, and only the differences are kept.
+
+mod access;
+mod routing;
+mod storage;
+mod tools;
+
+use std::sync::Arc;
+
+use imbl::OrdMap;
+use itertools::{EitherOrBoth, Itertools};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use access::{AccessChange, AdminChange, BudgetChange};
+use routing::RoutingChange;
+use storage::{PrivacyChange, RetentionChange, SettingChange};
+use tools::{ContextChange, TaskChange, ToolChange};
+
+use super::{Policy, retention::Remembered, settings::Warning, values::Name};
+
+/// The most entries of one list. `totals` and `widens` count them all.
+pub const MOST_LISTED: usize = 1_000;
+
+/// Each list has only what differs. A `before` or `after` of null means that the record does not exist.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Preview {
+    /// True if anything becomes allowed, needs less approval, or is stored at a looser level or for longer.
+    pub widens: bool,
+    /// The revision that was compared against; send it as `If-Match` to apply just this change.
+    pub catalogue_revision: i64,
+    /// How many entries each capped list would have in full.
+    pub totals: PreviewTotals,
+    pub settings: Vec<SettingChange>,
+    pub tools: Vec<ToolChange>,
+    pub input_context: Vec<ContextChange>,
+    pub tasks: Vec<TaskChange>,
+    pub access: Vec<AccessChange>,
+    pub admins: Vec<AdminChange>,
+    pub budgets: Vec<BudgetChange>,
+    pub routing: Vec<RoutingChange>,
+    pub privacy: Vec<PrivacyChange>,
+    pub retention: Vec<RetentionChange>,
+    /// What the policy readout would newly warn of.
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Default, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PreviewTotals {
+    tools: usize,
+    input_context: usize,
+    tasks: usize,
+    access: usize,
+    admins: usize,
+    budgets: usize,
+    routing: usize,
+    privacy: usize,
+}
+
+/// An entry of one of the lists.
+trait Difference {
+    fn widens(&self) -> bool;
+}
+
+/// The policy in force and the proposed one.
+#[derive(Clone, Copy)]
+struct Sides<'a> {
+    before: &'a Policy,
+    after: &'a Policy,
+}
+
+impl Preview {
+    /// The recorded traffic and rows of each entry are left at nothing, for the caller to fill in.
+    pub fn of(before: &Policy, after: &Policy, remembered: &Remembered) -> Self {
+        let sides = Sides { before, after };
+        let (mut widens, mut totals) = (false, PreviewTotals::default());
+        let is_new = |warning: &&Warning| !before.settings.warnings.contains(warning);
+        Self {
+            catalogue_revision: before.catalogue.revision,
+            settings: capped(sides.settings(remembered), &mut 0, &mut widens),
+            tools: capped(sides.tools(), &mut totals.tools, &mut widens),
+            input_context: capped(sides.contexts(), &mut totals.input_context, &mut widens),
+            tasks: capped(sides.tasks(), &mut totals.tasks, &mut widens),
+            access: capped(sides.access(), &mut totals.access, &mut widens),
+            admins: capped(sides.admins(), &mut totals.admins, &mut widens),
+            budgets: capped(sides.budgets(), &mut totals.budgets, &mut widens),
+            routing: capped(sides.routing(), &mut totals.routing, &mut widens),
+            privacy: capped(sides.privacy(), &mut totals.privacy, &mut widens),
+            retention: capped(sides.retention(remembered), &mut 0, &mut widens),
+            warnings: after.settings.warnings.iter().filter(is_new).cloned().collect(),
+            totals,
+            widens,
+        }
+    }
+}
+
+/// Widening entries are listed first, so that the cap cannot hide why `widens` is true.
+fn capped<T: Difference>(differences: impl IntoIterator<Item = T>, total: &mut usize, widens: &mut bool) -> Vec<T> {
+    let (mut wider, mut others) = (Vec::new(), Vec::new());
+    for difference in differences {
+        let list = if difference.widens() { &mut wider } else { &mut others };
+        list.extend((list.len() < MOST_LISTED).then_some(difference));
+        *total += 1;
+    }
+    *widens |= !wider.is_empty();
+    wider.into_iter().chain(others).take(MOST_LISTED).collect()
+}
+
+/// A record's id, with what it is on each side.
+type Pair<'a, T> = (&'a Name, Option<&'a T>, Option<&'a T>);
+
+fn paired<'a, T>(
+    before: &'a OrdMap<Name, Arc<T>>,
+    after: &'a OrdMap<Name, Arc<T>>,
+) -> impl Iterator<Item = Pair<'a, T>> {
+    before.iter().merge_join_by(after, |a, b| a.0.cmp(b.0)).map(|pair| match pair {
+        EitherOrBoth::Both((id, before), (_, after)) => (id, Some(before.as_ref()), Some(after.as_ref())),
+        EitherOrBoth::Left((id, before)) => (id, Some(before.as_ref()), None),
+        EitherOrBoth::Right((id, after)) => (id, None, Some(after.as_ref())),
+    })
+}
+
+impl<'a> Sides<'a> {
+    fn configurations(self) -> impl Iterator<Item = Pair<'a, super::catalogue::Configuration>> {
+        paired(&self.before.catalogue.configurations, &self.after.catalogue.configurations)
+    }
+}

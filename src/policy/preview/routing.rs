@@ -1,0 +1,96 @@
+//! Differences in the model that serves.
+
+use serde::Serialize;
+use strum::VariantArray;
+use utoipa::ToSchema;
+
+use super::{Difference, Sides};
+use crate::policy::{
+    Policy,
+    catalogue::{Configuration, Model},
+    routing::NoModel,
+    values::{Money, Name},
+    vocabulary::Operation,
+};
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RoutingChange {
+    pub configuration: Name,
+    pub operation: Operation,
+    before: Option<Route>,
+    after: Option<Route>,
+    /// The calls recorded for this configuration and operation in the period.
+    calls: i64,
+    input_tokens: i64,
+    output_tokens: i64,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Route {
+    model: Option<Name>,
+    provider: Option<Name>,
+    model_id: Option<Name>,
+    /// Why there is no model.
+    reason: Option<NoModel>,
+    /// What the recorded tokens would have cost on this model; null where it is unpriced.
+    cost: Option<Money>,
+    #[serde(skip)]
+    priced_by: Option<Model>,
+}
+
+impl RoutingChange {
+    pub fn record_traffic(&mut self, calls: i64, input_tokens: i64, output_tokens: i64) {
+        (self.calls, self.input_tokens, self.output_tokens) = (calls, input_tokens, output_tokens);
+        for route in [&mut self.before, &mut self.after].into_iter().flatten() {
+            route.cost = route.priced_by.as_ref().and_then(|model| model.cost_of(input_tokens, output_tokens));
+        }
+    }
+}
+
+impl Difference for RoutingChange {
+    fn widens(&self) -> bool {
+        let serves = |side: &Option<Route>| side.as_ref().map(|route| route.model.is_some());
+        serves(&self.before) == Some(false) && serves(&self.after) == Some(true)
+    }
+}
+
+type Selection<'a> = Option<Result<&'a Model, NoModel>>;
+
+fn select<'a>(policy: &'a Policy, configuration: Option<&'a Configuration>, operation: Operation) -> Selection<'a> {
+    configuration.map(|configuration| policy.select_model(configuration, operation.into()))
+}
+
+fn route(selection: Result<&Model, NoModel>) -> Route {
+    let model = selection.ok();
+    Route {
+        model: model.map(|model| model.id.clone()),
+        provider: model.map(|model| model.provider.clone()),
+        model_id: model.map(|model| model.model_id.clone()),
+        reason: selection.err(),
+        cost: None,
+        priced_by: model.cloned(),
+    }
+}
+
+impl<'a> Sides<'a> {
+    pub(super) fn routing(self) -> impl Iterator<Item = RoutingChange> + 'a {
+        let target =
+            |side: Selection<'a>| side.map(|found| found.map(|model| (&model.id, &model.provider, &model.model_id)));
+        self.configurations().flat_map(move |(id, old, new)| {
+            Operation::VARIANTS.iter().filter_map(move |&operation| {
+                let (before, after) = (select(self.before, old, operation), select(self.after, new, operation));
+                (target(before) != target(after)).then(|| RoutingChange {
+                    configuration: id.clone(),
+                    operation,
+                    before: before.map(route),
+                    after: after.map(route),
+                    calls: 0,
+                    input_tokens: 0,
+                    output_tokens: 0,
+                })
+            })
+        })
+    }
+}

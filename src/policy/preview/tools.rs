@@ -1,0 +1,187 @@
+//! Differences in what the tool and input-context gates say.
+
+use std::rc::Rc;
+
+use foldhash::HashMap;
+use itertools::Itertools;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Difference, Sides, paired};
+use crate::policy::{
+    Policy,
+    catalogue::{Configuration, Task, Tool},
+    gates::{Actor, Outcome, Scope, Standing, ToolVerdict, Verdict},
+    values::{ContextSource, Name},
+    vocabulary::DataClass,
+};
+
+#[derive(Serialize, ToSchema)]
+pub struct ToolChange {
+    pub configuration: Name,
+    pub tool: Name,
+    pub before: Option<RoleVerdicts>,
+    pub after: Option<RoleVerdicts>,
+    /// The governance events recorded for this pair in the period.
+    pub events: i64,
+}
+
+/// Budgets are left out.
+#[derive(Clone, Copy, PartialEq, Serialize, ToSchema)]
+pub struct RoleVerdicts {
+    admin: ToolVerdict,
+    /// For a user who is no admin, and in a group that the configuration admits.
+    user: ToolVerdict,
+}
+
+fn loosens(before: Option<RoleVerdicts>, after: Option<RoleVerdicts>) -> bool {
+    let verdicts =
+        |side: Option<RoleVerdicts>| side.map_or([Verdict::Blocked; 2], |it| [it.admin.verdict, it.user.verdict]);
+    verdicts(before).into_iter().zip(verdicts(after)).any(|(before, after)| after > before)
+}
+
+impl Difference for ToolChange {
+    fn widens(&self) -> bool {
+        loosens(self.before, self.after)
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ContextChange {
+    configuration: Name,
+    before: Option<ContextState>,
+    after: Option<ContextState>,
+}
+
+#[derive(PartialEq, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ContextState {
+    outcome: Outcome,
+    data_class: Option<DataClass>,
+    source: Option<ContextSource>,
+}
+
+impl Difference for ContextChange {
+    fn widens(&self) -> bool {
+        let refuses = |side: &Option<ContextState>| side.as_ref().map(|state| state.outcome == Outcome::Refused);
+        refuses(&self.before) == Some(true) && refuses(&self.after) == Some(false)
+    }
+}
+
+/// A task under which something becomes allowed that the lists for calls without a task do not show.
+#[derive(Serialize, ToSchema)]
+pub struct TaskChange {
+    task: Name,
+    /// The first configuration where it does.
+    configuration: Name,
+    /// The first tool that it does for; null if it is the send itself.
+    tool: Option<Name>,
+}
+
+impl Difference for TaskChange {
+    fn widens(&self) -> bool {
+        true
+    }
+}
+
+/// One configuration on one side, ready to judge tools for both roles.
+struct Judge<'a>([(Scope<'a>, Standing); 2]);
+
+impl<'a> Judge<'a> {
+    fn new(policy: &'a Policy, configuration: &'a Configuration, task: Option<&'a Task>) -> Self {
+        Self([true, false].map(|admin| {
+            let scope = Scope::new(policy, configuration, task, Actor::Member { admin });
+            let standing = scope.standing(None);
+            (scope, standing)
+        }))
+    }
+
+    fn scope(&self) -> &Scope<'a> {
+        &self.0[0].0
+    }
+
+    fn on(&self, tool: Option<&Tool>) -> RoleVerdicts {
+        let [admin, user] = self.0.each_ref().map(|(scope, standing)| scope.tool_verdict(*standing, tool));
+        RoleVerdicts { admin, user }
+    }
+
+    fn may_send(&self) -> bool {
+        let scope = self.scope();
+        scope.configuration.active && scope.task.is_none_or(|task| task.active) && !scope.context_gate().gate.refuses()
+    }
+}
+
+impl<'a> Sides<'a> {
+    pub(super) fn tools(self) -> impl Iterator<Item = ToolChange> + 'a {
+        let tools: Rc<[_]> = paired(&self.before.catalogue.tools, &self.after.catalogue.tools).collect();
+        self.configurations().flat_map(move |(configuration, before, after)| {
+            let old = before.map(|it| Judge::new(self.before, it, None));
+            let new = after.map(|it| Judge::new(self.after, it, None));
+            let changes = tools.iter().filter_map(|&(tool, before, after)| {
+                let (before, after) = (old.as_ref().map(|it| it.on(before)), new.as_ref().map(|it| it.on(after)));
+                (before != after).then(|| ToolChange {
+                    configuration: configuration.clone(),
+                    tool: tool.clone(),
+                    before,
+                    after,
+                    events: 0,
+                })
+            });
+            changes.collect_vec()
+        })
+    }
+
+    pub(super) fn contexts(self) -> impl Iterator<Item = ContextChange> + 'a {
+        let state = |policy, configuration| {
+            let context = Scope::new(policy, configuration, None, Actor::Anonymous).context_gate();
+            ContextState { outcome: context.gate.outcome, data_class: context.data_class, source: context.source }
+        };
+        self.configurations().filter_map(move |(id, before, after)| {
+            let (before, after) = (before.map(|it| state(self.before, it)), after.map(|it| state(self.after, it)));
+            (before != after).then(|| ContextChange { configuration: id.clone(), before, after })
+        })
+    }
+
+    /// A task's skills can grant what a configuration's own withhold, so tasks need a look of their own.
+    pub(super) fn tasks(self) -> impl Iterator<Item = TaskChange> + 'a {
+        let mut by_skills = HashMap::default();
+        paired(&self.before.catalogue.tasks, &self.after.catalogue.tasks).filter_map(move |(id, before, after)| {
+            let after = after.filter(|task| task.active)?;
+            // Leaving a task out was always possible, so a new one is measured against that.
+            let alike = (before.map(|task| (task.active, &task.skills)), &after.skills);
+            let found = by_skills.entry(alike).or_insert_with(|| self.first_widening(before, after));
+            found.map(|(configuration, tool)| TaskChange {
+                task: id.clone(),
+                configuration: configuration.clone(),
+                tool: tool.cloned(),
+            })
+        })
+    }
+
+    fn first_widening(self, old_task: Option<&'a Task>, new_task: &'a Task) -> Option<(&'a Name, Option<&'a Name>)> {
+        if old_task.is_none_or(|task| task.active && task.skills.is_empty()) && new_task.skills.is_empty() {
+            return None;
+        }
+        self.configurations().find_map(|(id, before, after)| {
+            let (before, after) = (before?, after?);
+            let (old, new) = (Judge::new(self.before, before, old_task), Judge::new(self.after, after, Some(new_task)));
+            let (plain_old, plain_new) = (Judge::new(self.before, before, None), Judge::new(self.after, after, None));
+            if new.may_send() && !old.may_send() && (plain_old.may_send() || !plain_new.may_send()) {
+                return Some((id, None));
+            }
+            let loosened = |tool: &&Name| {
+                let (was, is) = (old.scope().tool(tool), new.scope().tool(tool));
+                loosens(Some(old.on(was)), Some(new.on(is)))
+                    && !loosens(Some(plain_old.on(was)), Some(plain_new.on(is)))
+            };
+            let tool = if new.scope().skills_restrict_tools() {
+                new.scope().effective_skills().flat_map(|skill| skill.allowed_tools.iter().flatten()).find(loosened)
+            } else if old.scope().skills_restrict_tools() {
+                self.after.catalogue.tools.keys().find(loosened)
+            } else {
+                None
+            };
+            tool.map(|tool| (id, Some(tool)))
+        })
+    }
+}

@@ -1,0 +1,74 @@
+//! The one way from content as it arrives to content as it is stored.
+
+use std::fmt;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+use super::{Treatment, mask_json::mask_json};
+
+const LONGEST_STRING: usize = 2_000;
+
+/// Any JSON. It is stored only as far as the privacy level permits.
+#[derive(Clone, Deserialize, ToSchema)]
+#[schema(value_type = Value)]
+pub struct Content(Box<RawValue>);
+
+impl From<Box<RawValue>> for Content {
+    fn from(json: Box<RawValue>) -> Self {
+        Self(json)
+    }
+}
+
+impl fmt::Debug for Content {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "<{} bytes of content>", self.0.get().len())
+    }
+}
+
+/// Content that has passed a filter.
+#[derive(Default)]
+pub struct Filtered {
+    /// As JSON text, in which a NUL is an escape that Postgres can hold.
+    json: Option<String>,
+    original_bytes: Option<i32>,
+}
+
+impl Filtered {
+    pub fn json(&self) -> Option<&str> {
+        self.json.as_deref()
+    }
+
+    /// The size as it arrived, which is kept at every level.
+    pub fn original_bytes(&self) -> Option<i32> {
+        self.original_bytes
+    }
+}
+
+/// Comes from [`super::Levels`], or is one of the two stores that no level governs.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Filter(pub(super) Treatment);
+
+impl Filter {
+    /// Replaying a conversation is its purpose, so retention alone governs it.
+    pub const CONVERSATION: Self = Self(Treatment::Verbatim);
+    /// A run cannot resume from a filtered state. It is cleared when the run ends.
+    pub const RESUME_STATE: Self = Self(Treatment::Verbatim);
+
+    pub fn treatment(self) -> Treatment {
+        self.0
+    }
+
+    pub fn apply(self, content: Option<Content>) -> Filtered {
+        let Some(Content(json)) = content else { return Filtered::default() };
+        let original_bytes = Some(i32::try_from(json.get().len()).unwrap_or(i32::MAX));
+        let json = match self.0 {
+            Treatment::Dropped => None,
+            Treatment::MaskedAndCut => Some(mask_json(json.get(), Some(LONGEST_STRING))),
+            Treatment::Masked => Some(mask_json(json.get(), None)),
+            Treatment::Verbatim => Some(Box::<str>::from(json).into()),
+        };
+        Filtered { json, original_bytes }
+    }
+}

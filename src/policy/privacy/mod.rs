@@ -1,0 +1,12 @@
+//! What may be stored. Content arrives as [`Content`], which no store accepts, and only a
+//! [`Filter`] turns it into the [`Filtered`] that they do.
+
+mod assignments;
+mod filter;
+mod levels;
+mod mask_json;
+mod redact;
+
+pub use filter::{Content, Filter, Filtered};
+pub use levels::{AppliedLevel, LevelInForce, Levels, PrivacyLevels, Treatment};
+pub use redact::mask;

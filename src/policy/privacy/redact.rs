@@ -1,0 +1,145 @@
+//! Masks e-mail addresses and credentials in text.
+//!
+//! Each rule is a pass of its own. In one alternation, a branch that reads far and fails, beside
+//! one that matches at once, would make the search quadratic.
+
+use std::{borrow::Cow, ops::Range, sync::LazyLock};
+
+use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
+use regex::Regex;
+
+use super::assignments;
+
+pub const MASK: &str = "***";
+
+const VENDOR_KEYS: &[&str] = &[
+    r"sk-(?:proj|svcacct|admin|ant|or|lf)-[\w-]{16,}", // OpenAI, Anthropic, OpenRouter, Langfuse
+    r"(?:sk|pk-lf|rk)-[\w-]{20,}",                     // OpenAI and those that copy it, LiteLLM
+    r"AIza[\w-]{30,}|ya29\.[\w.-]{20,}|GOCSPX-[\w-]{20,}|1//0[\w-]{30,}|AQ\.Ab[\w-]{30,}", // Google
+    r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16,}|ABSK[A-Za-z0-9+/=]{40,}|bedrock-api-key-[A-Za-z0-9+/=]{20,}", // AWS
+    r"[\w~.-]{3}[0-9]Q~[\w~.-]{30,}|[A-Za-z0-9]{52}JQQJ9[A-Za-z0-9]{20,}", // Azure
+    r"gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}",  // GitHub
+    r"gl(?:pat|dt|rt|rtr|cbt|ptt|ft|ffct|imt|agent|oas|soat|wt)-[\w.-]{16,}|GR1348941[\w-]{20,}", // GitLab
+    r"(?:xox[a-z]|xapp|xoxe\.xox[a-z])-[A-Za-z0-9-]{10,}|hooks\.slack\.com/(?:services|workflows|triggers)/[\w/]{20,}",
+    r"discord(?:app)?\.com/api/webhooks/[\w/-]{20,}|[MNO][\w-]{23,25}\.[\w-]{6}\.[\w-]{27,}", // Discord
+    r"(?:bot)?[0-9]{8,10}:AA[\w-]{30,}",                                                      // Telegram
+    r"[srp]k_(?:live|test|prod)_[A-Za-z0-9]{10,}|whsec_[A-Za-z0-9+/=]{20,}",                  // Stripe
+    r"(?:hf|api_org)_[A-Za-z0-9]{30,}",                                                       // Hugging Face
+    r"npm_[A-Za-z0-9]{30,}|pypi-Ag[\w-]{30,}|rubygems_[a-f0-9]{40,}|dckr_(?:pat|oat)_[\w-]{20,}", // registries
+    r"(?:gsk_|r8_|xai-|pplx-|fw_|csk-|tvly-(?:dev-|prod-)?)[A-Za-z0-9]{20,}", // Groq, Replicate, xAI and others
+    r"(?:nvapi-|pcsk_|lsv2_(?:pt|sk)_|tgp_v1_)[\w-]{30,}",                    // NVIDIA, Pinecone, LangSmith, Together
+    r"SG\.[\w-]{16,32}\.[\w-]{30,}|SK[0-9a-f]{32}|key-[0-9a-f]{32}",          // SendGrid, Twilio, Mailgun
+    r"do[opr]_v1_[a-f0-9]{40,}|dapi[a-f0-9]{32}|hv[sbr]\.[\w-]{24,}|sbp_[a-f0-9]{40}|sb_secret_[\w-]{20,}", // clouds
+    r"shp(?:at|ca|pa|ss)_[a-fA-F0-9]{32}|ATATT3[\w=-]{30,}|(?:lin_api|ntn|secret)_[A-Za-z0-9]{40,}", // SaaS
+    r"(?:glsa_|glc_|sntry[su]_)[\w+/=]{30,}|AGE-SECRET-KEY-1[A-Z0-9]{50,}|llmgov_[a-f0-9]{40,}",
+];
+
+/// Picks what to mask within a match, or spares it.
+type Secret = fn(&str) -> Option<Range<usize>>;
+
+static RULES: LazyLock<Vec<(Regex, Secret)>> = LazyLock::new(|| {
+    let vendor_keys = format!(r"(?-u)(?:\b|_|\\[nrt]|%[0-9A-F]{{2}})(?:{})", VENDOR_KEYS.join("|"));
+    let rules: [(&str, Secret); 8] = [
+        // A block that was cut off is masked to the end.
+        (r"(?s)-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----.*?(?:-----END [A-Z0-9 ]{0,50}-----|\z)", whole),
+        (r#"://[^\s:/"<>]*:[^\s/"<>]+@"#, url_password),
+        (r"(?-u)eyJ[\w-]{8,}\.[\w-]{2,}\.[\w.-]*", whole),
+        (&vendor_keys, vendor_key),
+        (r#"(?i-u)authorization\\?["']?[ \t]{0,8}[:=][ \t]{0,8}\\?["']?(?:[a-z]{3,9} +)?[\w.~+/=:-]+"#, authorization),
+        (r"(?i-u)\b(?:bearer|basic)[ \t]+[\w.~+/=-]+", scheme_value),
+        (
+            r#"[?&;](?i-u:key|sig|signature|code|auth|jwt|pass|session|sessionid|x-(?:amz|goog)-(?:signature|credential))=[^\s&#"'<>]+"#,
+            after_equals,
+        ),
+        (
+            r"[\p{L}\p{M}\p{N}_%+-][\p{L}\p{M}\p{N}._%+'-]*@(?:[\p{L}\p{M}\p{N}-]+\.)+\p{L}[\p{L}\p{M}\p{N}-]*[\p{L}\p{M}\p{N}]",
+            whole,
+        ),
+    ];
+    rules.into_iter().map(|(pattern, secret)| (compile(pattern), secret)).collect()
+});
+
+pub(super) fn compile(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the masking patterns are valid")
+}
+
+pub fn mask(text: &str) -> Cow<'_, str> {
+    let mut text = Cow::Borrowed(text);
+    for (pattern, secret) in RULES.iter() {
+        let secrets = pattern.find_iter(&text).filter_map(|found| {
+            secret(found.as_str()).map(|part| found.start() + part.start..found.start() + part.end)
+        });
+        if let Some(masked) = replace(&text, secrets) {
+            text = masked.into();
+        }
+    }
+    replace(&text, assignments::secret_values(&text)).map_or(text, Cow::Owned)
+}
+
+fn replace(text: &str, secrets: impl Iterator<Item = Range<usize>>) -> Option<String> {
+    let (mut masked, mut copied) = (None::<String>, 0);
+    for secret in secrets {
+        masked.get_or_insert_default().extend([&text[copied..secret.start], MASK]);
+        copied = secret.end;
+    }
+    masked.map(|masked| masked + &text[copied..])
+}
+
+fn whole(found: &str) -> Option<Range<usize>> {
+    Some(0..found.len())
+}
+
+fn url_password(found: &str) -> Option<Range<usize>> {
+    Some(found[1..].find(':')? + 2..found.len() - 1)
+}
+
+fn after_equals(found: &str) -> Option<Range<usize>> {
+    Some(found.find('=')? + 1..found.len())
+}
+
+/// Spares hyphenated prose and names that only start like a key, such as `sk-learn-based-pipelines`.
+fn vendor_key(found: &str) -> Option<Range<usize>> {
+    let is_words =
+        found.split(['-', '_']).all(|word| word.len() < 15 && word.bytes().all(|byte| byte.is_ascii_lowercase()));
+    let lead = match found.as_bytes()[0] {
+        b'_' => 1,
+        b'\\' => 2,
+        b'%' => 3,
+        _ => 0,
+    };
+    (!is_words).then_some(lead..found.len())
+}
+
+/// Behind a scheme anything is a credential; without one, a plain word is prose or code.
+fn authorization(found: &str) -> Option<Range<usize>> {
+    let value = found.split_once([':', '='])?.1.trim_start_matches([' ', '\t', '\\', '"', '\'']);
+    let (scheme, credential) = value.rsplit_once(' ').unwrap_or(("", value));
+    let is_scheme =
+        ["bearer", "basic", "token", "bot", "apikey"].iter().any(|known| scheme.trim().eq_ignore_ascii_case(known));
+    (is_scheme || !is_plain_word(credential)).then(|| found.len() - credential.len()..found.len())
+}
+
+/// "Basic" and "bearer" are English words too, so what follows must look like a credential.
+fn scheme_value(found: &str) -> Option<Range<usize>> {
+    let (scheme, value) = found.rsplit_once([' ', '\t'])?;
+    let is_credential = if scheme.trim().eq_ignore_ascii_case("basic") {
+        let decoded = STANDARD_NO_PAD
+            .decode(value.trim_end_matches(['=', '.']))
+            .ok()
+            .and_then(|bytes| String::from_utf8(bytes).ok());
+        let is_long_code = value.len() >= 16 && value.contains(|c: char| c.is_ascii_digit() || c == '=');
+        is_long_code || (!is_plain_word(value) && decoded.is_some_and(|pair| pair.contains(':')))
+    } else {
+        !is_plain_word(value)
+    };
+    is_credential.then(|| found.len() - value.len()..found.len())
+}
+
+pub(super) fn is_plain_word(text: &str) -> bool {
+    let word = text.trim_end_matches(['.', ':']);
+    word.len() <= "authentication".len()
+        && word
+            .bytes()
+            .enumerate()
+            .all(|(at, byte)| byte.is_ascii_lowercase() || byte == b'-' || (at == 0 && byte.is_ascii_uppercase()))
+}

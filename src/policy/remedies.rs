@@ -1,0 +1,124 @@
+//! Whether a recorded trust-zone finding still stands, and the edits that would clear it.
+
+use std::cell::OnceCell;
+
+use indexmap::IndexSet;
+use itertools::Itertools;
+use serde::Serialize;
+use serde_json::{Value, json};
+use strum::VariantArray;
+use utoipa::ToSchema;
+
+use super::{
+    Policy,
+    catalogue::{Configuration, Kind, allows},
+    gates::{Actor, Scope},
+    values::{ContextSource, Name},
+    vocabulary::{DataClass, TrustZone, vocabulary},
+};
+
+vocabulary! {
+    RemedyKind { RaiseTrustZone, RemoveFallback, DropToolGroup }
+}
+
+/// One way to clear a finding: make all of its changes.
+#[derive(Debug, Clone, Serialize, ToSchema)]
+pub struct Remedy {
+    pub kind: RemedyKind,
+    pub message: String,
+    pub changes: Vec<RecordPatch>,
+}
+
+/// The body for `PATCH /v1/{kind}/{id}`.
+#[derive(Debug, Clone, Serialize, ToSchema)]
+pub struct RecordPatch {
+    pub kind: Kind,
+    pub id: Name,
+    #[schema(value_type = HashMap<String, Value>)]
+    pub patch: Value,
+}
+
+/// Finds remedies for many findings. Each method gives `None` for one that no longer stands.
+pub struct Adviser<'a> {
+    policy: &'a Policy,
+    tool_groups: OnceCell<IndexSet<Name>>,
+}
+
+impl<'a> Adviser<'a> {
+    pub fn new(policy: &'a Policy) -> Self {
+        Self { policy, tool_groups: OnceCell::new() }
+    }
+
+    /// Skills are left aside, since some task may grant the tool.
+    pub fn for_tool(&self, configuration: &str, tool: &str) -> Option<Vec<Remedy>> {
+        let catalogue = &self.policy.catalogue;
+        let (configuration, tool) = (catalogue.configurations.get(configuration)?, catalogue.tools.get(tool)?);
+        let (class, is_enabled) = catalogue.class_and_state(tool);
+        if !is_enabled || !allows(&configuration.allowed_tool_groups, &tool.group) {
+            return None;
+        }
+        let mut remedies = self.for_class(configuration, class)?;
+        let all_groups = || catalogue.tools.values().map(|tool| tool.group.clone()).sorted().collect();
+        let allowed =
+            configuration.allowed_tool_groups.as_ref().unwrap_or_else(|| self.tool_groups.get_or_init(all_groups));
+        let remaining = allowed.iter().filter(|group| **group != tool.group).collect_vec();
+        remedies.push(Remedy {
+            kind: RemedyKind::DropToolGroup,
+            message: format!("Stop offering the tools of group `{}` through `{}`.", tool.group, configuration.id),
+            changes: vec![patch(Kind::Configurations, &configuration.id, json!({"allowedToolGroups": remaining}))],
+        });
+        Some(remedies)
+    }
+
+    pub fn for_context(&self, configuration: &str, source: &ContextSource) -> Option<Vec<Remedy>> {
+        let catalogue = &self.policy.catalogue;
+        let configuration = catalogue.configurations.get(configuration)?;
+        let mut tasks = catalogue.tasks.values().filter(|task| task.active);
+        let task = source.skill_id().and_then(|skill| tasks.find(|task| task.skills.iter().any(|id| **id == *skill)));
+        let scope = Scope::new(self.policy, configuration, task.map(AsRef::as_ref), Actor::Anonymous);
+        let (class, _) = scope.injected().find(|(_, injected)| injected == source)?;
+        self.for_class(configuration, class)
+    }
+
+    fn for_class(&self, configuration: &Configuration, class: DataClass) -> Option<Vec<Remedy>> {
+        let catalogue = &self.policy.catalogue;
+        let reach = catalogue.reach(configuration);
+        let needed = *TrustZone::VARIANTS.iter().rfind(|zone| zone.ceiling() >= class)?;
+        if reach.zone <= needed {
+            return None;
+        }
+        let mut remedies = Vec::new();
+        // Criteria that match nothing have no provider whose zone could be raised.
+        if reach.zone_set_by.iter().all(|setter| setter.provider.is_some()) {
+            let providers =
+                reach.providers.iter().filter(|provider| provider.trust_zone > needed).map(|it| &it.id).collect_vec();
+            remedies.push(Remedy {
+                kind: RemedyKind::RaiseTrustZone,
+                message: format!(
+                    "Declare `{}` as {needed}, if that is where it really runs.",
+                    providers.iter().join("`, `")
+                ),
+                changes: providers.iter().map(|id| patch(Kind::Providers, id, json!({"trustZone": needed}))).collect(),
+            });
+        }
+        if catalogue.leg(configuration).zone() <= needed {
+            let (kept, removed): (Vec<_>, Vec<_>) =
+                catalogue.fallbacks(configuration).partition(|fallback| catalogue.leg(fallback).zone() <= needed);
+            let kept = kept.iter().map(|fallback| &fallback.id).collect_vec();
+            remedies.push(Remedy {
+                kind: RemedyKind::RemoveFallback,
+                message: format!(
+                    "Take `{}` out of the fallbacks of `{}`.",
+                    removed.iter().map(|it| &it.id).join("`, `"),
+                    configuration.id
+                ),
+                changes: vec![patch(Kind::Configurations, &configuration.id, json!({"fallbacks": kept}))],
+            });
+        }
+        Some(remedies)
+    }
+}
+
+fn patch(kind: Kind, id: &Name, patch: Value) -> RecordPatch {
+    RecordPatch { kind, id: id.clone(), patch }
+}

@@ -1,0 +1,70 @@
+//! Which model serves a call, and why.
+
+mod eligibility;
+mod explanation;
+mod ranking;
+mod signals;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+pub use eligibility::{Demand, RefusalReason, unmet_criteria};
+pub use explanation::Explanation;
+use ranking::Ranker;
+pub use signals::{HEALTH_WINDOW, HealthInputs, Signal, Signals};
+
+use super::{
+    Policy,
+    catalogue::{Configuration, Model},
+    input::list,
+    values::Count,
+    vocabulary::{PolicyMode, vocabulary},
+};
+
+vocabulary! {
+    /// Why no model can serve.
+    NoModel { NoCandidates, AllRefused, ModelInactive }
+}
+
+/// What is kept of a routing decision with its call.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct RoutingSummary {
+    pub policy_mode: PolicyMode,
+    /// How many models were considered, the refused ones included.
+    pub candidates: Count,
+    #[serde(default, deserialize_with = "sorted_set")]
+    pub signals_used: Vec<Signal>,
+    #[serde(default, deserialize_with = "sorted_set")]
+    pub refusal_reasons: Vec<RefusalReason>,
+}
+
+fn sorted_set<'de, D: serde::Deserializer<'de>, T: Deserialize<'de> + Ord>(source: D) -> Result<Vec<T>, D::Error> {
+    Ok(Vec::from_iter(std::collections::BTreeSet::from_iter(list(source)?)))
+}
+
+impl Policy {
+    pub fn select_model<'a>(&'a self, configuration: &'a Configuration, demand: Demand) -> Result<&'a Model, NoModel> {
+        let catalogue = &self.catalogue;
+        if let Some(ranker) = Ranker::new(self, configuration, demand, self.settings.policy_mode) {
+            return ranker.best(catalogue.matching(configuration)).ok_or_else(|| ranker.why_empty());
+        }
+        let model = configuration.model.as_ref().and_then(|id| catalogue.models.get(id));
+        let is_live =
+            |model: &&Model| model.active && catalogue.providers.get(&model.provider).is_some_and(|p| p.active);
+        model.map(AsRef::as_ref).filter(is_live).ok_or(NoModel::ModelInactive)
+    }
+
+    /// `None` for a fixed configuration, which is not a decision.
+    pub fn routing_summary(&self, configuration: &Configuration, demand: Demand) -> Option<RoutingSummary> {
+        let ranker = Ranker::new(self, configuration, demand, self.settings.policy_mode)?;
+        let ranking = ranker.rank();
+        let reasons = ranking.refused.iter().map(|(_, reason)| *reason);
+        Some(RoutingSummary {
+            policy_mode: ranker.mode,
+            candidates: Count::saturating(self.catalogue.candidates().len()),
+            signals_used: ranker.signals_used(&ranking.eligible),
+            refusal_reasons: Vec::from_iter(std::collections::BTreeSet::from_iter(reasons)),
+        })
+    }
+}

@@ -1,0 +1,74 @@
+//! What is measured about models and providers. Each signal lies in 0..1, and higher is better.
+
+use chrono::TimeDelta;
+use foldhash::HashMap;
+
+use crate::policy::{
+    values::Name,
+    vocabulary::{PolicyMode, vocabulary},
+};
+
+pub const HEALTH_WINDOW: TimeDelta = TimeDelta::minutes(15);
+const SLOWEST_MS: f64 = 5_000.0;
+
+vocabulary! {
+    /// Something measured that can order candidates.
+    Signal { Quality, Health, Cost }
+}
+
+impl Signal {
+    pub(super) fn weight(self, mode: PolicyMode) -> f64 {
+        let weights = match mode {
+            PolicyMode::ProviderPriority => [0.0, 0.0, 0.0],
+            PolicyMode::Balanced => [0.4, 0.4, 0.2],
+            PolicyMode::Quality => [0.7, 0.3, 0.0],
+            PolicyMode::Economy => [0.1, 0.3, 0.6],
+        };
+        weights[self as usize]
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Signals {
+    /// By `modelId`.
+    pub quality: HashMap<Name, f64>,
+    /// By provider.
+    pub health: HashMap<Name, HealthInputs>,
+}
+
+/// A provider's recent calls, cache hits aside.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct HealthInputs {
+    pub calls: i64,
+    /// Successes that needed no fallback.
+    pub own_successes: i64,
+    /// Calls that needed no fallback; the others' latency is partly another provider's.
+    pub timed_calls: i64,
+    pub latency_ms: i64,
+}
+
+impl HealthInputs {
+    /// Counts a call in, or with a weight of -1 out again.
+    pub fn count(&mut self, weight: i64, success: bool, fell_back: bool, latency_ms: i64) {
+        self.calls += weight;
+        if !fell_back {
+            self.own_successes += weight * i64::from(success);
+            self.timed_calls += weight;
+            self.latency_ms += weight * latency_ms;
+        }
+    }
+
+    pub fn mean_latency_ms(&self) -> Option<f64> {
+        (self.timed_calls > 0).then(|| self.latency_ms as f64 / self.timed_calls as f64)
+    }
+
+    pub fn health(&self) -> Option<f64> {
+        let penalty = (self.mean_latency_ms().unwrap_or(0.0) / SLOWEST_MS).min(1.0);
+        (self.calls > 0).then(|| 0.8 * self.own_successes as f64 / self.calls as f64 + 0.2 * (1.0 - penalty))
+    }
+}
+
+/// Falls from 1 at $0.10 per million tokens to 0 at $100, by equal steps for each tenfold price.
+pub(super) fn cost_signal(price: f64) -> f64 {
+    (1.0 - (price / 0.1).log10() / 3.0).clamp(0.0, 1.0)
+}

@@ -1,0 +1,95 @@
+//! What each user and configuration has used today and this month.
+
+use std::sync::Arc;
+
+use chrono::{DateTime, Datelike, Days, Months, NaiveDate, NaiveTime, TimeDelta, Utc};
+use chrono_tz::Tz;
+use derive_more::{Add, AddAssign};
+use foldhash::HashMap;
+
+use super::{
+    values::{Money, Name},
+    vocabulary::vocabulary,
+};
+
+vocabulary! {
+    /// Whose budget it is.
+    Spender { Actor, Configuration }
+}
+
+vocabulary! {
+    BudgetPeriod { Day, Month }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Add, AddAssign)]
+pub struct Usage {
+    pub requests: i64,
+    pub tokens: i64,
+    pub cost: Money,
+    pub unpriced_calls: i64,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Span {
+    pub start: DateTime<Utc>,
+    pub end: DateTime<Utc>,
+}
+
+/// A day and its month in one time zone.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Calendar {
+    pub day: Span,
+    pub month: Span,
+}
+
+impl Calendar {
+    pub fn at(now: DateTime<Utc>, zone: Tz) -> Self {
+        let today = now.with_timezone(&zone).date_naive();
+        let first = today - Days::new(today.day0().into());
+        let span = |start, end| Span { start: first_instant(start, zone), end: first_instant(end, zone) };
+        Self { day: span(today, today + Days::new(1)), month: span(first, first + Months::new(1)) }
+    }
+
+    pub fn span(&self, period: BudgetPeriod) -> Span {
+        match period {
+            BudgetPeriod::Day => self.day,
+            BudgetPeriod::Month => self.month,
+        }
+    }
+
+    /// Where the ledger may be cut off: the start of last month.
+    pub fn ledger_start(now: DateTime<Utc>, zone: Tz) -> DateTime<Utc> {
+        Self::at(Self::at(now, zone).month.start - TimeDelta::days(1), zone).month.start
+    }
+}
+
+/// Some zones skip midnight when daylight saving begins; their day starts when the clock lands.
+fn first_instant(date: NaiveDate, zone: Tz) -> DateTime<Utc> {
+    let midnight = date.and_time(NaiveTime::MIN);
+    (0..=96)
+        .find_map(|quarters| (midnight + TimeDelta::minutes(15 * quarters)).and_local_timezone(zone).earliest())
+        .map_or(midnight.and_utc(), |instant| instant.to_utc())
+}
+
+/// Usage by spender, in the order of [`BudgetPeriod`].
+pub type Totals = HashMap<(Spender, Name), [Usage; 2]>;
+
+#[derive(Default)]
+pub struct Spending {
+    pub calendar: Calendar,
+    /// The older part of the month. It rarely changes, so it is rarely read again.
+    pub settled: Arc<Totals>,
+    pub recent: Totals,
+}
+
+impl Spending {
+    /// The usage within `span`. A period that began after these totals were read starts at nothing.
+    pub fn used(&self, spender: Spender, id: &Name, period: BudgetPeriod, span: Span) -> Usage {
+        if self.calendar.span(period).end <= span.start {
+            return Usage::default();
+        }
+        let key = (spender, id.clone());
+        let part = |totals: &Totals| totals.get(&key).map(|usage| usage[period as usize]).unwrap_or_default();
+        part(&self.settled) + part(&self.recent)
+    }
+}
