@@ -1,0 +1,111 @@
+//! Evaluation results, which give models their quality signal.
+
+use chrono::{DateTime, Utc};
+use diesel::{BoolExpressionMethods, ExpressionMethods, QueryDsl, Queryable, Selectable, SelectableHelper};
+use diesel_async::RunQueryDsl;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use validator::Validate;
+
+use super::{Cleared, in_statements};
+use crate::{
+    policy::{
+        privacy::Content,
+        values::{Name, Timestamp},
+        vocabulary::PrivacyLevel,
+    },
+    store::{
+        Connection, Result,
+        paging::{Keyed, Period, Seek, Slice, TimeAndId, filter, seek},
+        record::{OccurredAt, RecordId, StoredJson, reported, weight_of},
+        revisions::Subject,
+        schema::evaluations,
+        statement::unnest,
+    },
+};
+
+#[derive(Debug, Deserialize, ToSchema, Validate)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schema(examples(json!({"set": "faq", "modelId": "llama3.3:70b", "grader": "deterministic", "meanScore": 0.82})))]
+pub struct EvaluationReport {
+    #[serde(default)]
+    pub id: RecordId,
+    #[serde(default)]
+    pub occurred_at: OccurredAt,
+    pub set: Name,
+    pub model_id: Name,
+    pub provider: Option<Name>,
+    /// Only the scores of `deterministic` count in routing.
+    pub grader: Name,
+    #[validate(range(min = 0.0, max = 1.0, message = "must be from 0 to 1"))]
+    #[schema(minimum = 0, maximum = 1)]
+    pub mean_score: f64,
+    pub details: Option<Content>,
+}
+
+reported!(EvaluationReport);
+
+#[derive(Queryable, Selectable, Serialize, ToSchema)]
+#[diesel(table_name = evaluations)]
+#[serde(rename_all = "camelCase")]
+pub struct Evaluation {
+    id: Name,
+    occurred_at: DateTime<Utc>,
+    #[diesel(column_name = set_name)]
+    set: Name,
+    model_id: Name,
+    provider: Option<Name>,
+    grader: Name,
+    mean_score: f64,
+    privacy_level: PrivacyLevel,
+    /// The size of the details as they arrived, stored or not.
+    details_bytes: Option<i32>,
+    /// Null if they were dropped, or the token lacks the `content` scope.
+    pub details: Option<StoredJson>,
+}
+
+impl Keyed for Evaluation {
+    type Key = TimeAndId;
+
+    fn key(&self) -> TimeAndId {
+        (Timestamp(self.occurred_at), self.id.clone())
+    }
+
+    fn weight(&self) -> usize {
+        weight_of(&self.details)
+    }
+}
+
+filter!(EvaluationFilter for evaluations { set in set_name: Name, model_id: Name, grader: Name });
+
+/// Says how many were new. Must run in a transaction.
+pub async fn insert(connection: &mut Connection, evaluations: &[Cleared<EvaluationReport>]) -> Result<usize> {
+    Subject::Evaluations.bump(connection).await?;
+    let mut added = 0;
+    for evaluations in in_statements(evaluations) {
+        let insert = unnest!(evaluations, |Cleared { record, content, level }| {
+            id: &record.id,
+            occurred_at: record.occurred_at,
+            set_name: &record.set,
+            model_id: &record.model_id,
+            provider: record.provider.as_ref(),
+            grader: &record.grader,
+            mean_score: record.mean_score,
+            privacy_level: level,
+            details_bytes: content.original_bytes(),
+            details: content.json(),
+        }, "INSERT INTO evaluations OVERRIDING USER VALUE SELECT 0, * FROM batch ON CONFLICT DO NOTHING");
+        added += insert.execute(connection).await?;
+    }
+    Ok(added)
+}
+
+pub async fn list(
+    connection: &mut Connection,
+    filter: &EvaluationFilter,
+    period: Period,
+    page: &Seek<TimeAndId>,
+) -> Result<Slice<Evaluation>> {
+    let query = seek!(filter.query(period), page, newest_first(evaluations::occurred_at, evaluations::id));
+    Slice::read(query.select(Evaluation::as_select()).load_stream(connection).await?, page.limit).await
+}

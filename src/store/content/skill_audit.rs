@@ -1,0 +1,104 @@
+//! The append-only trail of what happened to skills.
+
+use chrono::{DateTime, Utc};
+use diesel::{BoolExpressionMethods, ExpressionMethods, QueryDsl, Queryable};
+use diesel_async::RunQueryDsl;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use validator::Validate;
+
+use super::{Cleared, in_statements};
+use crate::{
+    policy::{
+        privacy::Content,
+        values::{Name, Timestamp},
+        vocabulary::{PrivacyLevel, TrustLevel},
+    },
+    store::{
+        Connection, Result,
+        paging::{Keyed, Period, Seek, Slice, TimeAndId, filter, seek},
+        record::{OccurredAt, RecordId, StoredJson, reported, weight_of},
+        schema::skill_audit,
+        statement::unnest,
+    },
+};
+
+#[derive(Debug, Deserialize, ToSchema, Validate)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schema(examples(json!({"event": "enabled", "skill": "house-style", "trustLevel": "first_party", "actor": "u-1"})))]
+pub struct SkillAuditReport {
+    #[serde(default)]
+    pub id: RecordId,
+    #[serde(default)]
+    pub occurred_at: OccurredAt,
+    pub event: Name,
+    pub skill: Name,
+    pub trust_level: Option<TrustLevel>,
+    pub checksum: Option<Name>,
+    pub actor: Option<Name>,
+    pub details: Option<Content>,
+}
+
+reported!(SkillAuditReport);
+
+#[derive(Queryable, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SkillAuditEntry {
+    id: Name,
+    occurred_at: DateTime<Utc>,
+    event: Name,
+    skill: Name,
+    trust_level: Option<TrustLevel>,
+    checksum: Option<Name>,
+    actor: Option<Name>,
+    privacy_level: PrivacyLevel,
+    /// The size of the details as they arrived, stored or not.
+    details_bytes: Option<i32>,
+    /// Null if they were dropped, or the token lacks the `content` scope.
+    pub details: Option<StoredJson>,
+}
+
+impl Keyed for SkillAuditEntry {
+    type Key = TimeAndId;
+
+    fn key(&self) -> TimeAndId {
+        (Timestamp(self.occurred_at), self.id.clone())
+    }
+
+    fn weight(&self) -> usize {
+        weight_of(&self.details)
+    }
+}
+
+filter!(SkillAuditFilter for skill_audit { skill: Name, event: Name, actor: Name });
+
+/// Says how many were new. Must run in a transaction.
+pub async fn insert(connection: &mut Connection, entries: &[Cleared<SkillAuditReport>]) -> Result<usize> {
+    let mut added = 0;
+    for entries in in_statements(entries) {
+        let insert = unnest!(entries, |Cleared { record, content, level }| {
+            id: &record.id,
+            occurred_at: record.occurred_at,
+            event: &record.event,
+            skill: &record.skill,
+            trust_level: record.trust_level,
+            checksum: record.checksum.as_ref(),
+            actor: record.actor.as_ref(),
+            privacy_level: level,
+            details_bytes: content.original_bytes(),
+            details: content.json(),
+        }, "INSERT INTO skill_audit SELECT * FROM batch ON CONFLICT DO NOTHING");
+        added += insert.execute(connection).await?;
+    }
+    Ok(added)
+}
+
+pub async fn list(
+    connection: &mut Connection,
+    filter: &SkillAuditFilter,
+    period: Period,
+    page: &Seek<TimeAndId>,
+) -> Result<Slice<SkillAuditEntry>> {
+    let query = seek!(filter.query(period), page, newest_first(skill_audit::occurred_at, skill_audit::id));
+    Slice::read(query.load_stream(connection).await?, page.limit).await
+}

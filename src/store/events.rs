@@ -1,0 +1,185 @@
+//! Governance events: what was refused, observed or sent for approval.
+
+use chrono::{DateTime, NaiveDate, Utc};
+use diesel::{BoolExpressionMethods, ExpressionMethods, QueryDsl, Queryable};
+use diesel_async::{AsyncConnection, RunQueryDsl};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use validator::Validate;
+
+use super::{
+    Connection, Result,
+    log::Log,
+    paging::{Period, Seek, TimeAndId, filter, seek},
+    partitions::{LogTable, end_of, start_of},
+    record::{OccurredAt, RecordId, reported},
+    rollups::{self, Dimension, Fact, Tallies, Tally, for_each_fact},
+    schema::{event_backlog, events},
+    statement::{Statement, statement, unnest},
+};
+use crate::policy::{
+    gates::{EventKind, Reason},
+    input::or_default,
+    values::{ContextSource, Label, Name},
+    vocabulary::{DataClass, TrustZone},
+};
+
+/// It has no free-text field, so it can hold no content.
+#[derive(Debug, Queryable, Serialize, Deserialize, ToSchema, Validate)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schema(examples(json!({"decision": "response_blocked", "configuration": "support-chat", "guardrail": "pii-scan"})))]
+pub struct GovernanceEvent {
+    #[serde(default)]
+    pub id: RecordId,
+    #[serde(default)]
+    pub occurred_at: OccurredAt,
+    pub decision: EventKind,
+    pub reason: Option<Label>,
+    pub configuration: Option<Name>,
+    pub tool: Option<Name>,
+    pub actor: Option<Name>,
+    pub provider: Option<Name>,
+    pub model: Option<Name>,
+    pub run: Option<Name>,
+    pub correlation_id: Option<Name>,
+    pub data_class: Option<DataClass>,
+    pub zone: Option<TrustZone>,
+    pub ceiling: Option<DataClass>,
+    pub source: Option<ContextSource>,
+    pub guardrail: Option<Label>,
+    /// True if the call went ahead.
+    #[serde(default, deserialize_with = "or_default")]
+    pub observed_only: bool,
+}
+
+reported!(GovernanceEvent);
+
+filter!(EventFilter for events {
+    decision: EventKind, reason: Label, configuration: Name, tool: Name, actor: Name, provider: Name, model: Name,
+    run: Name, correlation_id: Name, data_class: DataClass, zone: TrustZone, ceiling: DataClass, source: ContextSource,
+    guardrail: Label, observed_only: bool,
+});
+
+impl Log for GovernanceEvent {
+    const TABLE: LogTable = LogTable::Events;
+    type Fact = EventFact;
+    type Filter = EventFilter;
+
+    fn insertion<'a>(rows: &[&'a Self]) -> Statement<'a> {
+        let then = format!(
+            ", stored AS (INSERT INTO events SELECT * FROM batch ON CONFLICT DO NOTHING RETURNING *),
+               noted AS (INSERT INTO event_backlog SELECT 1, {} FROM stored)
+             SELECT occurred_at, id FROM stored",
+            EventFact::FROM_ROW
+        );
+        // In the order of the table's columns.
+        unnest!(rows, |event| {
+            id: &event.id,
+            occurred_at: event.occurred_at,
+            decision: event.decision,
+            reason: event.reason.as_ref(),
+            configuration: event.configuration.as_ref(),
+            tool: event.tool.as_ref(),
+            actor: event.actor.as_ref(),
+            provider: event.provider.as_ref(),
+            model: event.model.as_ref(),
+            run: event.run.as_ref(),
+            correlation_id: event.correlation_id.as_ref(),
+            data_class: event.data_class,
+            zone: event.zone,
+            ceiling: event.ceiling,
+            source: event.source.as_ref(),
+            guardrail: event.guardrail.as_ref(),
+            observed_only: event.observed_only,
+        }, then)
+    }
+
+    async fn newest(
+        connection: &mut Connection,
+        filter: &EventFilter,
+        period: Period,
+        page: &Seek<TimeAndId>,
+    ) -> Result<Vec<Self>> {
+        Ok(seek!(filter.query(period), page, newest_first(events::occurred_at, events::id)).load(connection).await?)
+    }
+}
+
+#[derive(Queryable)]
+pub struct EventFact {
+    weight: i32,
+    occurred_at: DateTime<Utc>,
+    decision: EventKind,
+    reason: Option<Label>,
+    configuration: Option<Name>,
+    tool: Option<Name>,
+    source: Option<ContextSource>,
+    observed_only: bool,
+}
+
+impl Fact for EventFact {
+    const TABLE: LogTable = LogTable::Events;
+    const BACKLOG: &str = "event_backlog";
+    const FROM_ROW: &str = "occurred_at, decision, reason, configuration, tool, source, observed_only";
+    const DIMENSIONS: &[Dimension] =
+        &[Dimension::Decision, Dimension::Denial, Dimension::ToolZone, Dimension::ToolOther, Dimension::ContextZone];
+
+    type Sql = event_backlog::SqlType;
+
+    fn occurred_at(&self) -> DateTime<Utc> {
+        self.occurred_at
+    }
+
+    fn keys(&self, dimension: Dimension) -> Option<(&str, &str)> {
+        let reason = self.reason.as_deref().unwrap_or_default();
+        let is_over_ceiling = |kind| self.decision == kind && reason == <&str>::from(Reason::TrustZone);
+        let of_configuration =
+            |subkey| Some((self.configuration.as_deref().unwrap_or_default(), Option::unwrap_or_default(subkey)));
+        match dimension {
+            Dimension::Decision => Some((self.decision.into(), "")),
+            Dimension::Denial if self.decision == EventKind::ToolDenied => Some((reason, "")),
+            Dimension::ToolZone if is_over_ceiling(EventKind::ToolDenied) => of_configuration(self.tool.as_deref()),
+            Dimension::ToolOther if !is_over_ceiling(EventKind::ToolDenied) => {
+                self.configuration.as_deref().zip(self.tool.as_deref())
+            }
+            Dimension::ContextZone if is_over_ceiling(EventKind::ContextBlocked) => {
+                of_configuration(self.source.as_deref())
+            }
+            _ => None,
+        }
+    }
+
+    fn add_to(&self, tally: &mut Tally) {
+        tally.count += i64::from(self.weight);
+        tally.flagged += i64::from(self.weight) * i64::from(self.observed_only);
+        tally.last_at = tally.last_at.max((self.weight > 0).then_some(self.occurred_at));
+    }
+
+    async fn drain_backlog(connection: &mut Connection, tallies: &mut Tallies) -> Result<usize> {
+        let taken =
+            statement("WITH taken AS (DELETE FROM event_backlog RETURNING *) SELECT * FROM taken WHERE weight <> 0");
+        for_each_fact(connection, taken, |fact: Self| tallies.count(&fact)).await
+    }
+}
+
+/// A latest time cannot be subtracted. Where it is this actor's, the latest of the others replaces it.
+pub async fn forget_last_seen(connection: &mut Connection, day: NaiveDate, actor: &Name) -> Result<()> {
+    let repair = statement(
+        "UPDATE rollups SET last_at = (
+             SELECT max(occurred_at) FROM events
+             WHERE occurred_at >= $1 AND occurred_at < $2 AND occurred_at BETWEEN start AND last_at
+               AND reason = 'trustZone' AND actor IS DISTINCT FROM $3
+               AND (configuration = key OR (key = '' AND configuration IS NULL))
+               AND CASE dimension WHEN 'toolZone' THEN decision = 'tool_denied' AND coalesce(tool, '') = subkey
+                                  ELSE decision = 'context_blocked' AND coalesce(source, '') = subkey END
+         )
+         WHERE dimension IN ('toolZone', 'contextZone') AND span IN ('hour', 'day') AND start >= $1 AND start < $2
+           AND last_at IN (SELECT occurred_at FROM events WHERE occurred_at >= $1 AND occurred_at < $2 AND actor = $3)",
+    );
+    connection
+        .transaction(async |connection| {
+            rollups::fold_in_transaction::<EventFact>(connection).await?;
+            repair.bind(start_of(day)).bind(end_of(day)).bind(actor).execute(connection).await?;
+            Ok(())
+        })
+        .await
+}

@@ -1,0 +1,284 @@
+//! The tables as diesel sees them. Those that only hand-written statements touch are left out.
+
+diesel::table! {
+    revisions (subject) {
+        subject -> Text,
+        revision -> BigInt,
+    }
+}
+
+diesel::table! {
+    tokens (id) {
+        id -> Text,
+        name -> Text,
+        scopes -> Array<Text>,
+        created_at -> Timestamptz,
+        expires_at -> Nullable<Timestamptz>,
+        digest -> Binary,
+    }
+}
+
+diesel::table! {
+    catalogue_records (kind, id) {
+        kind -> Text,
+        id -> Text,
+        body -> Text,
+    }
+}
+
+diesel::table! {
+    catalogue_revisions (revision) {
+        revision -> BigInt,
+        changed_at -> Timestamptz,
+        token_id -> Nullable<Text>,
+        token_name -> Text,
+        change_count -> BigInt,
+    }
+}
+
+diesel::table! {
+    catalogue_changes (revision, kind, id) {
+        revision -> BigInt,
+        kind -> Text,
+        id -> Text,
+        action -> Text,
+        before -> Nullable<Text>,
+        after -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    calls (occurred_at, id) {
+        id -> Text,
+        occurred_at -> Timestamptz,
+        correlation_id -> Nullable<Text>,
+        operation -> Text,
+        configuration -> Nullable<Text>,
+        provider -> Text,
+        model -> Text,
+        actor -> Nullable<Text>,
+        success -> Bool,
+        error_class -> Nullable<Text>,
+        latency_ms -> Integer,
+        fallback_attempts -> Integer,
+        served_provider -> Nullable<Text>,
+        served_model -> Nullable<Text>,
+        cache_hit -> Bool,
+        input_tokens -> Nullable<Integer>,
+        output_tokens -> Nullable<Integer>,
+        cost -> Nullable<Numeric>,
+        routing -> Nullable<Jsonb>,
+        complexity -> Nullable<Jsonb>,
+    }
+}
+
+diesel::table! {
+    events (occurred_at, id) {
+        id -> Text,
+        occurred_at -> Timestamptz,
+        decision -> Text,
+        reason -> Nullable<Text>,
+        configuration -> Nullable<Text>,
+        tool -> Nullable<Text>,
+        actor -> Nullable<Text>,
+        provider -> Nullable<Text>,
+        model -> Nullable<Text>,
+        run -> Nullable<Text>,
+        correlation_id -> Nullable<Text>,
+        data_class -> Nullable<Text>,
+        zone -> Nullable<Text>,
+        ceiling -> Nullable<Text>,
+        source -> Nullable<Text>,
+        guardrail -> Nullable<Text>,
+        observed_only -> Bool,
+    }
+}
+
+diesel::table! {
+    call_backlog (occurred_at) {
+        weight -> Integer,
+        occurred_at -> Timestamptz,
+        operation -> Text,
+        configuration -> Nullable<Text>,
+        provider -> Text,
+        model -> Text,
+        shape -> Nullable<Text>,
+        success -> Bool,
+        latency_ms -> Integer,
+        fell_back -> Bool,
+        cache_hit -> Bool,
+        input_tokens -> Nullable<Integer>,
+        output_tokens -> Nullable<Integer>,
+        cost -> Nullable<Numeric>,
+        actor -> Nullable<Text>,
+        receipt -> Nullable<BigInt>,
+    }
+}
+
+diesel::table! {
+    event_backlog (occurred_at) {
+        weight -> Integer,
+        occurred_at -> Timestamptz,
+        decision -> Text,
+        reason -> Nullable<Text>,
+        configuration -> Nullable<Text>,
+        tool -> Nullable<Text>,
+        source -> Nullable<Text>,
+        observed_only -> Bool,
+    }
+}
+
+diesel::table! {
+    rollups (dimension, span, start, key, subkey) {
+        dimension -> Text,
+        span -> Text,
+        start -> Timestamptz,
+        key -> Text,
+        subkey -> Text,
+        count -> BigInt,
+        flagged -> BigInt,
+        input_tokens -> BigInt,
+        output_tokens -> BigInt,
+        cost -> Numeric,
+        priced -> BigInt,
+        latency_ms -> BigInt,
+        latencies -> Binary,
+        last_at -> Nullable<Timestamptz>,
+    }
+}
+
+diesel::table! {
+    gateway_requests (digest, configuration) {
+        digest -> Binary,
+        configuration -> Text,
+        seen_at -> Timestamptz,
+    }
+}
+
+diesel::table! {
+    runs (id) {
+        id -> Text,
+        configuration -> Text,
+        task -> Nullable<Text>,
+        actor -> Nullable<Text>,
+        queued -> Bool,
+        status -> Text,
+        providers -> Array<Text>,
+        global_level -> Text,
+        records_level -> Text,
+        occurred_at -> Timestamptz,
+        last_activity_at -> Timestamptz,
+        ended_at -> Nullable<Timestamptz>,
+        answer_bytes -> Nullable<Integer>,
+        answer -> Nullable<Text>,
+        resume_state -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    run_events (seq) {
+        seq -> BigInt,
+        run_id -> Text,
+        id -> Text,
+        occurred_at -> Timestamptz,
+        kind -> Text,
+        provider -> Nullable<Text>,
+        model -> Nullable<Text>,
+        tool -> Nullable<Text>,
+        tool_call_id -> Nullable<Text>,
+        actor -> Nullable<Text>,
+        approved -> Nullable<Bool>,
+        round -> Nullable<Integer>,
+        duration_ms -> Nullable<Integer>,
+        input_tokens -> Nullable<Integer>,
+        output_tokens -> Nullable<Integer>,
+        privacy_level -> Text,
+        content_bytes -> Nullable<Integer>,
+        content -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    conversations (id) {
+        id -> Text,
+        started_at -> Timestamptz,
+        last_message_at -> Timestamptz,
+        message_count -> BigInt,
+    }
+}
+
+diesel::table! {
+    messages (seq) {
+        seq -> BigInt,
+        conversation_id -> Text,
+        id -> Text,
+        occurred_at -> Timestamptz,
+        role -> Text,
+        actor -> Nullable<Text>,
+        content -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    evaluations (occurred_at, id) {
+        seq -> BigInt,
+        id -> Text,
+        occurred_at -> Timestamptz,
+        set_name -> Text,
+        model_id -> Text,
+        provider -> Nullable<Text>,
+        grader -> Text,
+        mean_score -> Double,
+        privacy_level -> Text,
+        details_bytes -> Nullable<Integer>,
+        details -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    skill_audit (occurred_at, id) {
+        id -> Text,
+        occurred_at -> Timestamptz,
+        event -> Text,
+        skill -> Text,
+        trust_level -> Nullable<Text>,
+        checksum -> Nullable<Text>,
+        actor -> Nullable<Text>,
+        privacy_level -> Text,
+        details_bytes -> Nullable<Integer>,
+        details -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    retention_windows (category) {
+        category -> Text,
+        days -> Nullable<BigInt>,
+        source -> Nullable<Text>,
+        last_purged_at -> Nullable<Timestamptz>,
+        purged_through -> Nullable<Timestamptz>,
+    }
+}
+
+diesel::table! {
+    jobs (name) {
+        name -> Text,
+        last_tick -> Timestamptz,
+        caught_up_at -> Timestamptz,
+        last_success_at -> Nullable<Timestamptz>,
+    }
+}
+
+diesel::table! {
+    job_runs (id) {
+        id -> Text,
+        job -> Text,
+        trigger -> Text,
+        status -> Text,
+        dry_run -> Bool,
+        started_at -> Timestamptz,
+        finished_at -> Nullable<Timestamptz>,
+        categories -> Jsonb,
+        error -> Nullable<Text>,
+    }
+}
