@@ -1,0 +1,151 @@
+use std::future::{Ready, ready};
+
+use actix_web::{
+    FromRequest, HttpRequest, HttpResponseBuilder,
+    dev::Payload,
+    http::{StatusCode, header},
+};
+
+use super::prelude::*;
+use crate::{
+    policy::catalogue::{CatalogueDocument, Change, ChangeSummary, Edit, Kind},
+    service::{EditOptions, EditOutcome, offload},
+    store::{
+        catalogue::{self, ChangesOf, RecordChange, Revision},
+        paging::Seek,
+    },
+};
+
+/// The changes that the list of revisions shows of each.
+const CHANGES_SHOWN: usize = 50;
+
+pub fn routes(config: &mut ServiceConfig) {
+    config.service(get_catalogue).service(put_catalogue).service(list_revisions).service(list_revision_changes);
+}
+
+#[derive(Deserialize, IntoParams, Validate)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub struct DryRun {
+    /// Check and answer as usual, but change nothing.
+    #[serde(default)]
+    dry_run: bool,
+}
+
+/// An admin's leave to edit the catalogue, on the request's terms.
+pub struct Editing(pub EditOptions);
+
+impl FromRequest for Editing {
+    type Error = Problem;
+    type Future = Ready<Result<Self>>;
+
+    fn from_request(request: &HttpRequest, payload: &mut Payload) -> Self::Future {
+        ready(Auth::<Admin>::from_request(request, payload).into_inner().and_then(|auth| {
+            let dry_run = Query::<DryRun>::from_request(request, payload).into_inner()?.0.dry_run;
+            let tags = request
+                .headers()
+                .get_all(header::IF_MATCH)
+                .flat_map(|tags| tags.to_str().unwrap_or_default().split(','));
+            // Proxies weaken a tag, and people leave its quotes out.
+            let tags = Vec::from_iter(tags.map(|tag| tag.trim().trim_start_matches("W/").trim_matches('"')));
+            let if_match =
+                (!tags.is_empty() && !tags.contains(&"*")).then(|| tags.iter().flat_map(|tag| tag.parse()).collect());
+            Ok(Self(EditOptions { author: auth.caller.author.clone(), dry_run, if_match }))
+        }))
+    }
+}
+
+/// A response whose `ETag` is the catalogue's revision.
+pub fn tagged(status: StatusCode, revision: i64) -> HttpResponseBuilder {
+    let mut response = HttpResponse::build(status);
+    response.insert_header((header::ETAG, format!("\"{revision}\"")));
+    response
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct CatalogueChanges {
+    /// The revision now in force. It stays the same if nothing changed, and in a dry run.
+    revision: i64,
+    changes: Vec<ChangeSummary>,
+}
+
+impl From<&EditOutcome> for CatalogueChanges {
+    fn from(outcome: &EditOutcome) -> Self {
+        Self { revision: outcome.revision, changes: outcome.changes.iter().map(Change::summary).collect() }
+    }
+}
+
+/// Get the whole catalogue
+///
+/// It can be sent back with `PUT` as it is.
+#[utoipa::path(
+    tag = "Catalogue", security(("token" = ["read"])),
+    responses((status = 200, description = "All records, by id.", body = CatalogueDocument, headers(("ETag" = String, description = "The revision.")))),
+)]
+#[get("/v1/catalogue")]
+async fn get_catalogue(_: Auth<Read>, service: Data<Service>) -> Result {
+    let catalogue = service.policy().catalogue.clone();
+    let mut response = tagged(StatusCode::OK, catalogue.revision);
+    Ok(response.insert_header(header::ContentType::json()).body(offload(move || to_json(&catalogue.document())).await?))
+}
+
+/// Replace kinds of the catalogue
+///
+/// Replaces each kind that the body has, and leaves the others alone. It applies whole or not at all.
+#[utoipa::path(
+    tag = "Catalogue", security(("token" = ["admin"])), params(DryRun), request_body = CatalogueDocument,
+    responses((status = 200, description = "What changed.", body = CatalogueChanges, headers(("ETag" = String, description = "The revision.")))),
+)]
+#[put("/v1/catalogue")]
+async fn put_catalogue(Editing(options): Editing, service: Data<Service>, body: Body<Bulk>) -> Result {
+    let document = body.into_json().await?;
+    let outcome = service.edit_catalogue(options, move |_| Ok(Edit::from_document(&document))).await?;
+    json(tagged(StatusCode::OK, outcome.revision), &CatalogueChanges::from(&outcome))
+}
+
+#[derive(Serialize, ToSchema)]
+struct RevisionEntry {
+    #[serde(flatten)]
+    revision: Revision,
+    /// The first 50. Those about a person who has been erased are gone.
+    changes: Vec<RecordChange>,
+}
+
+/// List the catalogue's revisions
+///
+/// Newest first: which token changed what, before and after.
+#[utoipa::path(
+    tag = "Catalogue", security(("token" = ["read"])), params(PageQuery),
+    responses((status = 200, description = "One page.", body = Page<RevisionEntry>)),
+)]
+#[get("/v1/catalogue/revisions")]
+async fn list_revisions(_: Auth<Read>, service: Data<Service>, Paging(page): Paging<i64>) -> Result {
+    let connection = &mut service.database.connection().await?;
+    let revisions = Page::from(catalogue::revisions(connection, &page).await?);
+    let mut entries = revisions.map(|revision| RevisionEntry { revision, changes: Vec::new() });
+    for entry in &mut entries.items {
+        let first = Seek { after: None, limit: CHANGES_SHOWN };
+        entry.changes =
+            catalogue::changes(connection, ChangesOf::Revision(entry.revision.revision), &first).await?.rows;
+    }
+    ok(&entries)
+}
+
+/// List all changes of one revision
+#[utoipa::path(
+    tag = "Catalogue", security(("token" = ["read"])), params(("revision" = i64, Path, description = "The revision's number."), PageQuery),
+    responses((status = 200, description = "One page, by kind and id.", body = Page<RecordChange>)),
+)]
+#[get("/v1/catalogue/revisions/{revision}/changes")]
+async fn list_revision_changes(
+    _: Auth<Read>,
+    service: Data<Service>,
+    Id(revision): Id<i64>,
+    Paging(page): Paging<(i64, Kind, Name)>,
+) -> Result {
+    let connection = &mut service.database.connection().await?;
+    if !(1..=service.current_policy(connection).await?.catalogue.revision).contains(&revision) {
+        return Err(Code::NotFound.because(format!("There is no revision {revision}.")));
+    }
+    ok(&Page::from(catalogue::changes(connection, ChangesOf::Revision(revision), &page).await?))
+}

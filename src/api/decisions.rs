@@ -1,0 +1,40 @@
+use super::prelude::*;
+use crate::{
+    policy::gates::ToolCallDecision,
+    service::decisions::{Mode, SendAnswer, SendQuestion, ToolCallQuestion},
+};
+
+pub fn routes(config: &mut ServiceConfig) {
+    config.service(decide_tool_call).service(decide_send);
+}
+
+/// Decide a tool call
+///
+/// Commits its governance events before it answers, and answers 503 if it cannot.
+#[utoipa::path(
+    tag = "Decisions", security(("token" = ["runtime"])), request_body = ToolCallQuestion,
+    responses(
+        (status = 200, description = "The verdict, with what each gate says.", body = ToolCallDecision),
+        (status = 404, description = "The configuration or the task is unknown."),
+    ),
+)]
+#[post("/v1/decisions/tool-call")]
+async fn decide_tool_call(_: Auth<Runtime>, service: Data<Service>, question: Json<ToolCallQuestion>) -> Result {
+    ok(&service.decide_tool_call(&service.policy(), &question.0, Mode::Live).await?)
+}
+
+/// Decide a model call
+///
+/// Says whether to send, to which model, with which tools, and what to try if that fails. Commits its
+/// governance events before it answers, and answers 503 if it cannot.
+#[utoipa::path(
+    tag = "Decisions", security(("token" = ["runtime"])), request_body = SendQuestion,
+    responses(
+        (status = 200, description = "The verdict, the model and the tools.", body = SendAnswer),
+        (status = 404, description = "The configuration or the task is unknown."),
+    ),
+)]
+#[post("/v1/decisions/send")]
+async fn decide_send(_: Auth<Runtime>, service: Data<Service>, question: Json<SendQuestion>) -> Result {
+    ok(&service.decide_send(&service.policy(), &question.0, Mode::Live).await?)
+}

@@ -1,0 +1,53 @@
+use super::prelude::*;
+use crate::{
+    service::content::IngestedContent,
+    store::{
+        content::evaluations::{self, Evaluation, EvaluationFilter, EvaluationReport},
+        paging::TimeAndId,
+        tokens::Permission,
+    },
+};
+
+pub fn routes(config: &mut ServiceConfig) {
+    config.service(report_evaluations).service(list_evaluations);
+}
+
+/// Report evaluation results
+///
+/// The latest `deterministic` score of each set feeds the model's quality signal.
+#[utoipa::path(
+    tag = "Content", security(("token" = ["runtime"])),
+    request_body(content = EvaluationReport, content_type = "application/x-ndjson"),
+    responses((status = 200, description = "The good records are committed.", body = IngestedContent)),
+)]
+#[post("/v1/evaluations")]
+async fn report_evaluations(
+    _: Auth<Runtime>,
+    service: Data<Service>,
+    Records(batch): Records<EvaluationReport>,
+) -> Result {
+    ok(&service.report_evaluations(batch).await?)
+}
+
+/// List evaluation results
+///
+/// Newest first. Only the `content` scope sees their `details`.
+#[utoipa::path(
+    tag = "Content", security(("token" = ["read"]), ("token" = ["content"])), params(PeriodQuery, EvaluationFilter, PageQuery),
+    responses((status = 200, description = "One page.", body = Page<Evaluation>)),
+)]
+#[get("/v1/evaluations")]
+async fn list_evaluations(
+    auth: Auth<ReadOrContent>,
+    service: Data<Service>,
+    Within(period): Within,
+    Query(filter): Query<EvaluationFilter>,
+    Paging(page): Paging<TimeAndId>,
+) -> Result {
+    let mut results =
+        service.database.page(async |connection| evaluations::list(connection, &filter, period, &page).await).await?;
+    if !auth.caller.may(Permission::Content) {
+        results.rows.iter_mut().for_each(|result| result.details = None);
+    }
+    ok(&Page::from(results))
+}

@@ -1,0 +1,218 @@
+//! LiteLLM's generic guardrail: a request is a send, and a response's tool calls are tool-call decisions.
+
+use itertools::Itertools;
+use serde_json::value::RawValue;
+use sha2::{Digest, Sha256};
+
+use super::{litellm_logs::KeyMetadata, name};
+use crate::{
+    api::prelude::*,
+    policy::{
+        Policy,
+        complexity::ToolSchema,
+        gates::{Gate, Verdict},
+        input::{Fault, list, object},
+        vocabulary::{Operation, vocabulary},
+    },
+    service::decisions::{Mode, SendQuestion, ToolCallQuestion},
+    store::gateway,
+};
+
+vocabulary! { GuardrailStage { Request, Response } }
+
+/// Other fields are allowed and ignored.
+#[derive(Deserialize, ToSchema, Validate)]
+struct GuardrailRequest {
+    #[schema(inline)]
+    input_type: GuardrailStage,
+    /// In a request, the model group, which names the configuration. In a response, the upstream model.
+    model: Option<String>,
+    litellm_call_id: Option<String>,
+    #[serde(default, deserialize_with = "object")]
+    request_data: Option<KeyMetadata>,
+    #[serde(default, deserialize_with = "list")]
+    #[schema(value_type = Vec<Object>)]
+    tools: Vec<Box<RawValue>>,
+    #[serde(default, deserialize_with = "list")]
+    #[schema(value_type = Vec<Object>)]
+    tool_calls: Vec<Box<RawValue>>,
+}
+
+vocabulary! {
+    GuardrailAction { None = "NONE", Blocked = "BLOCKED", Intervened = "GUARDRAIL_INTERVENED" }
+}
+
+#[derive(Serialize, ToSchema)]
+struct GuardrailAnswer<'a> {
+    action: GuardrailAction,
+    blocked_reason: Option<String>,
+    /// The tools that remain, if any were taken out.
+    #[schema(value_type = Option<Vec<Object>>)]
+    tools: Option<Vec<&'a RawValue>>,
+}
+
+impl GuardrailAnswer<'_> {
+    const PASS: Self = Self { action: GuardrailAction::None, blocked_reason: None, tools: None };
+
+    fn blocked(reason: impl std::fmt::Display) -> Self {
+        Self { action: GuardrailAction::Blocked, blocked_reason: Some(format!("llmgov: {reason}")), tools: None }
+    }
+}
+
+/// Decide for a LiteLLM proxy
+///
+/// For its `generic_guardrail_api`. The token may also come as `x-api-key`.
+#[utoipa::path(
+    tag = "Integrations", security(("token" = ["runtime"])), request_body = GuardrailRequest,
+    responses((status = 200, description = "What LiteLLM is to do.", body = GuardrailAnswer)),
+)]
+#[post("/v1/integrations/litellm/beta/litellm_basic_guardrail_api")]
+pub async fn guard_litellm_call(
+    _: Auth<Runtime>,
+    service: Data<Service>,
+    Json(call, _): Json<GuardrailRequest, Bulk>,
+) -> Result {
+    let policy = service.policy();
+    let judged = match call.input_type {
+        GuardrailStage::Request => call.judge_request(&service, &policy).await,
+        GuardrailStage::Response => call.judge_response(&service, &policy).await,
+    };
+    // LiteLLM can be set to let a call pass when its guardrail fails, so these are blocks, not errors.
+    ok(&match judged {
+        Err(Error::Unknown(unknown)) => GuardrailAnswer::blocked(format_args!(
+            "there is no configuration `{}`; add one with that id, which describes all that this model group can reach.",
+            unknown.id
+        )),
+        Err(Error::Invalid(faults)) => {
+            GuardrailAnswer::blocked(faults.iter().map(|it| format!("{} {}", it.pointer, it.message)).join("; "))
+        }
+        judged => judged?,
+    })
+}
+
+impl GuardrailRequest {
+    async fn judge_request(
+        &self,
+        service: &Service,
+        policy: &Policy,
+    ) -> std::result::Result<GuardrailAnswer<'_>, Error> {
+        let question = SendQuestion {
+            configuration: self.model_as_configuration()?,
+            // LiteLLM does not say what kind of call it is, and picks the model itself.
+            operation: Operation::Other,
+            actor: self.actor()?,
+            task: None,
+            run: None,
+            correlation_id: self.correlation_id(),
+            planned_cost: None,
+            tools: names_in("tools", &self.tools)?,
+            messages: Default::default(),
+            tool_schemas: Vec::new(),
+        };
+        let decision = service.decide_send(policy, &question, Mode::Gateway).await?.decision;
+        if decision.verdict == Verdict::Blocked {
+            return Ok(GuardrailAnswer::blocked(refusals(&decision.gates.all())));
+        }
+        let removed = decision.removed_tools();
+        let kept = self
+            .tools
+            .iter()
+            .zip(&question.tools)
+            .filter(|(_, name)| !removed.contains(name))
+            .map(|(tool, _)| &**tool)
+            .collect_vec();
+        // LiteLLM takes an empty list for no change, and would send every tool.
+        if kept.is_empty() && !removed.is_empty() {
+            let reasons = decision
+                .tools
+                .iter()
+                .take(20)
+                .map(|it| format!("`{}` ({})", it.tool, it.judged.reason.iter().join("")))
+                .join(", ");
+            return Ok(GuardrailAnswer::blocked(format_args!(
+                "none of the tools may be offered: {reasons}; send the request without them."
+            )));
+        }
+        if let Some(digest) = self.digest() {
+            gateway::remember(&mut *service.database.connection().await?, &digest, &question.configuration).await?;
+        }
+        Ok(match removed.is_empty() {
+            true => GuardrailAnswer::PASS,
+            false => GuardrailAnswer { action: GuardrailAction::Intervened, blocked_reason: None, tools: Some(kept) },
+        })
+    }
+
+    async fn judge_response(
+        &self,
+        service: &Service,
+        policy: &Policy,
+    ) -> std::result::Result<GuardrailAnswer<'_>, Error> {
+        let tools = names_in("tool_calls", &self.tool_calls)?.into_iter().unique().collect_vec();
+        if tools.is_empty() {
+            return Ok(GuardrailAnswer::PASS);
+        }
+        let mut configurations = match self.digest() {
+            Some(digest) => gateway::recall(&mut *service.database.connection().await?, &digest).await?,
+            None => Vec::new(),
+        };
+        if configurations.is_empty() {
+            configurations.push(self.model_as_configuration()?);
+        }
+        let mut objections = Vec::new();
+        for (configuration, tool) in configurations.into_iter().cartesian_product(tools) {
+            let (actor, correlation_id) = (self.actor()?, self.correlation_id());
+            let question = ToolCallQuestion {
+                configuration,
+                tool,
+                actor,
+                task: None,
+                run: None,
+                correlation_id,
+                planned_cost: None,
+            };
+            let decision = service.decide_tool_call(policy, &question, Mode::Gateway).await?;
+            objections.extend(match decision.verdict {
+                Verdict::Allowed => None,
+                Verdict::Blocked => Some(refusals(&decision.gates.all())),
+                Verdict::AllowedAfterApproval => {
+                    Some(format!("`{}` needs a person's approval, which LiteLLM cannot wait for.", question.tool))
+                }
+            });
+        }
+        Ok(if objections.is_empty() {
+            GuardrailAnswer::PASS
+        } else {
+            GuardrailAnswer::blocked(objections.iter().unique().join(" "))
+        })
+    }
+
+    fn model_as_configuration(&self) -> std::result::Result<Name, Fault> {
+        name("model", self.model.as_deref())?
+            .ok_or_else(|| Fault::at_field("model", "is required, as it names the configuration"))
+    }
+
+    fn actor(&self) -> std::result::Result<Option<Name>, Fault> {
+        name("request_data", self.request_data.as_ref().and_then(|key| key.user_api_key_user_id.as_deref()))
+    }
+
+    fn correlation_id(&self) -> Option<Name> {
+        self.litellm_call_id.as_ref()?.parse().ok()
+    }
+
+    /// A caller can choose the call id, so the key's user is part of what identifies the call.
+    fn digest(&self) -> Option<Vec<u8>> {
+        let user = self.request_data.as_ref().and_then(|key| key.user_api_key_user_id.as_ref());
+        Some(Sha256::digest(serde_json::json!([self.litellm_call_id.as_ref()?, user]).to_string()).to_vec())
+    }
+}
+
+fn names_in(field: &str, tools: &[Box<RawValue>]) -> std::result::Result<Vec<Name>, Fault> {
+    let name_of = |(index, tool): (_, &RawValue)| {
+        ToolSchema::name_in(tool.get()).map_err(|cause| Fault::new(format!("/{field}/{index}"), cause))
+    };
+    tools.iter().map(AsRef::as_ref).enumerate().map(name_of).collect()
+}
+
+fn refusals(gates: &[&Gate]) -> String {
+    gates.iter().filter(|gate| gate.refuses()).map(|gate| &gate.message).join(" ")
+}

@@ -1,0 +1,133 @@
+use std::collections::BTreeMap;
+
+use serde_json::value::RawValue;
+
+use super::prelude::*;
+use crate::{
+    policy::{
+        Policy,
+        catalogue::CatalogueDocument,
+        gates::{Actor, Scope, ToolCallDecision, ToolVerdict},
+        input::or_default,
+        preview::Preview,
+    },
+    service::decisions::{Mode, SendAnswer, SendQuestion, ToolCallQuestion},
+    store::record::now,
+};
+
+pub fn routes(config: &mut ServiceConfig) {
+    config.service(simulate_tool_call).service(simulate_send).service(get_matrix).service(preview_change);
+}
+
+/// Simulate a tool call
+///
+/// Gives the answer of the live decision, and records nothing.
+#[utoipa::path(
+    tag = "Simulations", security(("token" = ["read"])), request_body = ToolCallQuestion,
+    responses(
+        (status = 200, description = "The verdict, with what each gate says.", body = ToolCallDecision),
+        (status = 404, description = "The configuration or the task is unknown."),
+    ),
+)]
+#[post("/v1/simulations/tool-call")]
+async fn simulate_tool_call(_: Auth<Read>, service: Data<Service>, question: Json<ToolCallQuestion>) -> Result {
+    ok(&service.decide_tool_call(&service.policy(), &question.0, Mode::Simulation).await?)
+}
+
+/// Simulate a model call
+///
+/// Gives the answer of the live decision, and records nothing.
+#[utoipa::path(
+    tag = "Simulations", security(("token" = ["read"])), request_body = SendQuestion,
+    responses(
+        (status = 200, description = "The verdict, the model and the tools.", body = SendAnswer),
+        (status = 404, description = "The configuration or the task is unknown."),
+    ),
+)]
+#[post("/v1/simulations/send")]
+async fn simulate_send(_: Auth<Read>, service: Data<Service>, question: Json<SendQuestion>) -> Result {
+    ok(&service.decide_send(&service.policy(), &question.0, Mode::Simulation).await?)
+}
+
+#[derive(Deserialize, IntoParams, Validate)]
+#[into_params(parameter_in = Query)]
+struct MatrixQuery {
+    /// Without one, all configurations.
+    configuration: Option<Name>,
+    /// Without one, an anonymous caller.
+    actor: Option<Name>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct MatrixCell {
+    configuration: Name,
+    tool: Name,
+    #[serde(flatten)]
+    judged: ToolVerdict,
+}
+
+/// Get the verdict for every tool
+///
+/// By configuration, then by tool. The answer is streamed.
+#[utoipa::path(
+    tag = "Simulations", security(("token" = ["read"])), params(MatrixQuery),
+    responses(
+        (status = 200, description = "One item for each configuration and tool.", content((Items<MatrixCell> = "application/json"), (String = "text/csv"))),
+        (status = 404, description = "The configuration is unknown."),
+    ),
+)]
+#[get("/v1/simulations/matrix")]
+async fn get_matrix(_: Auth<Read>, service: Data<Service>, Query(query): Query<MatrixQuery>, format: Format) -> Result {
+    let policy = service.policy();
+    let configurations = match &query.configuration {
+        Some(id) => vec![policy.catalogue.configuration(id)?.id.clone()],
+        None => policy.catalogue.configurations.keys().cloned().collect(),
+    };
+    let rows = async_stream::try_stream! {
+        for configuration in configurations {
+            yield matrix_row(&policy, &configuration, query.actor.as_ref())?;
+            // Lets this thread's other requests have their turn.
+            tokio::task::yield_now().await;
+        }
+    };
+    Items::stream(rows, format).await
+}
+
+fn matrix_row(policy: &Policy, configuration: &Name, actor: Option<&Name>) -> Result<Vec<MatrixCell>> {
+    let scope = Scope::find(policy, configuration, None, Actor::named(&policy.catalogue, actor))?;
+    let standing = scope.standing(Some(now()));
+    let cells = policy.catalogue.tools.values().map(|tool| MatrixCell {
+        configuration: configuration.clone(),
+        tool: tool.id.clone(),
+        judged: scope.tool_verdict(standing, Some(tool)),
+    });
+    Ok(cells.collect())
+}
+
+#[derive(Deserialize, ToSchema, Validate)]
+#[serde(deny_unknown_fields)]
+struct ProposedChange {
+    /// Text by key, for at most 100 keys, laid over the settings in force.
+    #[serde(default, deserialize_with = "or_default")]
+    #[validate(length(max = 100, message = "must have at most 100 keys"))]
+    settings: BTreeMap<String, String>,
+    /// Applied as `PUT /v1/catalogue` would apply it.
+    #[schema(value_type = Option<CatalogueDocument>)]
+    catalogue: Option<Box<RawValue>>,
+    /// The start of the period whose traffic is counted; 30 days ago unless given.
+    since: Option<Moment>,
+}
+
+/// Preview a change
+///
+/// Compares the policy in force with the one that the change would give, and writes nothing.
+#[utoipa::path(
+    tag = "Simulations", security(("token" = ["read"])), request_body = ProposedChange,
+    responses((status = 200, description = "What would differ.", body = Preview)),
+)]
+#[post("/v1/simulations/change")]
+async fn preview_change(_: Auth<Read>, service: Data<Service>, Json(change, _): Json<ProposedChange, Bulk>) -> Result {
+    let period = Within::try_from(PeriodQuery { since: change.since, until: None })?.or_last_days(30);
+    let catalogue = change.catalogue.map(|json| Box::<str>::from(json).into());
+    ok(&service.preview(change.settings, catalogue, period).await?)
+}

@@ -1,0 +1,53 @@
+use super::prelude::*;
+use crate::{
+    service::content::IngestedContent,
+    store::{
+        content::skill_audit::{self, SkillAuditEntry, SkillAuditFilter, SkillAuditReport},
+        paging::TimeAndId,
+        tokens::Permission,
+    },
+};
+
+pub fn routes(config: &mut ServiceConfig) {
+    config.service(report_skill_audit).service(list_skill_audit);
+}
+
+/// Add to the skill audit
+///
+/// Entries cannot be changed; only retention and erasure remove them.
+#[utoipa::path(
+    tag = "Content", security(("token" = ["runtime"])),
+    request_body(content = SkillAuditReport, content_type = "application/x-ndjson"),
+    responses((status = 200, description = "The good records are committed.", body = IngestedContent)),
+)]
+#[post("/v1/skill-audit")]
+async fn report_skill_audit(
+    _: Auth<Runtime>,
+    service: Data<Service>,
+    Records(batch): Records<SkillAuditReport>,
+) -> Result {
+    ok(&service.report_skill_audit(batch).await?)
+}
+
+/// List the skill audit
+///
+/// Newest first. Only the `content` scope sees the `details`.
+#[utoipa::path(
+    tag = "Content", security(("token" = ["read"]), ("token" = ["content"])), params(PeriodQuery, SkillAuditFilter, PageQuery),
+    responses((status = 200, description = "One page.", body = Page<SkillAuditEntry>)),
+)]
+#[get("/v1/skill-audit")]
+async fn list_skill_audit(
+    auth: Auth<ReadOrContent>,
+    service: Data<Service>,
+    Within(period): Within,
+    Query(filter): Query<SkillAuditFilter>,
+    Paging(page): Paging<TimeAndId>,
+) -> Result {
+    let mut entries =
+        service.database.page(async |connection| skill_audit::list(connection, &filter, period, &page).await).await?;
+    if !auth.caller.may(Permission::Content) {
+        entries.rows.iter_mut().for_each(|entry| entry.details = None);
+    }
+    ok(&Page::from(entries))
+}

@@ -1,0 +1,56 @@
+use super::prelude::*;
+use crate::{
+    service::NewToken,
+    store::{
+        paging::TimeAndId,
+        tokens::{self, Token},
+    },
+};
+
+pub fn routes(config: &mut ServiceConfig) {
+    config.service(create_token).service(list_tokens).service(revoke_token);
+}
+
+#[derive(Serialize, ToSchema)]
+struct CreatedToken {
+    #[serde(flatten)]
+    facts: Token,
+    /// The secret. It is shown only this once.
+    token: String,
+}
+
+/// Create a token
+#[utoipa::path(
+    tag = "Tokens", security(("token" = ["admin"])), request_body = NewToken,
+    responses((status = 201, description = "The token with its secret.", body = CreatedToken)),
+)]
+#[post("/v1/tokens")]
+async fn create_token(_: Auth<Admin>, service: Data<Service>, Json(new, _): Json<NewToken>) -> Result {
+    let (facts, token) = service.create_token(new).await?;
+    json(HttpResponse::Created(), &CreatedToken { facts, token })
+}
+
+/// List tokens
+///
+/// Newest first, without their secrets. `LLMGOV_ADMIN_TOKEN` is not among them.
+#[utoipa::path(
+    tag = "Tokens", security(("token" = ["admin"])), params(PageQuery),
+    responses((status = 200, description = "One page.", body = Page<Token>)),
+)]
+#[get("/v1/tokens")]
+async fn list_tokens(_: Auth<Admin>, service: Data<Service>, Paging(page): Paging<TimeAndId>) -> Result {
+    ok(&Page::from(service.database.page(async |connection| tokens::list(connection, &page).await).await?))
+}
+
+/// Revoke a token
+///
+/// It stops working here at once, and on other replicas within a second.
+#[utoipa::path(
+    tag = "Tokens", security(("token" = ["admin"])), params(("id" = Name, Path)),
+    responses((status = 204, description = "It is revoked.")),
+)]
+#[delete("/v1/tokens/{id}")]
+async fn revoke_token(_: Auth<Admin>, service: Data<Service>, Id(id): Id) -> Result {
+    service.revoke_token(&id).await?;
+    Ok(HttpResponse::NoContent().finish())
+}

@@ -1,0 +1,57 @@
+//! `llmgov purge`.
+
+use std::time::Duration;
+
+use clap::Args;
+use indicatif::ProgressBar;
+use itertools::Itertools;
+
+use super::{
+    options::{DatabaseOptions, SettingsOptions, word},
+    print,
+};
+use crate::{
+    policy::jobs::JobName,
+    service::{PurgeRequest, Service},
+    store::jobs::{CategoryResult, Trigger},
+};
+
+#[derive(Args)]
+pub struct Purge {
+    #[arg(value_parser = word::<JobName>())]
+    job: JobName,
+    #[command(flatten)]
+    request: PurgeRequest,
+    /// Print the run as the API gives it
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    settings: SettingsOptions,
+    #[command(flatten)]
+    database: DatabaseOptions,
+}
+
+impl Purge {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let (file, settings) = self.settings.load()?;
+        let (target, _cluster) = self.database.visit()?;
+        let service = Service::open(target, file, settings, None).await?;
+
+        // It draws nothing unless standard error is a terminal.
+        let spinner = ProgressBar::new_spinner();
+        spinner.enable_steady_tick(Duration::from_millis(100));
+        let describe = |result: &CategoryResult| describe(result, self.request.dry_run);
+        let run =
+            service.purge(self.job, self.request, Trigger::Cli, &|result| spinner.set_message(describe(result))).await;
+        spinner.finish_and_clear();
+        let report =
+            if self.json { serde_json::to_string(&run?)? } else { run?.categories.0.iter().map(describe).join("\n") };
+        print(&(report + "\n"))
+    }
+}
+
+fn describe(result: &CategoryResult, dry_run: bool) -> String {
+    let CategoryResult { category, days, deleted, held, .. } = result;
+    let verb = if dry_run { "would be deleted" } else { "deleted" };
+    format!("{category:<12} {deleted:>10} {verb}, older than {days} days{}", if *held { " (held)" } else { "" })
+}

@@ -1,0 +1,96 @@
+//! `llmgov serve`.
+
+use std::net::TcpListener;
+
+use anyhow::Context;
+use clap::Args;
+use tokio::signal::unix::{SignalKind, signal};
+use url::Url;
+
+use super::{
+    options::{ADMIN_TOKEN, DatabaseOptions, SettingsOptions},
+    print,
+};
+use crate::{app, scheduler, service::Service};
+
+#[derive(Args)]
+pub struct Serve {
+    /// The address to listen on
+    #[arg(long, env = "LLMGOV_LISTEN", default_value = "127.0.0.1:8080", value_name = "ADDRESS")]
+    listen: String,
+    #[command(flatten)]
+    settings: SettingsOptions,
+    #[command(flatten)]
+    database: DatabaseOptions,
+    /// An origin whose pages may call the API, such as https://app.example.com; repeat it for more
+    #[arg(long, env = "LLMGOV_CORS_ORIGIN", value_delimiter = ',', value_parser = origin, value_name = "ORIGIN")]
+    cors_origin: Vec<String>,
+    /// Load a small example installation, if the database has never had a catalogue
+    #[arg(long, env = "LLMGOV_DEMO", value_parser = clap::builder::BoolishValueParser::new())]
+    demo: bool,
+}
+
+/// In the form in which browsers send it.
+fn origin(text: &str) -> Result<String, &'static str> {
+    let url = Url::parse(text.trim()).ok().filter(|url| url.origin().is_tuple() && url.path() == "/");
+    url.map(|url| url.origin().ascii_serialization())
+        .ok_or("it must be a scheme and a host, such as https://app.example.com")
+}
+
+impl Serve {
+    pub async fn run(self) -> anyhow::Result<()> {
+        // Caught from here on, so that a signal during start-up still stops the private cluster.
+        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let (file, settings) = self.settings.load()?;
+        let listener = TcpListener::bind(&self.listen).with_context(|| format!("cannot listen on {}", self.listen))?;
+        let base = format!("http://{}", listener.local_addr()?);
+
+        let (target, cluster) = self.database.serve()?;
+        if let Some(cluster) = &cluster {
+            tracing::info!(
+                "running a private PostgreSQL cluster in {}; psql reaches it at {}",
+                cluster.directory.display(),
+                cluster.url()
+            );
+        }
+        let admin_token =
+            std::env::var(ADMIN_TOKEN).ok().map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
+        let service = Service::open(target, file, settings, admin_token.as_deref()).await?;
+        service.start_background_work();
+        if self.demo && !service.load_demo().await? {
+            tracing::info!("the database has a catalogue already, so --demo changes nothing");
+        }
+        let mut scheduler = scheduler::start(&service).await?;
+        let first_token = service.first_token().await?;
+
+        let has_demo = self.demo && service.policy().catalogue.configurations.contains_key("ops-assistant");
+        let greeting = greeting(&base, first_token.as_deref(), admin_token.is_some(), has_demo);
+        let shutdown = async move {
+            tokio::select! { _ = terminate.recv() => (), _ = interrupt.recv() => () }
+            tracing::info!("finishing the requests under way");
+        };
+        let server = app::server(service, listener, self.cors_origin, shutdown)?;
+        print(&greeting)?;
+        server.await?;
+        Ok(scheduler.shutdown().await?)
+    }
+}
+
+fn greeting(base: &str, first_token: Option<&str>, has_admin_variable: bool, has_demo: bool) -> String {
+    let (token, about_token) = match first_token {
+        Some(token) => {
+            (token.to_owned(), format!("Your admin token, shown only this once:\n\n  export TOKEN={token}\n\n"))
+        }
+        None if has_admin_variable => (format!("${ADMIN_TOKEN}"), String::new()),
+        None => ("$TOKEN".to_owned(), "If you have lost your token, `llmgov token create` makes another.\n".to_owned()),
+    };
+    let request = match has_demo {
+        true => {
+            r#"/v1/simulations/tool-call -d '{"configuration": "ops-assistant", "tool": "read_logs", "actor": "u-17"}'"#
+        }
+        false => "/v1/policy",
+    };
+    format!(
+        "llmgov is listening on {base} and documents its API at {base}/docs\n{about_token}Try:\n\n  curl -H \"Authorization: Bearer {token}\" {base}{request}\n\n"
+    )
+}

@@ -1,0 +1,11 @@
+//! llmgov, a governance service for LLM applications.
+//!
+//! Imports run one way: `api` and `scheduler` → `service` → `store` → `policy`.
+
+pub mod api;
+pub mod app;
+pub mod cli;
+pub mod policy;
+pub mod scheduler;
+pub mod service;
+pub mod store;

@@ -1,0 +1,18 @@
+use std::process::ExitCode;
+
+use clap::Parser;
+use llmgov::cli::Cli;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    match Cli::parse().run().await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("llmgov: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

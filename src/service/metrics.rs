@@ -1,0 +1,116 @@
+//! Prometheus metrics. Every label comes from a closed set, never from a request.
+
+use std::{sync::atomic::AtomicU64, time::Duration};
+
+use prometheus_client::{
+    encoding::{EncodeLabelSet, text::encode},
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::Registry,
+};
+
+use super::{Service, decisions::Mode};
+use crate::policy::gates::Verdict;
+
+type Labels<const N: usize> = [(&'static str, &'static str); N];
+type Seconds = Gauge<f64, AtomicU64>;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, EncodeLabelSet)]
+struct RequestLabels {
+    operation: &'static str,
+    status: u16,
+}
+
+pub struct Metrics {
+    registry: Registry,
+    requests: Family<RequestLabels, Counter>,
+    durations: Family<Labels<1>, Histogram, fn() -> Histogram>,
+    verdicts: Family<Labels<3>, Counter>,
+    queued_rows: Family<Labels<1>, Gauge>,
+    snapshot_age: Seconds,
+    catalogue_revision: Gauge,
+    settings_warnings: Gauge,
+    last_success: Family<Labels<1>, Gauge>,
+    overdue: Family<Labels<1>, Gauge>,
+}
+
+impl Metrics {
+    pub(super) fn new() -> Self {
+        fn add<M: prometheus_client::registry::Metric + Clone>(
+            registry: &mut Registry,
+            name: &str,
+            help: &str,
+            metric: M,
+        ) -> M {
+            registry.register(name, help, metric.clone());
+            metric
+        }
+        let mut registry = Registry::with_prefix("llmgov");
+        let to = &mut registry;
+        let histogram: fn() -> Histogram = || Histogram::new(exponential_buckets(0.000_25, 4.0, 9));
+        Self {
+            requests: add(to, "requests", "Requests by operation and status", Family::default()),
+            durations: add(
+                to,
+                "request_duration_seconds",
+                "Time until the answer starts",
+                Family::new_with_constructor(histogram),
+            ),
+            verdicts: add(to, "verdicts", "Simulations and live decisions by verdict", Family::default()),
+            queued_rows: add(to, "queue_depth", "Rows that wait for their commit", Family::default()),
+            snapshot_age: add(
+                to,
+                "snapshot_age_seconds",
+                "Time since the database was last heard from",
+                Gauge::default(),
+            ),
+            catalogue_revision: add(to, "catalogue_revision", "The revision in force", Gauge::default()),
+            settings_warnings: add(to, "settings_warnings", "Warnings about the settings", Gauge::default()),
+            last_success: add(
+                to,
+                "job_last_success_timestamp_seconds",
+                "When a job last succeeded; 0 if never",
+                Family::default(),
+            ),
+            overdue: add(to, "job_overdue", "1 while a job is overdue", Family::default()),
+            registry,
+        }
+    }
+
+    pub fn count_request(&self, operation: &'static str, status: u16, took: Duration) {
+        self.requests.get_or_create(&RequestLabels { operation, status }).inc();
+        self.durations.get_or_create(&[("operation", operation)]).observe(took.as_secs_f64());
+    }
+
+    pub(super) fn count_verdict(&self, question: &'static str, mode: Mode, verdict: Verdict) {
+        self.verdicts
+            .get_or_create(&[("question", question), ("mode", mode.into()), ("verdict", verdict.into())])
+            .inc();
+    }
+}
+
+impl Service {
+    /// Works without the database too; the jobs' figures then stay as last read.
+    pub async fn render_metrics(&self) -> String {
+        let (metrics, policy) = (&self.metrics, self.policy());
+        let jobs = tokio::time::timeout(Duration::from_secs(1), self.jobs()).await;
+        for job in jobs.into_iter().flatten().flatten() {
+            // Not `job`, which Prometheus sets itself.
+            let label = [("name", job.name.into())];
+            metrics.last_success.get_or_create(&label).set(job.last_success_at.map_or(0, |time| time.timestamp()));
+            metrics.overdue.get_or_create(&label).set(job.overdue.into());
+        }
+        metrics.queued_rows.get_or_create(&[("log", "calls")]).set(self.calls.queued_rows() as i64);
+        metrics.queued_rows.get_or_create(&[("log", "events")]).set(self.events.queued_rows() as i64);
+        metrics.snapshot_age.set(self.snapshot_age().as_secs_f64());
+        metrics.catalogue_revision.set(policy.catalogue.revision);
+        metrics.settings_warnings.set(policy.settings.warnings.len() as i64);
+        let mut text = String::new();
+        encode(&mut text, &metrics.registry).expect("writing to a string cannot fail");
+        text
+    }
+}
