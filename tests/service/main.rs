@@ -3,4 +3,22 @@
 
 mod support;
 
+mod budgets;
+mod catalogue;
+mod content;
+mod conventions;
+mod decisions;
+mod faults;
+mod gates;
+mod jobs;
+mod layout;
+mod limits;
+mod preview;
+mod privacy;
+mod redactor;
+mod retention;
+mod routing;
+mod settings;
+mod startup;
+mod telemetry;
 mod tokens;

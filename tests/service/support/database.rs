@@ -1,6 +1,5 @@
 use std::{
     io::{BufRead, BufReader},
-    path::Path,
     process::{Child, Command, Stdio},
     sync::{
         LazyLock,
@@ -14,7 +13,7 @@ use postgres::NoTls;
 use super::scratch;
 
 /// A Postgres that ends, and takes its files along, when this process does.
-pub struct Postgres {
+struct Postgres {
     url: String,
     _keeper: Option<Child>,
 }
@@ -35,15 +34,10 @@ impl Postgres {
         let mut keeper = keeper.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let greeting = BufReader::new(keeper.stdout.take().unwrap()).lines().next();
         assert!(greeting.is_some(), "Postgres did not start: {:?}", std::fs::read_to_string(directory.join("log")));
-        Self { _keeper: Some(keeper), ..Self::in_data_dir(&directory) }
+        Self { url: Cluster::visit(&directory).unwrap().url(), _keeper: Some(keeper) }
     }
 
-    /// The private cluster of a running server.
-    pub fn in_data_dir(directory: &Path) -> Self {
-        Self { url: Cluster::visit(directory).unwrap().url(), _keeper: None }
-    }
-
-    pub fn create_database(&self) -> Database {
+    fn create_database(&self) -> Database {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
         let name = format!("llmgov_test_{}_{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
         Database { url: self.url.clone() }.execute(&format!("CREATE DATABASE {name}"));

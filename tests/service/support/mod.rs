@@ -3,12 +3,13 @@
 mod client;
 mod database;
 mod server;
+pub mod worlds;
 
 use std::time::{Duration, Instant};
 
 use chrono::{SecondsFormat, TimeDelta, Utc};
 pub use client::{Client, Reply};
-pub use database::{Database, Postgres};
+pub use database::Database;
 pub use serde_json::{Value, json};
 pub use server::{ADMIN_TOKEN, Server, llmgov, scratch};
 

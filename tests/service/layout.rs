@@ -1,0 +1,24 @@
+use std::path::{Path, PathBuf};
+
+pub fn files_in(directory: &Path) -> Vec<PathBuf> {
+    let entries = directory.read_dir().unwrap().map(|entry| entry.unwrap().path());
+    entries.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect()
+}
+
+#[test]
+fn imports_run_one_way() {
+    let above_service = r"api::|scheduler::|app::|cli::|actix";
+    for (layer, forbidden) in [
+        ("policy", format!(r"{above_service}|service::|store::|diesel|tokio|async |::now\b|std::(fs|env|net)")),
+        ("store", format!("{above_service}|service::")),
+        ("service", format!("{above_service}|sql_query")),
+        ("api", "diesel|scheduler::".to_owned()),
+    ] {
+        let forbidden = regex::Regex::new(&format!(r"\b({forbidden})")).unwrap();
+        for file in files_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(layer)) {
+            let source = std::fs::read_to_string(&file).unwrap();
+            let found = source.lines().find(|line| !line.trim_start().starts_with("//") && forbidden.is_match(line));
+            assert_eq!(found, None, "in {}", file.display());
+        }
+    }
+}
