@@ -6,6 +6,7 @@ mod support;
 mod budgets;
 mod catalogue;
 mod content;
+mod contract;
 mod conventions;
 mod decisions;
 mod faults;

@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::{children, entries, fields};
+use super::{SCHEMAS, children, entries, fields, referred};
 use crate::policy::{catalogue::Kind, input::MOST_ENTRIES, values::Money};
 
-const PREFIX: &str = "#/components/schemas/";
 /// A schema for a request to a record's own path, where the id may be left out.
 const PUT: &str = "Put";
 /// A schema for a merge patch, where anything may be left out.
@@ -20,6 +19,7 @@ pub fn separate(spec: &mut Value) {
     let named: Schemas =
         fields(&spec["components"]["schemas"]).map(|(name, schema)| (name.clone(), schema.clone())).collect();
     let mut sent = BTreeSet::new();
+    collect(&mut spec["components"]["responses"], &named, &mut sent);
     for operation in children(&mut spec["paths"]).into_iter().flat_map(children) {
         if let Some(responses) = operation.get_mut("responses") {
             collect(responses, &named, &mut sent);
@@ -47,15 +47,13 @@ pub fn separate(spec: &mut Value) {
     for name in &sent {
         let mut schema = named[name].clone();
         each_object(&mut schema, &mut |object| {
-            object["required"] = fields(&object["properties"]).map(|(name, _)| name.clone()).collect()
+            object["required"] = fields(&object["properties"]).map(|(name, _)| name.clone()).collect();
+            // A type's own example is a request, which leaves fields out.
+            object.as_object_mut().and_then(|object| object.shift_remove("examples"));
         });
         schemas.insert(name.clone(), schema);
     }
     spec["components"]["schemas"] = json!(schemas);
-}
-
-fn referred(value: &Value) -> Option<&str> {
-    value.get("$ref")?.as_str()?.strip_prefix(PREFIX)
 }
 
 /// Adds the names of all schemas that `value` leads to.
@@ -86,7 +84,7 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn refer_to_inputs(&mut self, value: &mut Value) {
         if let Some(name) = referred(value).map(|name| self.input_of(name)) {
-            value["$ref"] = format!("{PREFIX}{name}").into();
+            value["$ref"] = format!("{SCHEMAS}{name}").into();
         }
         children(value).into_iter().for_each(|child| self.refer_to_inputs(child));
     }
@@ -112,12 +110,16 @@ impl Writer<'_> {
         let (name, mut schema) = (input.replace("Input", form), self.written[input].clone());
         schema["required"] =
             entries(&schema["required"]).filter(|field| form == PUT && *field != "id").cloned().collect();
-        reference["$ref"] = format!("{PREFIX}{name}").into();
+        reference["$ref"] = format!("{SCHEMAS}{name}").into();
         self.written.insert(name, schema);
     }
 }
 
 fn describe_fields_as_input(object: &mut Value) {
+    // Other systems' formats are open, which generators assume only if it is said.
+    if object.get("additionalProperties").is_none() {
+        object["additionalProperties"] = true.into();
+    }
     let required = Vec::from_iter(entries(&object["required"]).cloned());
     for (name, field) in object["properties"].as_object_mut().into_iter().flatten() {
         if field["type"] == "array" || field["type"][0] == "array" {

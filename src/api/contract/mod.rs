@@ -1,7 +1,9 @@
 //! The OpenAPI specification. It comes from the same registration as the routes.
 
 mod directions;
+mod examples;
 mod operations;
+mod schemas;
 
 use std::sync::LazyLock;
 
@@ -41,6 +43,24 @@ use crate::{policy::jobs::JobName, service::reports::GroupBy};
 )]
 struct Frame;
 
+const SCHEMAS: &str = "#/components/schemas/";
+const JSON: &str = "application/json";
+
+pub fn specification(examples: &Value) -> Value {
+    let (_, generated) =
+        App::new().into_utoipa_app().openapi(Frame::openapi()).configure(super::routes).split_for_parts();
+    let mut spec = json!(generated);
+    if let Some(info) = spec["info"].as_object_mut() {
+        info.retain(|key, _| key != "license" && key != "contact");
+    }
+    operations::complete(&mut spec);
+    schemas::name(&mut spec);
+    directions::separate(&mut spec);
+    schemas::polish(&mut spec);
+    examples::add(&mut spec, examples);
+    spec
+}
+
 pub static CONTRACT: LazyLock<Contract> = LazyLock::new(Contract::generate);
 
 pub struct Contract {
@@ -56,15 +76,7 @@ pub struct Operation {
 
 impl Contract {
     fn generate() -> Self {
-        let (_, generated) =
-            App::new().into_utoipa_app().openapi(Frame::openapi()).configure(super::routes).split_for_parts();
-        let mut spec = json!(generated);
-        if let Some(info) = spec["info"].as_object_mut() {
-            info.retain(|key, _| key != "license" && key != "contact");
-        }
-        operations::complete(&mut spec);
-        directions::separate(&mut spec);
-
+        let spec = specification(&serde_json::from_str(examples::RECORDED).expect("the examples are JSON"));
         let describe = |(method, operation): (&String, &Value)| Operation {
             id: operation["operationId"].as_str().unwrap_or_default().to_owned(),
             method: method.to_uppercase(),
@@ -86,6 +98,11 @@ impl Contract {
     pub fn operation_of(&self, request: &HttpRequest) -> Option<&Operation> {
         self.operations_at(request).iter().find(|operation| operation.method == request.method().as_str())
     }
+}
+
+/// The name of the schema that `value` refers to.
+fn referred(value: &Value) -> Option<&str> {
+    value.get("$ref")?.as_str()?.strip_prefix(SCHEMAS)
 }
 
 fn fields(object: &Value) -> impl Iterator<Item = (&String, &Value)> {

@@ -1,24 +1,38 @@
-//! Adds to each operation what follows from the conventions: its scope, errors, batch forms and example.
+//! Adds to each operation what follows from the conventions: its scope, errors and batch forms.
 
 use heck::ToLowerCamelCase;
 use itertools::Itertools;
 use serde_json::{Value, json};
-use strum::VariantArray;
 
-use super::{children, entries, fields};
+use super::{JSON, SCHEMAS, children, entries};
 use crate::api::conventions::Code;
 
-/// Real exchanges with the demo installation, which a test replays.
-const EXAMPLES: &str = include_str!("../../../openapi/examples.json");
-const JSON: &str = "application/json";
 const NDJSON: &str = "application/x-ndjson";
+/// The responses that operations share: one code of each status, a name and a meaning.
+const COMMON_ERRORS: [(Code, &str, &str); 10] = [
+    (Code::Unparsable, "Unparsable", "The body cannot be parsed."),
+    (Code::Unauthenticated, "Unauthenticated", "The token is missing, unknown, revoked or expired."),
+    (Code::Forbidden, "Forbidden", "The token lacks the scope."),
+    (Code::NotFound, "NotFound", "There is no such record."),
+    (Code::BodyTimeout, "BodyTimeout", "The body arrived too slowly."),
+    (Code::Outdated, "Outdated", "The catalogue has changed since the revision in `If-Match`."),
+    (Code::TooLarge, "TooLarge", "The body or the batch is too large."),
+    (Code::UnsupportedEncoding, "UnsupportedEncoding", "The `Content-Encoding` is not gzip."),
+    (Code::Invalid, "Invalid", "A field or a parameter is not valid; `errors` names each."),
+    (
+        Code::DatabaseUnavailable,
+        "Unavailable",
+        "The database cannot be reached, or the server is overloaded. Try again.",
+    ),
+];
 
 pub fn complete(spec: &mut Value) {
     spec["components"]["securitySchemes"] = json!({"token": {
         "type": "http", "scheme": "bearer",
         "description": "An API token. Each operation names the scopes that it accepts; `admin` is accepted everywhere.",
     }});
-    let examples: Value = serde_json::from_str(EXAMPLES).expect("the examples are JSON");
+    spec["components"]["responses"] =
+        COMMON_ERRORS.iter().map(|&(code, name, meaning)| (name, problem(code.status().as_str(), meaning))).collect();
     for (path, item) in spec["paths"].as_object_mut().into_iter().flatten() {
         for operation in children(item) {
             operation["operationId"] =
@@ -26,9 +40,6 @@ pub fn complete(spec: &mut Value) {
             state_scopes(operation);
             accept_batches(operation);
             add_errors(path, operation);
-            if let Some(example) = entries(&examples).find(|example| example["operation"] == operation["operationId"]) {
-                add_example(operation, example);
-            }
         }
     }
 }
@@ -78,53 +89,25 @@ fn add_errors(path: &str, operation: &mut Value) {
         codes.extend([Code::Unparsable, Code::BodyTimeout, Code::TooLarge, Code::UnsupportedEncoding]);
     }
     let responses = &mut operation["responses"];
-    for status in Code::VARIANTS.iter().filter(|code| codes.contains(code)).map(|code| code.status()) {
-        if responses[status.as_str()].is_null() {
-            responses[status.as_str()] = json!({"description": meaning(status.as_u16())});
+    let own_errors = responses.as_object_mut().into_iter().flatten().filter(|(status, _)| status.as_str() >= "400");
+    for (status, response) in own_errors {
+        *response = problem(status, response["description"].as_str().unwrap_or_default());
+    }
+    for (code, name, _) in COMMON_ERRORS.iter().filter(|(code, ..)| codes.contains(code)) {
+        let response = &mut responses[code.status().as_str()];
+        if response.is_null() {
+            *response = json!({"$ref": format!("#/components/responses/{name}")});
         }
     }
-    for (status, response) in
-        responses.as_object_mut().into_iter().flatten().filter(|(status, _)| status.as_str() >= "400")
-    {
-        response["content"] = json!({"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}});
-        if status == "503" {
-            response["headers"] =
-                json!({"Retry-After": {"description": "Seconds to wait.", "schema": {"type": "integer"}}});
-        }
-    }
-    responses.sort_all_objects();
+    responses.as_object_mut().into_iter().for_each(serde_json::Map::sort_keys);
 }
 
-fn meaning(status: u16) -> &'static str {
-    match status {
-        400 => "The body cannot be parsed.",
-        401 => "The token is missing, unknown, revoked or expired.",
-        403 => "The token lacks the scope.",
-        404 => "There is no such record.",
-        408 => "The body arrived too slowly.",
-        412 => "The catalogue has changed since the revision in `If-Match`.",
-        413 => "The body or the batch is too large.",
-        415 => "The `Content-Encoding` is not gzip.",
-        422 => "A field or a parameter is not valid; `errors` names each.",
-        _ => "The database cannot be reached, or the server is overloaded. Try again.",
+fn problem(status: &str, meaning: &str) -> Value {
+    let content = json!({"application/problem+json": {"schema": {"$ref": format!("{SCHEMAS}Problem")}}});
+    let mut response = json!({"description": meaning, "content": content});
+    if status == "503" {
+        response["headers"] =
+            json!({"Retry-After": {"description": "Seconds to wait.", "schema": {"type": "integer"}}});
     }
-}
-
-fn add_example(operation: &mut Value, example: &Value) {
-    for parameter in operation.get_mut("parameters").map(children).unwrap_or_default() {
-        if let Some(value) = parameter["name"].as_str().and_then(|name| example["parameters"].get(name)) {
-            parameter["example"] = value.clone();
-        }
-    }
-    let mut show = |pointer: String, shown: Option<&Value>| {
-        let first_form = operation.pointer_mut(&pointer).and_then(|forms| {
-            let name = fields(forms).map(|(name, _)| name.clone()).find_or_first(|name| name == JSON)?;
-            forms.get_mut(name)
-        });
-        if let Some((form, shown)) = first_form.zip(shown) {
-            form["example"] = shown.clone();
-        }
-    };
-    show("/requestBody/content".into(), example.get("body"));
-    show(format!("/responses/{}/content", example["status"]), example.get("response"));
+    response
 }
