@@ -1,0 +1,6 @@
+/** A variable that `run` sets. */
+export function variable(name: string): string {
+  const value = process.env[name];
+  if (!value) throw new Error(`${name} is not set`);
+  return value;
+}
