@@ -9,6 +9,7 @@ mod content;
 mod contract;
 mod conventions;
 mod decisions;
+mod docs;
 mod faults;
 mod gates;
 mod jobs;
