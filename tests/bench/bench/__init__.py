@@ -1,0 +1,1 @@
+"""Measures llmgov beside its peers, and beside itself with more data."""

@@ -1,0 +1,1 @@
+"""The policy engines that llmgov is measured beside. They answer the tool gate alone."""

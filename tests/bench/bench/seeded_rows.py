@@ -1,0 +1,78 @@
+"""The SQL that makes up the rows of the two logs, from a series `i` with times `at`.
+
+Names are skewed, as real traffic is. A row with `rare` set has a value of its own in each column that can be filtered.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Log:
+    table: str
+    # The random values of a row, and the table's columns made from them.
+    draws: str
+    columns: str
+    backlog: str
+    facts: str
+
+
+def _name(kind: str, number: str) -> str:
+    return f"CASE WHEN rare THEN 'rare' ELSE '{kind}-' || {number} END"
+
+
+# As long as a UUID, and in time order like version 7.
+ID = "lpad(to_hex(i), 12, '0') || left(md5(i::text), 24)"
+TRACE = "CASE WHEN rare THEN 'rare' ELSE md5((i / 4)::text) END"
+DRAWS = """floor(50 * random() ^ 2)::int AS configuration, floor(50 * random() ^ 3)::int AS model,
+    floor(1000 * random() ^ 2)::int AS actor"""
+
+CALLS = Log(
+    table="calls",
+    draws=f"""{DRAWS}, random() < 0.03 AS failed, random() < 0.02 AS fell_back, random() AS kind,
+        (50 + 8000 * random() ^ 3)::int AS input, (10 + 1500 * random() ^ 2)::int AS output""",
+    columns=f"""{ID}, at, {TRACE}, CASE WHEN kind < 0.6 THEN 'chat' WHEN kind < 0.9 THEN 'tools' ELSE 'embed' END,
+        {_name("configuration", "configuration")}, {_name("provider", "model % 8")}, {_name("model", "model")},
+        {_name("user", "actor")}, NOT failed, CASE WHEN failed THEN 'RateLimitError' END,
+        (exp(4.5 + 2 * random() + 2 * random()))::int, fell_back::int,
+        CASE WHEN fell_back THEN 'provider-1' END, CASE WHEN fell_back THEN 'model-1' END, random() < 0.05,
+        input, output, (input + 4 * output) * (1 + model % 5) * 0.000001,
+        CASE WHEN rare OR configuration % 3 = 0 THEN '{{"policyMode": "balanced", "candidates": 50,
+            "signalsUsed": ["health"], "refusalReasons": ["contextTooSmall"]}}'::jsonb END,
+        CASE WHEN kind < 0.3 THEN '{{"score": 6, "shape": "singleTurn", "toolCount": 0, "payloadBytes": 1800,
+                "tokenEstimate": 530, "contextPercent": 2}}'::jsonb
+            WHEN kind < 0.6 THEN '{{"score": 32, "shape": "multiTurn", "toolCount": 0, "payloadBytes": 9000,
+                "tokenEstimate": 2620, "contextPercent": 8}}'::jsonb
+            WHEN kind < 0.9 THEN '{{"score": 66, "shape": "toolAssisted", "toolCount": 12, "payloadBytes": 20000,
+                "tokenEstimate": 6900, "contextPercent": 21}}'::jsonb END""",
+    backlog="call_backlog",
+    # Only the latest day is charged to budgets: charging all would double the time that seeding takes.
+    facts="""occurred_at, operation, configuration, provider, model, complexity->>'shape', success, latency_ms,
+        fallback_attempts > 0, cache_hit, input_tokens, output_tokens, cost, actor,
+        CASE WHEN occurred_at > now() - interval '1 day' THEN hashtextextended(id, 0) END""",
+)
+
+# By `kind`: 30% tools and 5% contexts above the ceiling, 30% other denials, 20% approvals, 10% calls, 5% responses.
+EVENTS = Log(
+    table="events",
+    draws=f"""{DRAWS}, floor(40 * random() ^ 2)::int AS tool, floor(100 * random())::int AS kind""",
+    columns=f"""{ID}, at,
+        CASE WHEN rare THEN 'write_unapproved' WHEN kind < 5 THEN 'context_blocked' WHEN kind < 65 THEN 'tool_denied'
+            WHEN kind < 85 THEN 'approval_required' WHEN kind < 95 THEN 'call_blocked' ELSE 'response_blocked' END,
+        CASE WHEN rare THEN 'rare' WHEN kind < 35 THEN 'trustZone' WHEN kind < 50 THEN 'configurationGroup'
+            WHEN kind < 58 THEN 'skillAllowList' WHEN kind < 62 THEN 'toolDisabled' WHEN kind < 65 THEN 'requiresAdmin'
+            WHEN kind BETWEEN 85 AND 94 THEN 'budgetExceeded' END,
+        {_name("configuration", "configuration")},
+        CASE WHEN rare OR kind BETWEEN 5 AND 84 THEN {_name("tool", "(configuration * 7 + tool) % 200")} END,
+        {_name("user", "actor")},
+        CASE WHEN rare OR kind >= 85 THEN {_name("provider", "model % 8")} END,
+        CASE WHEN rare OR kind >= 85 THEN {_name("model", "model")} END,
+        CASE WHEN rare OR i / 8 % 2 = 0 THEN {_name("run", "i / 8")} END, {TRACE},
+        CASE WHEN rare THEN 'sourceCode' WHEN kind < 65 THEN 'systemDiagnostics' END,
+        CASE WHEN rare THEN 'privateHosted' WHEN kind < 65 THEN 'externalGlobal' END,
+        CASE WHEN rare THEN 'systemDiagnostics' WHEN kind < 65 THEN 'editorContent' END,
+        CASE WHEN rare THEN 'snippet:rare' WHEN kind < 5 THEN 'systemPrompt' END,
+        CASE WHEN rare THEN 'rare' WHEN kind >= 95 THEN 'pii-scan' END,
+        kind < 35 AND random() < 0.4""",
+    backlog="event_backlog",
+    facts="occurred_at, decision, reason, configuration, tool, source, observed_only",
+)

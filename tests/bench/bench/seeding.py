@@ -1,0 +1,117 @@
+"""Databases whose two logs hold many rows. They are kept, and a later run adds only the days that are incomplete."""
+
+import random
+import shutil
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from . import catalogue
+from .options import BenchError, Options, note
+from .seeded_rows import CALLS, EVENTS, Log
+from .server import Server, llmgov
+
+DAYS = 60
+DAY = timedelta(days=1)
+RARE_ROWS = 60
+# llmgov counts its windows from now, so old data would no longer fill them.
+LONGEST_REUSE = timedelta(hours=12)
+
+
+@dataclass(frozen=True)
+class History:
+    """`rows` rows in each log, evenly spread over the days before `end`."""
+
+    server: Server
+    rows: int
+    end: datetime
+
+    @property
+    def start(self) -> datetime:
+        return self.end - DAYS * DAY
+
+    @property
+    def step(self) -> timedelta:
+        return DAYS * DAY // self.rows
+
+    def rows_before(self, moment: datetime) -> int:
+        return min(self.rows, max(0, -((self.start - moment) // self.step)))
+
+
+def stamp(moment: datetime) -> str:
+    return moment.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def midnight(moment: datetime) -> datetime:
+    return moment.replace(hour=0, minute=0, second=0, microsecond=0)
+
+
+@contextmanager
+def seeded(options: Options, rows: int) -> Iterator[History]:
+    directory = options.directory / f"logs-{rows}"
+    marker, now = directory / "seeded-until", datetime.now(UTC).replace(microsecond=0)
+    if marker.exists() and now - datetime.fromisoformat(marker.read_text()) > LONGEST_REUSE:
+        shutil.rmtree(directory)
+    if not marker.exists():
+        with llmgov(options, directory) as server:
+            server.admin.seconds("PUT", "/v1/catalogue", catalogue.generate(random.Random(0), catalogue.Size()))
+        marker.write_text(now.isoformat())
+    end = datetime.fromisoformat(marker.read_text())
+    with llmgov(options, directory) as server, ThreadPoolExecutor() as pool:
+        added = sum(pool.map(lambda log: _fill(History(server, rows, end), log), [CALLS, EVENTS]))
+        if added:
+            server.sql("VACUUM ANALYZE rollups, ledger, ledger_receipts, call_backlog, event_backlog", "CHECKPOINT")
+    # A new process, whose memory owes nothing to the seeding.
+    with llmgov(options, directory) as server:
+        yield History(server, rows, end)
+
+
+def _fill(history: History, log: Log) -> int:
+    server, added = history.server, 0
+    for day in (midnight(history.start) + index * DAY for index in range(DAYS + 1)):
+        partition = f"{log.table}_{day:%Y%m%d}"
+        first, last = history.rows_before(day), history.rows_before(day + DAY) - 1
+        exists = server.sql(f"SELECT to_regclass('{partition}')")
+        count = f"SELECT count(*) FROM {partition} WHERE occurred_at < '{history.end}'"
+        if first > last or (exists and int(server.sql(count)) > last - first):
+            continue
+        insert = f"INSERT INTO {partition} {_select(history, log, first, last)}"
+        to_backlog = f"INSERT INTO {log.backlog} SELECT 1, {log.facts} FROM"
+        if exists:
+            load = f"WITH stored AS ({insert} ON CONFLICT DO NOTHING RETURNING *) {to_backlog} stored"
+        else:
+            # Attaching builds the indexes by sorting, which is several times as fast as row by row.
+            load = f"""CREATE TABLE {partition} (LIKE {log.table}); {insert};
+                ALTER TABLE {log.table} ATTACH PARTITION {partition} FOR VALUES FROM ('{day}') TO ('{day + DAY}');
+                {to_backlog} {partition}"""
+        prepare = f"SET maintenance_work_mem = '256MB'; SELECT setseed({first / history.rows})"
+        server.sql(prepare, load, f"VACUUM ANALYZE {partition}")
+        _await_fold(server, log)
+        added += last - first + 1
+        if (last + 1) * 10 // history.rows > first * 10 // history.rows:
+            note(f"seeded {last + 1:,} of {history.rows:,} {log.table}")
+    _await_fold(server, log)
+    return added
+
+
+def _select(history: History, log: Log, first: int, last: int) -> str:
+    rare_every = max(1, history.rows // RARE_ROWS)
+    return f"""SELECT {log.columns} FROM (
+        SELECT i, timestamptz '{history.start}' + i * interval '{history.step.total_seconds()} seconds' AS at,
+            i % {rare_every} = {rare_every // 2} AS rare, {log.draws}
+        FROM generate_series({first}, {last}) i OFFSET 0
+    ) drawn"""
+
+
+def _await_fold(server: Server, log: Log) -> None:
+    deadline = time.monotonic() + 900
+    while server.sql(f"SELECT 1 FROM {log.backlog} LIMIT 1"):
+        if time.monotonic() > deadline:
+            raise BenchError(f"llmgov does not empty {log.backlog}; see the log in {server.directory}")
+        # A server that is starved of processor time answers 503 for a moment.
+        with suppress(BenchError, OSError):
+            server.fold()
+        time.sleep(0.02)

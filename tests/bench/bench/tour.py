@@ -1,0 +1,156 @@
+"""Times every endpoint and command once, with inputs and stored data of a given scale."""
+
+import random
+import re
+import time
+from urllib.parse import urlsplit
+
+from . import catalogue, foreign, traffic
+from .client import Json
+from .figures import seconds_of
+from .options import Options
+from .process import free_port, output_of, serving
+from .scenarios.preview import change
+from .scenarios.routing import send
+from .server import NO_SCHEDULES, Server, clean_environment, fresh_llmgov
+
+READOUTS = """healthz readyz metrics openapi.json v1/policy?all=true v1/policy/retention v1/policy/privacy-levels
+    v1/catalogue v1/catalogue/revisions v1/simulations/matrix?configuration=configuration-0
+    v1/routing/explanation?configuration=configuration-0 v1/routing/calls v1/telemetry/calls
+    v1/telemetry/summary?groupBy=model v1/telemetry/provider-health v1/governance/events v1/governance/denials
+    v1/governance/blocks v1/governance/enforcement-impact v1/runs v1/runs/long v1/runs/long/events v1/conversations
+    v1/conversations/long/messages v1/evaluations v1/skill-audit v1/tokens v1/jobs v1/actors/user-0/data"""
+
+
+class Tour:
+    def __init__(self, options: Options, scale: int) -> None:
+        self.options, self.scale, self.count = options, scale, 1_000 * scale
+        self.rng = random.Random(options.seed + scale)
+        self.size = catalogue.Size(50 * scale, 200 * scale, 1_000 * scale, 50 * scale)
+        self.times: dict[str, float] = {}
+        # The operations of the specification that were not called.
+        self.missed: list[str] = []
+        self._called: list[str] = []
+        self._server: Server
+
+    def run(self) -> None:
+        with fresh_llmgov(self.options, {}, {"LLMGOV_PRIVACY_LEVEL": "redacted"}) as self._server:
+            records = catalogue.generate(self.rng, self.size)
+            self._write_catalogue(records)
+            self._decide()
+            self._report()
+            self._write_content()
+            self._time("POST", "v1/simulations/change", change(records))
+            for path in READOUTS.split():
+                self._time("GET", path)
+            self._import()
+            self._delete()
+            self._run_commands()
+            self._check_coverage()
+
+    def _time(self, method: str, path: str, body: object = None, name: str | None = None) -> None:
+        name = f"{method} /{name or path}"
+        self.times[name] = max(self.times.get(name, 0), self._server.admin.seconds(method, f"/{path}", body))
+        self._called.append(f"{method} /{urlsplit(path).path}")
+
+    def _write_catalogue(self, records: Json) -> None:
+        self._time("PUT", "v1/catalogue?dryRun=true", records)
+        self._time("PUT", "v1/catalogue", records)
+        revision = self._server.admin.json("GET", "/v1/catalogue")["revision"]
+        self._time("GET", f"v1/catalogue/revisions/{revision}/changes", name="v1/catalogue/revisions/{n}/changes")
+        for kind, (record, *_) in records.items():
+            path = "v1/" + kind.replace("toolGroups", "tool-groups")
+            self._time("GET", path, name="v1/{kind}")
+            self._time("GET", f"{path}?q=absent", name="v1/{kind}?q=absent")
+            writes = {"PUT": record | {"id": "new"}, "GET": None, "PATCH": {"name": "New"}, "DELETE": None}
+            for method, body in writes.items():
+                self._time(method, f"{path}/new", body, name="v1/{kind}/{id}")
+
+    def _decide(self) -> None:
+        for mode in ("simulations", "decisions"):
+            self._time("POST", f"v1/{mode}/tool-call", catalogue.questions(self.rng, self.size, 1)[0])
+            self._time("POST", f"v1/{mode}/send", send(self.rng, self.size, 30 * self.scale, 20_000 * self.scale))
+        guardrail = foreign.litellm_guardrail(self.rng, 30 * self.scale)
+        self._time("POST", "v1/integrations/litellm/beta/litellm_basic_guardrail_api", guardrail)
+
+    def _report(self) -> None:
+        questions = catalogue.questions(self.rng, self.size, self.count)
+        batches = {
+            "telemetry/calls": traffic.identified_calls(self.rng, self.count),
+            "governance/events": [it | {"decision": "tool_denied", "reason": "trustZone"} for it in questions],
+            "traces": foreign.spans(self.rng, self.count),
+            "integrations/litellm/logs": foreign.litellm_logs(self.rng, self.count),
+        }
+        for path, batch in batches.items():
+            self._time("POST", f"v1/{path}", batch)
+            self._server.fold()
+
+    def _write_content(self) -> None:
+        client, rng = self._server.admin, self.rng
+        texts = [traffic.prose(rng, 500) for _ in range(self.count)]
+        run = {"configuration": "configuration-1", "actor": "user-0"}
+        message = {"role": "user", "actor": "user-0"}
+        for index in range(self.count // 10):
+            client.seconds("POST", "/v1/runs", run)
+            client.seconds("POST", f"/v1/conversations/{index}/messages", message | {"content": texts[index]})
+            client.seconds("POST", "/v1/tokens", {"name": f"token-{index}", "scopes": ["read"]})
+        self._time("POST", "v1/runs", run | {"id": "long"})
+        self._time("POST", "v1/runs/long/events", [{"kind": "tool", "content": text} for text in texts])
+        ending = {"status": "completed", "provider": "provider-0", "answer": " ".join(texts)}
+        self._time("PATCH", "v1/runs/long", ending)
+        self._time("POST", "v1/conversations/long/messages", [message | {"content": text} for text in texts])
+        evaluations = [
+            {"set": f"set-{index % 20}", "modelId": f"model-{rng.randrange(self.size.models)}", "details": text}
+            | {"grader": "deterministic", "meanScore": rng.random()}
+            for index, text in enumerate(texts)
+        ]
+        self._time("POST", "v1/evaluations", evaluations)
+        self._time("POST", "v1/skill-audit", [{"event": "installed", "skill": "s", "details": text} for text in texts])
+
+    def _import(self) -> None:
+        self._time("POST", "v1/imports/mcp-tools?server=files", foreign.mcp_tools(self.rng, 100 * self.scale))
+        prices = foreign.litellm_prices(self.rng, 300 * self.scale)
+        self._time("POST", "v1/imports/litellm-prices?addTo=provider-0", prices)
+
+    def _delete(self) -> None:
+        token = {"name": "short-lived", "scopes": ["read"]}
+        self._time("POST", "v1/tokens", token)
+        token_id = self._server.admin.json("POST", "/v1/tokens", token)["id"]
+        self._time("DELETE", f"v1/tokens/{token_id}", name="v1/tokens/{id}")
+        self._time("DELETE", "v1/conversations/long")
+        self._time("DELETE", "v1/actors/user-0/data")
+
+    def _age(self) -> None:
+        """Gives the purge something to delete in each store of content."""
+        ages = {"runs": "last_activity_at", "conversations": "last_message_at"}
+        ages |= {"evaluations": "occurred_at", "skill_audit": "occurred_at"}
+        self._server.sql(*(f"UPDATE {table} SET {age} = {age} - interval '40 days'" for table, age in ages.items()))
+
+    def _run_commands(self) -> None:
+        self._age()
+        self._time("POST", "v1/jobs/privacy-purge/runs", {"dryRun": True}, name="v1/jobs/privacy-purge/runs (dry)")
+        self._time("POST", "v1/jobs/privacy-purge/runs")
+        self._time("GET", "v1/jobs/privacy-purge/runs")
+        database = ["--data-dir", str(self._server.directory)]
+        commands = {"openapi": [], "migrate": database, "token create": database, "purge privacy-purge": database}
+        for command, arguments in commands.items():
+            self.times[f"llmgov {command}"] = self._seconds_of_command([*command.split(), *arguments])
+        self.times["llmgov serve (a second replica)"] = self._seconds_to_start()
+
+    def _seconds_of_command(self, words: list[str]) -> float:
+        return seconds_of(lambda: output_of([self.options.binary, *words], clean_environment()))
+
+    def _seconds_to_start(self) -> float:
+        port = free_port()
+        command = [self.options.binary, "serve", f"--listen=127.0.0.1:{port}"]
+        env = clean_environment() | NO_SCHEDULES | {"LLMGOV_DATABASE_URL": self._server.database_url}
+        started = time.perf_counter()
+        with serving(command, env, self.options.scratch / "replica.log", port, "/readyz"):
+            return time.perf_counter() - started
+
+    def _check_coverage(self) -> None:
+        for path, operations in self._server.admin.json("GET", "/openapi.json")["paths"].items():
+            for operation in (f"{method.upper()} {path}" for method in operations):
+                pattern = re.sub(r"\{\w+\}", "[^/]+", operation)
+                if not any(re.fullmatch(pattern, called) for called in self._called):
+                    self.missed.append(operation)
