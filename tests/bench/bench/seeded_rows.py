@@ -14,6 +14,7 @@ class Log:
     columns: str
     backlog: str
     facts: str
+    daily_report: str
 
 
 def _name(kind: str, number: str) -> str:
@@ -49,6 +50,7 @@ CALLS = Log(
     facts="""occurred_at, operation, configuration, provider, model, complexity->>'shape', success, latency_ms,
         fallback_attempts > 0, cache_hit, input_tokens, output_tokens, cost, actor,
         CASE WHEN occurred_at > now() - interval '1 day' THEN hashtextextended(id, 0) END""",
+    daily_report="telemetry/summary?groupBy=day&",
 )
 
 # By `kind`: 30% tools and 5% contexts above the ceiling, 30% other denials, 20% approvals, 10% calls, 5% responses.
@@ -75,4 +77,7 @@ EVENTS = Log(
         kind < 35 AND random() < 0.4""",
     backlog="event_backlog",
     facts="occurred_at, decision, reason, configuration, tool, source, observed_only",
+    daily_report="governance/blocks?",
 )
+
+LOGS = [CALLS, EVENTS]

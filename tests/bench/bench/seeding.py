@@ -3,15 +3,17 @@
 import random
 import shutil
 import time
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from . import catalogue
-from .options import BenchError, Options, note
-from .seeded_rows import CALLS, EVENTS, Log
+from .options import BenchError, Options, ensure, note
+from .seeded_rows import LOGS, Log
 from .server import Server, llmgov
 
 DAYS = 60
@@ -60,27 +62,39 @@ def seeded(options: Options, rows: int) -> Iterator[History]:
             server.admin.seconds("PUT", "/v1/catalogue", catalogue.generate(random.Random(0), catalogue.Size()))
         marker.write_text(now.isoformat())
     end = datetime.fromisoformat(marker.read_text())
-    with llmgov(options, directory) as server, ThreadPoolExecutor() as pool:
-        added = sum(pool.map(lambda log: _fill(History(server, rows, end), log), [CALLS, EVENTS]))
-        if added:
-            server.sql("VACUUM ANALYZE rollups, ledger, ledger_receipts, call_backlog, event_backlog", "CHECKPOINT")
+    with llmgov(options, directory) as server:
+        history = History(server, rows, end)
+        gaps = [_incomplete_days(history, log) for log in LOGS]
+        if not any(gaps):
+            yield history
+            return
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(partial(_fill, history), LOGS, gaps))
+        server.sql("VACUUM ANALYZE rollups, ledger, ledger_receipts, call_backlog, event_backlog", "CHECKPOINT")
+        ensure(not any(_incomplete_days(history, log) for log in LOGS), "the rollups miss seeded rows")
     # A new process, whose memory owes nothing to the seeding.
     with llmgov(options, directory) as server:
         yield History(server, rows, end)
 
 
-def _fill(history: History, log: Log) -> int:
-    server, added = history.server, 0
-    for day in (midnight(history.start) + index * DAY for index in range(DAYS + 1)):
+def _incomplete_days(history: History, log: Log) -> list[datetime]:
+    """By llmgov's own reports, since counting the rows would take seconds."""
+    counts = Counter[str]()
+    path = f"/v1/{log.daily_report}since={stamp(history.start)}&until={stamp(history.end)}"
+    for item in history.server.new_client().json("GET", path)["items"]:
+        counts[item.get("day") or item["key"]] += sum(item.get(name, 0) for name in ("calls", "enforced", "observed"))
+    days = [midnight(history.start) + index * DAY for index in range(DAYS + 1)]
+    return [day for day in days if counts[f"{day:%F}"] < history.rows_before(day + DAY) - history.rows_before(day)]
+
+
+def _fill(history: History, log: Log, days: list[datetime]) -> None:
+    server = history.server
+    for day in days:
         partition = f"{log.table}_{day:%Y%m%d}"
         first, last = history.rows_before(day), history.rows_before(day + DAY) - 1
-        exists = server.sql(f"SELECT to_regclass('{partition}')")
-        count = f"SELECT count(*) FROM {partition} WHERE occurred_at < '{history.end}'"
-        if first > last or (exists and int(server.sql(count)) > last - first):
-            continue
         insert = f"INSERT INTO {partition} {_select(history, log, first, last)}"
         to_backlog = f"INSERT INTO {log.backlog} SELECT 1, {log.facts} FROM"
-        if exists:
+        if server.sql(f"SELECT to_regclass('{partition}')"):
             load = f"WITH stored AS ({insert} ON CONFLICT DO NOTHING RETURNING *) {to_backlog} stored"
         else:
             # Attaching builds the indexes by sorting, which is several times as fast as row by row.
@@ -90,11 +104,8 @@ def _fill(history: History, log: Log) -> int:
         prepare = f"SET maintenance_work_mem = '256MB'; SELECT setseed({first / history.rows})"
         server.sql(prepare, load, f"VACUUM ANALYZE {partition}")
         _await_fold(server, log)
-        added += last - first + 1
         if (last + 1) * 10 // history.rows > first * 10 // history.rows:
             note(f"seeded {last + 1:,} of {history.rows:,} {log.table}")
-    _await_fold(server, log)
-    return added
 
 
 def _select(history: History, log: Log, first: int, last: int) -> str:

@@ -67,8 +67,10 @@ class Tour:
                 self._time(method, f"{path}/new", body, name="v1/{kind}/{id}")
 
     def _decide(self) -> None:
+        # Refused at either scale, so that both commit an event.
+        refused = catalogue.questions(self.rng, self.size, 1)[0] | {"tool": "unregistered"}
         for mode in ("simulations", "decisions"):
-            self._time("POST", f"v1/{mode}/tool-call", catalogue.questions(self.rng, self.size, 1)[0])
+            self._time("POST", f"v1/{mode}/tool-call", refused)
             self._time("POST", f"v1/{mode}/send", send(self.rng, self.size, 30 * self.scale, 20_000 * self.scale))
         guardrail = foreign.litellm_guardrail(self.rng, 30 * self.scale)
         self._time("POST", "v1/integrations/litellm/beta/litellm_basic_guardrail_api", guardrail)

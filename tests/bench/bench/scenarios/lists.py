@@ -9,7 +9,8 @@ from ..figures import Row, in_turn
 from ..options import Options, ensure
 from ..seeding import DAY, DAYS, RARE_ROWS, History, seeded, stamp
 
-REPEATS = 5
+# A page is timed again, up to so often, until it has taken this long in all.
+REPEATS, ENOUGH_SECONDS = 5, 0.03
 
 
 def _names(common: str | None) -> dict[str, str]:
@@ -50,7 +51,10 @@ def _depths(history: History, client: Client, name: str) -> dict[str, str]:
 
 
 def _page(client: Client, path: str) -> float:
-    return median(client.seconds("GET", path) for _ in range(REPEATS))
+    times: list[float] = []
+    while len(times) < REPEATS and sum(times) < ENOUGH_SECONDS:
+        times.append(client.seconds("GET", path))
+    return median(times)
 
 
 def _pages(options: Options, histories: list[History], name: str) -> Iterator[Row]:

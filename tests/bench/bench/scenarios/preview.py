@@ -29,7 +29,7 @@ def run(options: Options) -> Iterator[Row | str]:
     records = catalogue.generate(rng, SIZE)
     with fresh_llmgov(options, records) as server:
         client = server.admin
-        differences = len(client.json("POST", PATH, change(records))["tools"])
+        differences = client.json("POST", PATH, change(records))["totals"]["tools"]
         ensure(differences, "the preview finds no difference")
         preview = partial(client.seconds, "POST", PATH, encode(change(records)))
         matrix = partial(client.seconds, "GET", "/v1/simulations/matrix?actor=user-0")
