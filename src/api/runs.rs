@@ -2,7 +2,6 @@ use super::prelude::*;
 use crate::{
     service::content::{IngestedContent, NewRun, RunPatch, RunReceipt, RunSummary},
     store::{
-        Database,
         content::{
             run_events::{self, RunEvent, RunEventReport},
             runs::{self, RunContent, RunFilter},
@@ -76,7 +75,7 @@ pub struct Run {
 pub async fn find_run(service: &Service, id: &Name) -> Result<Option<Run>> {
     let mut connection = service.database.connection().await?;
     let Some((facts, content)) = runs::get(&mut connection, id).await? else { return Ok(None) };
-    Database::release(connection, weight_of(&content.answer) + weight_of(&content.resume_state));
+    connection.release(weight_of(&content.answer) + weight_of(&content.resume_state));
     Ok(Some(Run { summary: RunSummary::new(&service.policy(), facts), content }))
 }
 

@@ -1,5 +1,3 @@
-use std::collections::BTreeMap;
-
 use serde_json::value::RawValue;
 
 use super::prelude::*;
@@ -8,7 +6,7 @@ use crate::{
         Policy,
         catalogue::CatalogueDocument,
         gates::{Actor, Scope, ToolCallDecision, ToolVerdict},
-        input::or_default,
+        input::{Fields, Scalar},
         preview::Preview,
     },
     service::decisions::{Mode, SendAnswer, SendQuestion, ToolCallQuestion},
@@ -108,9 +106,8 @@ fn matrix_row(policy: &Policy, configuration: &Name, actor: Option<&Name>) -> Re
 #[serde(deny_unknown_fields)]
 struct ProposedChange {
     /// Text by key, for at most 100 keys, laid over the settings in force.
-    #[serde(default, deserialize_with = "or_default")]
-    #[validate(length(max = 100, message = "must have at most 100 keys"))]
-    settings: BTreeMap<String, String>,
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    settings: Option<Fields<Scalar, 100>>,
     /// Applied as `PUT /v1/catalogue` would apply it.
     #[schema(value_type = Option<CatalogueDocument>)]
     catalogue: Option<Box<RawValue>>,
@@ -129,5 +126,6 @@ struct ProposedChange {
 async fn preview_change(_: Auth<Read>, service: Data<Service>, Json(change, _): Json<ProposedChange, Bulk>) -> Result {
     let period = Within::try_from(PeriodQuery { since: change.since, until: None })?.or_last_days(30);
     let catalogue = change.catalogue.map(|json| Box::<str>::from(json).into());
-    ok(&service.preview(change.settings, catalogue, period).await?)
+    let settings = change.settings.into_iter().flat_map(|fields| fields.0).map(|(key, text)| (key, text.0));
+    ok(&service.preview(settings.collect(), catalogue, period).await?)
 }

@@ -7,7 +7,7 @@ use serde::{
     Deserialize, Deserializer, Serialize,
     de::{self, DeserializeOwned, MapAccess, SeqAccess, Visitor, value::MapAccessDeserializer},
 };
-use serde_json::{Value, value::RawValue};
+use serde_json::Value;
 use serde_path_to_error::Segment;
 use utoipa::ToSchema;
 use validator::{Validate, ValidationError, ValidationErrorsKind};
@@ -232,15 +232,15 @@ impl<'de, T: Deserialize<'de>, const MOST: usize> Deserialize<'de> for Bounded<T
 }
 
 /// An object's fields in their order, repeated ones included. It is refused as soon as it passes `MOST`.
-pub struct Fields<'a, const MOST: usize>(pub Vec<(String, &'a RawValue)>);
+pub struct Fields<T, const MOST: usize>(pub Vec<(String, T)>);
 
-impl<'de, const MOST: usize> Deserialize<'de> for Fields<'de, MOST> {
+impl<'de, T: Deserialize<'de>, const MOST: usize> Deserialize<'de> for Fields<T, MOST> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_map(Self(Vec::new()))
     }
 }
 
-impl<'de, const MOST: usize> Visitor<'de> for Fields<'de, MOST> {
+impl<'de, T: Deserialize<'de>, const MOST: usize> Visitor<'de> for Fields<T, MOST> {
     type Value = Self;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -249,6 +249,34 @@ impl<'de, const MOST: usize> Visitor<'de> for Fields<'de, MOST> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut source: A) -> Result<Self, A::Error> {
         at_most(MOST, || source.next_entry()).map(Self)
+    }
+}
+
+/// A string or a number, as text. Anything else is refused unread.
+pub struct Scalar(pub String);
+
+impl<'de> Deserialize<'de> for Scalar {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct AsText;
+        impl Visitor<'_> for AsText {
+            type Value = String;
+            fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                formatter.write_str("a string or a number")
+            }
+            fn visit_str<E>(self, text: &str) -> Result<String, E> {
+                Ok(text.to_owned())
+            }
+            fn visit_i64<E>(self, number: i64) -> Result<String, E> {
+                Ok(number.to_string())
+            }
+            fn visit_u64<E>(self, number: u64) -> Result<String, E> {
+                Ok(number.to_string())
+            }
+            fn visit_f64<E>(self, number: f64) -> Result<String, E> {
+                Ok(number.to_string())
+            }
+        }
+        deserializer.deserialize_any(AsText).map(Self)
     }
 }
 

@@ -7,7 +7,7 @@ use diesel_async::AsyncConnection;
 use super::{Error, Result, Service, offload};
 use crate::{
     policy::catalogue::{Catalogue, Change, Edit},
-    store::{self, Database, catalogue::Author, revisions::Subject},
+    store::{self, catalogue::Author, revisions::Subject},
 };
 
 pub struct EditOptions {
@@ -53,7 +53,7 @@ impl Service {
             Ok((true, EditOutcome { revision: next.revision, catalogue: Arc::new(next), changes }))
         });
         let (is_saved, outcome) = editing.await?;
-        Database::release(connection, outcome.changes.len() * size_of::<Change>());
+        connection.release(outcome.changes.len() * size_of::<Change>());
         if is_saved {
             self.update_policy(|policy| {
                 if outcome.revision > policy.catalogue.revision {

@@ -11,7 +11,7 @@ use std::{
 use super::{Result, Service};
 use crate::{
     policy::Policy,
-    store::{self, Connection, Database, StoreError, revisions::Subject},
+    store::{self, Connection, StoreError, revisions::Subject},
 };
 
 /// After this long without the database, what is in memory may be wrong, and is not answered from.
@@ -50,7 +50,7 @@ impl Service {
     pub(super) async fn follow_database(&self) -> Result<()> {
         let mut connection = self.background.connection().await?;
         let Ok(revisions) = tokio::time::timeout(LONGEST_POLL, store::revisions::all(&mut connection)).await else {
-            Database::discard(connection);
+            drop(connection.detach());
             return Err(StoreError::Unreachable("it does not answer".into()).into());
         };
         let revisions = revisions?;

@@ -77,6 +77,9 @@ impl Service {
                 let new_warnings = settings.warnings.iter().filter(|warning| !current.warnings.contains(warning));
                 new_warnings.for_each(|warning| tracing::warn!("{}", warning.message));
                 self.update_policy(|policy| policy.settings = settings.clone());
+                if settings.budget_time_zone != current.budget_time_zone {
+                    self.take_readings().await?;
+                }
                 break;
             }
             previous = Some(file);

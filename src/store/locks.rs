@@ -5,7 +5,7 @@ use std::time::Duration;
 use diesel::sql_types::Bool;
 use diesel_async::{AsyncConnection, RunQueryDsl, SimpleAsyncConnection, TransactionManager};
 
-use super::{Connection, Database, Result, StoreError, partitions::LogTable, statement::statement};
+use super::{Connection, Database, Result, StoreError, connection::Pooled, partitions::LogTable, statement::statement};
 use crate::policy::{jobs::JobName, retention::Category};
 
 /// Keeps llmgov's advisory locks apart from those of other users of the database.
@@ -55,7 +55,7 @@ type Transactions = <Connection as AsyncConnection>::TransactionManager;
 
 /// A lock held across many transactions, by an idle one on a connection of its own. Postgres ends
 /// that if the heartbeats stop, so a frozen or unreachable holder loses the lock too.
-pub struct Lease(diesel_async::pooled_connection::deadpool::Object<Connection>);
+pub struct Lease(Pooled);
 
 impl Lease {
     pub async fn wait_for(database: &Database, lock: Lock) -> Result<Self> {

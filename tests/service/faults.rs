@@ -139,3 +139,15 @@ fn sigterm_lets_a_request_under_way_finish() {
     assert!(server.stop(Signal::SIGTERM).success());
     assert_eq!(server.database.count("calls"), 1);
 }
+
+#[test]
+fn an_abandoned_request_leaves_no_transaction_behind() {
+    let server = Server::with_catalogue("");
+    let mut blocker = server.database.connect();
+    blocker.batch_execute("BEGIN; LOCK revisions").unwrap();
+    server.put("/v1/users/new", "{}").problem(503);
+    drop(blocker);
+    let open = "pg_stat_activity WHERE datname = current_database() AND state = 'idle in transaction'";
+    eventually("the server had recovered", || server.get("/readyz").status == 200 && server.database.count(open) == 0);
+    assert_eq!(server.put("/v1/users/new", "{}").status, 201);
+}

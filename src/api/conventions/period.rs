@@ -11,21 +11,23 @@ use validator::Validate;
 
 use super::{Problem, Query, Result};
 use crate::{
-    policy::{input::Fault, values::Timestamp},
+    policy::{
+        input::{Fault, Scalar},
+        values::Timestamp,
+    },
     store::{paging::Period, partitions::start_of, record::now},
 };
 
 /// An RFC 3339 time, a date (midnight UTC), Unix seconds, or an age such as `90m`, `24h` or `7d`.
 #[derive(Debug, Clone, Copy, Deserialize, ToSchema)]
-#[serde(try_from = "serde_json::Value")]
+#[serde(try_from = "Scalar")]
 #[schema(value_type = String, examples("7d", "2027-01-31", "2027-01-31T09:30:00Z"))]
 pub struct Moment(DateTime<Utc>);
 
-impl TryFrom<serde_json::Value> for Moment {
+impl TryFrom<Scalar> for Moment {
     type Error = &'static str;
 
-    fn try_from(value: serde_json::Value) -> std::result::Result<Self, Self::Error> {
-        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    fn try_from(Scalar(text): Scalar) -> std::result::Result<Self, Self::Error> {
         let time = parse(text.trim()).filter(|time| (1..=9999).contains(&time.year()));
         time.map(Self).ok_or("must be an RFC 3339 time, a date, Unix seconds, or an age such as 90m, 24h or 7d")
     }

@@ -81,7 +81,7 @@ pub async fn import_litellm_prices(
 }
 
 fn plan(catalogue: &Catalogue, text: &str, add_to: Option<&Name>) -> service::Result<Edit> {
-    let mut list = BTreeMap::from_iter(input::deserialize::<input::Fields<MOST_ENTRIES>>(text)?.0);
+    let mut list = BTreeMap::from_iter(input::deserialize::<input::Fields<&RawValue, MOST_ENTRIES>>(text)?.0);
     list.remove("sample_spec");
     let mut models = Vec::from_iter(catalogue.models.values().map(|model| Model::clone(model)));
     if let Some(id) = add_to {

@@ -7,21 +7,20 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 use strum::VariantArray;
 
-use super::{Edit, Kind, Record};
+use super::{Edit, Kind, Record, edit::MOST_FAULTS};
 use crate::policy::{
     input::{self, Bounded, Fault, Fields},
     values::Name,
 };
 
 const LARGEST_RECORD: usize = 1 << 20;
-/// Reading stops here, so that a document that is all wrong is refused quickly.
-const MOST_FAULTS: usize = 1_000;
 
 impl Edit {
     /// Replaces each kind that the document has.
     pub fn from_document(json: &str) -> Self {
         let mut edit = Self::default();
-        let sections = input::deserialize::<Fields<MOST_FAULTS>>(json).map_err(|fault| edit.faults.push(fault));
+        let sections =
+            input::deserialize::<Fields<&RawValue, MOST_FAULTS>>(json).map_err(|fault| edit.faults.push(fault));
         let mut seen = BTreeSet::new();
         for (key, section) in sections.map(|sections| sections.0).unwrap_or_default() {
             match Kind::VARIANTS.iter().find(|kind| kind.to_string() == key) {
@@ -83,7 +82,6 @@ impl Edit {
         self.replaced.push(kind);
         for (index, record) in records.into_iter().enumerate() {
             if self.faults.len() >= MOST_FAULTS {
-                self.is_cut_short = true;
                 return;
             }
             self.read_record(kind, format!("/{kind}/{index}"), record.get());

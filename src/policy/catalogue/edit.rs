@@ -12,6 +12,9 @@ use crate::policy::{
     vocabulary::vocabulary,
 };
 
+/// Checking stops about here, so that a document that is all wrong is refused quickly.
+pub(super) const MOST_FAULTS: usize = 1_000;
+
 #[derive(Default)]
 pub struct Edit {
     /// Each record with its place in the request.
@@ -22,8 +25,6 @@ pub struct Edit {
     pub(super) faults: Vec<Fault>,
     /// Records too broken to read. A reference to one is not a further fault.
     pub(super) unreadable: HashSet<(Kind, Name)>,
-    /// Reading gave up, so the references cannot be judged.
-    pub(super) is_cut_short: bool,
 }
 
 #[derive(Debug)]
@@ -111,7 +112,8 @@ impl Catalogue {
         let revision = self.revision + i64::from(!changes.is_empty());
         let next =
             self.with(revision, changes.iter().map(|change| (change.kind, change.id.clone(), change.after.clone())));
-        if edit.is_cut_short {
+        if faults.len() >= MOST_FAULTS {
+            faults.truncate(MOST_FAULTS);
             return Err(EditError::Invalid(faults));
         }
         let dangling = edit.puts.iter().flat_map(|(pointer, record)| {
@@ -122,7 +124,7 @@ impl Catalogue {
                 )
             })
         });
-        input::add_new(&mut faults, dangling.take(MOST_LISTED));
+        input::add_new(&mut faults, dangling.take(MOST_FAULTS));
         let grown = changes.iter().filter(|change| change.before.is_none()).map(|change| change.kind);
         if let Some(kind) = grown.into_iter().find(|&kind| next.count(kind) > kind.most_records()) {
             faults.push(Fault::new("", format!("the catalogue holds at most {} {kind}", kind.most_records())));
@@ -149,7 +151,7 @@ impl Catalogue {
                     format!("`{id}` is still used by `{}` of the {}, at {field}", record.id(), record.kind()),
                 )
             }));
-            if faults.len() >= MOST_LISTED {
+            if faults.len() >= MOST_FAULTS {
                 break;
             }
         }
@@ -177,8 +179,6 @@ impl Catalogue {
         }
     }
 }
-
-const MOST_LISTED: usize = 1_000;
 
 impl Kind {
     fn is_referred_to(self) -> bool {

@@ -19,14 +19,11 @@ use crate::{
         values::Name,
         vocabulary::PrivacyLevel,
     },
-    store::{
-        Database,
-        content::{
-            Cleared,
-            conversations::{self, MessageReport},
-            evaluations::{self, EvaluationReport},
-            skill_audit::{self, SkillAuditReport},
-        },
+    store::content::{
+        Cleared,
+        conversations::{self, MessageReport},
+        evaluations::{self, EvaluationReport},
+        skill_audit::{self, SkillAuditReport},
     },
 };
 
@@ -74,7 +71,7 @@ impl Service {
         let rows = Vec::from_iter(messages.into_iter().map(keep));
         let mut connection = self.database.connection().await?;
         let accepted = conversations::append(&mut connection, conversation, &rows).await?;
-        Database::release(connection, weight(&rows));
+        connection.release(weight(&rows));
         Ok(IngestedContent { batch: answer.with_accepted(accepted), level: AppliedLevel::new(Levels::LOOSEST) })
     }
 
@@ -91,7 +88,7 @@ impl Service {
         let accepted = connection
             .transaction::<_, Error, _>(async |connection| Ok(evaluations::insert(connection, &rows).await?))
             .await?;
-        Database::release(connection, weight(&rows));
+        connection.release(weight(&rows));
         Ok(IngestedContent { batch: answer.with_accepted(accepted), level })
     }
 
@@ -103,7 +100,7 @@ impl Service {
         let accepted = connection
             .transaction::<_, Error, _>(async |connection| Ok(skill_audit::insert(connection, &rows).await?))
             .await?;
-        Database::release(connection, weight(&rows));
+        connection.release(weight(&rows));
         Ok(IngestedContent { batch: answer.with_accepted(accepted), level: AppliedLevel::new(levels) })
     }
 }

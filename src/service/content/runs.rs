@@ -18,7 +18,7 @@ use crate::{
     },
     service::{Error, Result, Service, batch::Batch},
     store::{
-        Connection, Database,
+        Connection,
         content::{
             RunEventKind, RunStatus,
             run_events::{self, RunEventReport},
@@ -238,7 +238,7 @@ impl Service {
             Ok((RunReceipt { run: write.finish(connection).await?, answer_stored }, bytes))
         });
         let (receipt, bytes) = updating.await?;
-        Database::release(connection, bytes);
+        connection.release(bytes);
         Ok(receipt)
     }
 
@@ -263,7 +263,7 @@ impl Service {
             Ok((IngestedContent { batch: answer.with_accepted(times.len()), level }, weight(&rows)))
         });
         let (answer, bytes) = appending.await?;
-        Database::release(connection, bytes);
+        connection.release(bytes);
         Ok(answer)
     }
 }

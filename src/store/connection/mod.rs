@@ -1,5 +1,6 @@
 //! Connection pools and migrations.
 
+mod pooled;
 mod target;
 mod tls;
 
@@ -10,15 +11,13 @@ use diesel::{ConnectionError, RunQueryDsl, connection::CacheSize};
 use diesel_async::{
     AsyncConnection, AsyncPgConnection,
     async_connection_wrapper::AsyncConnectionWrapper,
-    pooled_connection::{
-        AsyncDieselConnectionManager, ManagerConfig, RecyclingMethod,
-        deadpool::{Object, Pool},
-    },
+    pooled_connection::{AsyncDieselConnectionManager, ManagerConfig, RecyclingMethod, deadpool::Pool},
 };
 use diesel_migrations::{EmbeddedMigrations, MigrationHarness, embed_migrations};
 use futures_util::FutureExt;
 use tokio::runtime::Handle;
 
+pub use pooled::Pooled;
 pub use target::Target;
 
 use super::{
@@ -31,8 +30,6 @@ pub type Connection = AsyncPgConnection;
 
 const MIGRATIONS: EmbeddedMigrations = embed_migrations!();
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
-/// A connection keeps the largest buffers it ever needed, so one that carried more than this is closed.
-const HEAVIEST_KEPT: usize = 2 << 20;
 
 #[derive(Clone)]
 pub struct Database(Pool<Connection>);
@@ -73,8 +70,8 @@ impl Database {
         Self(pool.build().expect("a runtime is set"))
     }
 
-    pub async fn connection(&self) -> Result<Object<Connection>> {
-        self.0.get().await.map_err(|error| match error {
+    pub async fn connection(&self) -> Result<Pooled> {
+        self.0.get().await.map(Pooled::from).map_err(|error| match error {
             deadpool::managed::PoolError::Backend(cause) => StoreError::Unreachable(cause.to_string()),
             other => StoreError::Unreachable(other.to_string()),
         })
@@ -87,24 +84,13 @@ impl Database {
     ) -> Result<Slice<Row>> {
         let mut connection = self.connection().await?;
         let page = read(&mut connection).await?;
-        Self::release(connection, page.weight_seen);
+        connection.release(page.weight_seen);
         Ok(page)
-    }
-
-    /// Gives a connection back after it carried `bytes` of content.
-    pub fn release(connection: Object<Connection>, bytes: usize) {
-        if bytes > HEAVIEST_KEPT {
-            Self::discard(connection);
-        }
-    }
-
-    pub fn discard(connection: Object<Connection>) {
-        drop(Object::take(connection));
     }
 
     /// Applies the pending migrations, one replica at a time, and says how many there were.
     pub async fn migrate(&self) -> anyhow::Result<usize> {
-        let connection = Object::take(self.connection().await?);
+        let connection = self.connection().await?.detach();
         let migrating = tokio::task::spawn_blocking(move || {
             let mut blocking = AsyncConnectionWrapper::<Connection>::from(connection);
             diesel::Connection::transaction(&mut blocking, |connection| {
