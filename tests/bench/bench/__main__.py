@@ -48,7 +48,7 @@ SCENARIOS: dict[str, Callable[[Options], Iterator[Row | str]]] = {
     "purge": purge.run,
 }
 EPILOG = """LLMGOV names the binary; without it, a release build is made. BENCH_DIR is where the seeded databases are
-kept, 1.3 GB for each million of --rows; as root, the user `postgres` must be able to enter it. Needs Linux, wrk,
+kept, 20 GB at the default --rows; as root, the user `postgres` must be able to enter it. Needs Linux, wrk,
 PostgreSQL with psql and pgbench, and for the peers micromamba and npm. The exit status is 1 after an error or a
 disagreement, but not for a missed target."""
 
