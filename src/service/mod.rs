@@ -20,10 +20,7 @@ mod tokens;
 mod upkeep;
 mod writer;
 
-use std::{
-    sync::{Arc, LazyLock},
-    time::Duration,
-};
+use std::sync::{Arc, LazyLock};
 
 use arc_swap::ArcSwap;
 use tokio::sync::{Mutex, Semaphore};
@@ -109,21 +106,6 @@ impl Service {
         service.take_readings().await?;
         service.follow_database().await?;
         Ok(Arc::new(service))
-    }
-
-    /// Starts the loops that keep this replica current. They end with the runtime.
-    pub fn start_background_work(self: &Arc<Self>) {
-        self.every(100, "reading the settings", |service| async move { service.refresh_settings().await });
-        self.every(200, "following the database", |service| async move { service.follow_database().await });
-        self.every(400, "reading signals and budgets", |service| async move { service.take_readings().await });
-        // Budgets and health wait for the calls; only reports need the events, and they fold for themselves.
-        self.every(50, "summing up calls", |service| async move {
-            service.calls.fold_if_due(&service.background, Duration::from_millis(500)).await
-        });
-        self.every(50, "summing up events", |service| async move {
-            service.events.fold_if_due(&service.background, Duration::from_secs(5)).await
-        });
-        self.every(60_000, "tidying up", |service| async move { service.tidy_up().await });
     }
 
     /// The policy at this instant. It does not change while it is held.

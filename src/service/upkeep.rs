@@ -3,22 +3,44 @@
 use std::{sync::Arc, time::Duration};
 
 use chrono::{Days, Utc};
+use tokio::task::JoinSet;
 
 use super::{Result, Service};
 use crate::store::{gateway, signals};
 
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(200);
+
 impl Service {
+    /// Starts the loops that keep this replica current. They end when the set is dropped.
+    pub fn start_background_work(self: &Arc<Self>) -> JoinSet<()> {
+        let mut loops = JoinSet::new();
+        loops.spawn(self.every(100, "reading the settings", |it| async move { it.refresh_settings().await }));
+        loops.spawn(self.every(200, "following the database", |it| async move { it.follow_database().await }));
+        loops.spawn(self.every(400, "reading signals and budgets", |it| async move { it.take_readings().await }));
+        // Budgets and health wait for the calls; only reports need the events, and they fold for themselves.
+        loops.spawn(self.every(50, "summing up calls", |it| async move {
+            it.calls.fold_if_due(&it.background, Duration::from_millis(500)).await
+        }));
+        loops.spawn(self.every(50, "summing up events", |it| async move {
+            it.events.fold_if_due(&it.background, Duration::from_secs(5)).await
+        }));
+        loops.spawn(self.every(60_000, "tidying up", |it| async move { it.tidy_up().await }));
+        loops
+    }
+
     /// Repeats `step` for good. A failure is logged when it begins and when it ends, not at each try.
-    pub(super) fn every<F>(
+    fn every<Step, F>(
         self: &Arc<Self>,
         milliseconds: u64,
         what: &'static str,
-        step: impl Fn(Arc<Self>) -> F + Send + 'static,
-    ) where
-        F: Future<Output = Result<()>> + Send,
+        step: Step,
+    ) -> impl Future<Output = ()> + use<Step, F>
+    where
+        Step: Fn(Arc<Self>) -> F,
+        F: Future<Output = Result<()>>,
     {
-        let service = self.clone();
-        tokio::spawn(async move {
+        let (service, pause) = (self.clone(), Duration::from_millis(milliseconds));
+        async move {
             let mut was_failing = false;
             loop {
                 let outcome = step(service.clone()).await;
@@ -28,12 +50,12 @@ impl Service {
                     _ => {}
                 }
                 was_failing = outcome.is_err();
-                tokio::time::sleep(Duration::from_millis(milliseconds.max(if was_failing { 200 } else { 0 }))).await;
+                tokio::time::sleep(if was_failing { pause.max(PAUSE_AFTER_FAILURE) } else { pause }).await;
             }
-        });
+        }
     }
 
-    pub(super) async fn tidy_up(&self) -> Result<()> {
+    async fn tidy_up(&self) -> Result<()> {
         // Made ahead, so that the first write after midnight does not wait for its partition.
         let days = [Utc::now().date_naive(), Utc::now().date_naive() + Days::new(1)];
         self.calls.prepare_days(days.to_vec()).await?;

@@ -130,12 +130,13 @@ impl<L: Log> Writer<L> {
         if written < ROWS_A_FOLD && folding.last_at.elapsed() < interval {
             return Ok(());
         }
-        folding.last_at = Instant::now();
+        let started = Instant::now();
         let connection = &mut database.connection().await?;
         let folded = rollups::fold::<L::Fact>(connection).await;
         // Even after a failure: commits that wait for a fold would hide it, instead of failing too.
         self.unfolded.fetch_sub(written, Relaxed);
         folding.rows_since_vacuum += folded?.max(written);
+        folding.last_at = started;
         if folding.rows_since_vacuum >= ROWS_A_FOLD {
             folding.rows_since_vacuum = 0;
             rollups::vacuum_backlog::<L::Fact>(connection).await?;
