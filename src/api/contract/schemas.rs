@@ -11,7 +11,7 @@ pub fn name(spec: &mut Value) {
     let mut renamed = vec![("IndexSet_Name".to_owned(), "AllowList".to_owned())];
     spec["components"]["schemas"]["IndexSet_Name"] = json!({
         "type": "array", "items": {"$ref": format!("{SCHEMAS}Name")}, "maxItems": MOST_ENTRIES,
-        "description": "Only these are allowed. An empty list allows none.",
+        "description": "The names that are allowed.",
     });
     for (generic, schema) in fields(&generated) {
         let (item, suffix) = match generic.split_once('_') {
@@ -41,6 +41,12 @@ pub fn name(spec: &mut Value) {
     schemas["Record"]["anyOf"] = take(&mut schemas["Record"], "oneOf");
     // It is read by hand, so serde's attributes do not say this.
     schemas["CatalogueDocument"]["additionalProperties"] = false.into();
+    // The generator has no attribute for the size of a map.
+    schemas["ProposedChange"]["properties"]["settings"]["maxProperties"] = 100.into();
+    // In a body, Unix seconds may be a number too.
+    if let Some(options) = schemas["ProposedChange"]["properties"]["since"]["oneOf"].as_array_mut() {
+        options.insert(1, json!({"type": "number"}));
+    }
 }
 
 /// After the schemas are split by direction.

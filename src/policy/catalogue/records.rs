@@ -171,7 +171,7 @@ record! {
         pub remote: bool,
         #[serde(default, deserialize_with = "or_default")]
         pub requires_admin: bool,
-        /// If null, local writes and all remote tools need approval.
+        /// If null, local writes and all remote tools need approval. A local write cannot have false.
         pub requires_approval: Option<bool>,
     }
 }
