@@ -9,11 +9,10 @@ use actix_web::{
     middleware::{Condition, from_fn},
     web::{self, Data},
 };
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::{
     api::{
-        self,
+        self, Routes,
         conventions::{guard, unknown_route},
     },
     service::Service,
@@ -31,11 +30,10 @@ pub fn server(
     cors_origins: Vec<String>,
     shutdown: impl Future<Output = ()> + Send + 'static,
 ) -> std::io::Result<Server> {
-    std::sync::LazyLock::force(&api::contract::CONTRACT);
     let app = move || {
         App::new()
             .app_data(Data::from(service.clone()))
-            .configure(|config| api::routes(&mut ServiceConfig::new(config)))
+            .configure(|config| api::routes(&mut Routes::Served(config)))
             .configure(api::documentation)
             .default_service(web::to(unknown_route))
             .wrap(from_fn(guard))

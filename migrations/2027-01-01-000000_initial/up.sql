@@ -155,19 +155,11 @@ CREATE TABLE rollups (
     span text COLLATE "C",
     start timestamptz,
     key text COLLATE "C",
-    subkey text COLLATE "C",
-    count bigint NOT NULL,
-    -- Failed calls, or events that were only observed.
-    flagged bigint NOT NULL,
-    input_tokens bigint NOT NULL,
-    output_tokens bigint NOT NULL,
-    cost numeric NOT NULL,
-    priced bigint NOT NULL,
-    latency_ms bigint NOT NULL,
-    latencies bytea NOT NULL,
-    last_at timestamptz,
-    PRIMARY KEY (dimension, span, start, key, subkey)
-) WITH (autovacuum_vacuum_scale_factor = 0.02);
+    -- The sums of all the key's subkeys, packed: a report over thousands of them reads few rows.
+    tallies bytea NOT NULL,
+    PRIMARY KEY (dimension, span, start, key)
+) WITH (toast_tuple_target = 8160, autovacuum_vacuum_scale_factor = 0.02);
+ALTER TABLE rollups ALTER tallies SET STORAGE EXTERNAL;
 
 -- The inputs of provider health, by second.
 CREATE TABLE provider_pulses (

@@ -27,7 +27,7 @@ use crate::{
     },
 };
 
-pub fn routes(config: &mut ServiceConfig) {
+pub fn routes(config: &mut Routes) {
     config.service(export_actor_data).service(erase_actor_data);
 }
 

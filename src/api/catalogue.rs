@@ -19,7 +19,7 @@ use crate::{
 /// The changes that the list of revisions shows of each.
 const CHANGES_SHOWN: usize = 50;
 
-pub fn routes(config: &mut ServiceConfig) {
+pub fn routes(config: &mut Routes) {
     config.service(get_catalogue).service(put_catalogue).service(list_revisions).service(list_revision_changes);
 }
 

@@ -7,7 +7,7 @@ use crate::{
     },
 };
 
-pub fn routes(config: &mut ServiceConfig) {
+pub fn routes(config: &mut Routes) {
     config.service(append_messages).service(list_messages).service(list_conversations).service(delete_conversation);
 }
 

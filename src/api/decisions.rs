@@ -4,7 +4,7 @@ use crate::{
     service::decisions::{Mode, SendAnswer, SendQuestion, ToolCallQuestion},
 };
 
-pub fn routes(config: &mut ServiceConfig) {
+pub fn routes(config: &mut Routes) {
     config.service(decide_tool_call).service(decide_send);
 }
 

@@ -8,7 +8,7 @@ use crate::{
     },
 };
 
-pub fn routes(config: &mut ServiceConfig) {
+pub fn routes(config: &mut Routes) {
     config.service(report_evaluations).service(list_evaluations);
 }
 

@@ -8,7 +8,7 @@ use crate::{
     },
 };
 
-pub fn routes(config: &mut ServiceConfig) {
+pub fn routes(config: &mut Routes) {
     config.service(list_jobs).service(run_job).service(list_job_runs);
 }
 

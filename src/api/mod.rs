@@ -20,13 +20,30 @@ mod skill_audit;
 mod telemetry;
 mod tokens;
 
-use utoipa_actix_web::service_config::ServiceConfig;
+use actix_web::{dev::HttpServiceFactory, web};
+use utoipa_actix_web::{OpenApiFactory, service_config::ServiceConfig};
 
 pub use operations::documentation;
 
+/// Takes the handlers, to serve them or to describe them: one list does for both.
+pub enum Routes<'a, 'b> {
+    Served(&'a mut web::ServiceConfig),
+    Described(&'a mut ServiceConfig<'b>),
+}
+
+impl Routes<'_, '_> {
+    fn service(&mut self, handler: impl HttpServiceFactory + OpenApiFactory + 'static) -> &mut Self {
+        match self {
+            Self::Served(config) => _ = config.service(handler),
+            Self::Described(config) => _ = config.service(handler),
+        }
+        self
+    }
+}
+
 /// Routes are tried in order, so the frequent ones come first.
-pub fn routes(config: &mut ServiceConfig) {
-    let resources: [fn(&mut ServiceConfig); 17] = [
+pub fn routes(config: &mut Routes) {
+    let resources: [fn(&mut Routes); 17] = [
         decisions::routes,
         simulations::routes,
         telemetry::routes,
@@ -53,10 +70,12 @@ mod prelude {
     pub use actix_web::{HttpResponse, delete, get, patch, post, put, web::Data};
     pub use serde::{Deserialize, Serialize};
     pub use utoipa::{IntoParams, ToSchema};
-    pub use utoipa_actix_web::service_config::ServiceConfig;
     pub use validator::Validate;
 
-    pub use super::conventions::{auth::*, *};
+    pub use super::{
+        Routes,
+        conventions::{auth::*, *},
+    };
     pub use crate::{
         policy::values::Name,
         service::{Error, Service},

@@ -3,16 +3,16 @@
 use actix_web::{http::header::ContentType, web};
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
-use super::{contract::CONTRACT, prelude::*};
+use super::{contract::PUBLISHED, prelude::*};
 use crate::policy::vocabulary::vocabulary;
 
-pub fn routes(config: &mut ServiceConfig) {
+pub fn routes(config: &mut Routes) {
     config.service(get_liveness).service(get_readiness).service(get_metrics);
 }
 
 /// `/openapi.json`, and Swagger UI with all of its files, so that it needs no network.
 pub fn documentation(config: &mut web::ServiceConfig) {
-    let spec = async || HttpResponse::Ok().insert_header(ContentType::json()).body(CONTRACT.json.as_str());
+    let spec = async || HttpResponse::Ok().insert_header(ContentType::json()).body(PUBLISHED);
     let page = Config::new(["../openapi.json"]).validator_url("none").use_base_layout().default_models_expand_depth(0);
     config.route("/openapi.json", web::get().to(spec));
     config.service(web::redirect("/docs", "docs/")).service(SwaggerUi::new("/docs/{_:.*}").config(page));

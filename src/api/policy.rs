@@ -4,7 +4,7 @@ use crate::{
     service::{jobs::RetentionReadout, offload},
 };
 
-pub fn routes(config: &mut ServiceConfig) {
+pub fn routes(config: &mut Routes) {
     config.service(get_policy).service(get_retention).service(get_privacy_levels);
 }
 

@@ -75,7 +75,7 @@ async fn remove(service: &Service, options: EditOptions, kind: Kind, id: Name) -
 /// Gives each kind its five routes, with its own schema in the specification.
 macro_rules! resources {
     ($($module:ident: $kind:ident, $record:ident, $one:literal, $all:tt, $by_id:tt;)+) => {
-        pub fn routes(config: &mut ServiceConfig) {
+        pub fn routes(config: &mut Routes) {
             $(config.service($module::list).service($module::read).service($module::replace).service($module::amend).service($module::remove);)+
         }
 

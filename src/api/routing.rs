@@ -15,7 +15,7 @@ use crate::{
     },
 };
 
-pub fn routes(config: &mut ServiceConfig) {
+pub fn routes(config: &mut Routes) {
     config.service(explain_routing).service(list_routed_calls);
 }
 

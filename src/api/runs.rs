@@ -11,7 +11,7 @@ use crate::{
     },
 };
 
-pub fn routes(config: &mut ServiceConfig) {
+pub fn routes(config: &mut Routes) {
     config.service(append_run_events).service(start_run).service(update_run);
     config.service(get_run).service(list_run_events).service(list_runs);
 }

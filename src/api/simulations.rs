@@ -13,7 +13,7 @@ use crate::{
     store::record::now,
 };
 
-pub fn routes(config: &mut ServiceConfig) {
+pub fn routes(config: &mut Routes) {
     config.service(simulate_tool_call).service(simulate_send).service(get_matrix).service(preview_change);
 }
 

@@ -10,7 +10,7 @@ use crate::{
     },
 };
 
-pub fn routes(config: &mut ServiceConfig) {
+pub fn routes(config: &mut Routes) {
     config.service(report_calls).service(list_calls).service(get_summary).service(get_provider_health);
 }
 

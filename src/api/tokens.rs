@@ -7,7 +7,7 @@ use crate::{
     },
 };
 
-pub fn routes(config: &mut ServiceConfig) {
+pub fn routes(config: &mut Routes) {
     config.service(create_token).service(list_tokens).service(revoke_token);
 }
 

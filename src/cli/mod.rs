@@ -11,7 +11,7 @@ use clap::{Parser, Subcommand};
 use options::{DatabaseOptions, LogOptions};
 
 use crate::{
-    api::contract::CONTRACT,
+    api::contract,
     policy::values::{Name, Timestamp},
     service::NewToken,
     store::{self, Database, tokens::Permission},
@@ -81,7 +81,7 @@ impl Cli {
                 let applied = Database::pool(&target.into(), 1).migrate().await?;
                 print(&format!("The database is up to date; migrations applied now: {applied}.\n"))
             }
-            Command::Openapi => print(&CONTRACT.json),
+            Command::Openapi => print(&contract::generate()),
         }
     }
 }

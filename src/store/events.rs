@@ -161,25 +161,18 @@ impl Fact for EventFact {
     }
 }
 
-/// A latest time cannot be subtracted. Where it is this actor's, the latest of the others replaces it.
+/// Where an actor's events are about to go, the time last seen becomes that of the others' events.
 pub async fn forget_last_seen(connection: &mut Connection, day: NaiveDate, actor: &Name) -> Result<()> {
-    let repair = statement(
-        "UPDATE rollups SET last_at = (
-             SELECT max(occurred_at) FROM events
-             WHERE occurred_at >= $1 AND occurred_at < $2 AND occurred_at BETWEEN start AND last_at
-               AND reason = 'trustZone' AND actor IS DISTINCT FROM $3
-               AND (configuration = key OR (key = '' AND configuration IS NULL))
-               AND CASE dimension WHEN 'toolZone' THEN decision = 'tool_denied' AND coalesce(tool, '') = subkey
-                                  ELSE decision = 'context_blocked' AND coalesce(source, '') = subkey END
-         )
-         WHERE dimension IN ('toolZone', 'contextZone') AND span IN ('hour', 'day') AND start >= $1 AND start < $2
-           AND last_at IN (SELECT occurred_at FROM events WHERE occurred_at >= $1 AND occurred_at < $2 AND actor = $3)",
-    );
+    let findings = "FROM events WHERE occurred_at >= $1 AND occurred_at < $2 AND reason = 'trustZone'";
+    let pair = "decision, coalesce(configuration, ''), coalesce(CASE decision WHEN 'tool_denied' THEN tool ELSE source END, '')";
+    let others = statement(format!(
+        "SELECT 1, {} {findings} AND actor IS DISTINCT FROM $3 AND ({pair}) IN (SELECT {pair} {findings} AND actor = $3)
+         AND EXISTS (SELECT {findings} AND actor = $3)",
+        EventFact::FROM_ROW
+    ));
+    let (shown, others) =
+        ([Dimension::ToolZone, Dimension::ContextZone], others.bind(start_of(day)).bind(end_of(day)).bind(actor));
     connection
-        .transaction(async |connection| {
-            rollups::fold_in_transaction::<EventFact>(connection).await?;
-            repair.bind(start_of(day)).bind(end_of(day)).bind(actor).execute(connection).await?;
-            Ok(())
-        })
+        .transaction(async |connection| rollups::restate_last_seen::<EventFact>(connection, &shown, others).await)
         .await
 }

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::policy::values::{Name, Timestamp};
 
-const ROWS_A_DELETE: i64 = 2_000;
+const ROWS_A_DELETE: i64 = 10_000;
 
 pub trait Log: Reported + Send + Sync + Sized + 'static {
     const TABLE: LogTable;

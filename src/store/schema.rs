@@ -129,25 +129,6 @@ diesel::table! {
 }
 
 diesel::table! {
-    rollups (dimension, span, start, key, subkey) {
-        dimension -> Text,
-        span -> Text,
-        start -> Timestamptz,
-        key -> Text,
-        subkey -> Text,
-        count -> BigInt,
-        flagged -> BigInt,
-        input_tokens -> BigInt,
-        output_tokens -> BigInt,
-        cost -> Numeric,
-        priced -> BigInt,
-        latency_ms -> BigInt,
-        latencies -> Binary,
-        last_at -> Nullable<Timestamptz>,
-    }
-}
-
-diesel::table! {
     gateway_requests (digest, configuration) {
         digest -> Binary,
         configuration -> Text,

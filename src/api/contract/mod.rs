@@ -3,15 +3,15 @@
 mod directions;
 mod examples;
 mod operations;
+mod published;
 mod schemas;
 
-use std::sync::LazyLock;
-
-use actix_web::{App, HttpRequest};
-use foldhash::HashMap;
+use actix_web::App;
 use serde_json::{Value, json};
 use utoipa::OpenApi;
 use utoipa_actix_web::AppExt;
+
+pub use published::{CONTRACT, PUBLISHED};
 
 use super::conventions::{Moment, ProblemDetails};
 use crate::{policy::jobs::JobName, service::reports::GroupBy};
@@ -47,8 +47,11 @@ const SCHEMAS: &str = "#/components/schemas/";
 const JSON: &str = "application/json";
 
 pub fn specification(examples: &Value) -> Value {
-    let (_, generated) =
-        App::new().into_utoipa_app().openapi(Frame::openapi()).configure(super::routes).split_for_parts();
+    let (_, generated) = App::new()
+        .into_utoipa_app()
+        .openapi(Frame::openapi())
+        .configure(|config| super::routes(&mut super::Routes::Described(config)))
+        .split_for_parts();
     let mut spec = json!(generated);
     if let Some(info) = spec["info"].as_object_mut() {
         info.retain(|key, _| key != "license" && key != "contact");
@@ -61,43 +64,9 @@ pub fn specification(examples: &Value) -> Value {
     spec
 }
 
-pub static CONTRACT: LazyLock<Contract> = LazyLock::new(Contract::generate);
-
-pub struct Contract {
-    pub json: String,
-    by_path: HashMap<String, Vec<Operation>>,
-}
-
-pub struct Operation {
-    pub id: String,
-    pub method: String,
-    pub query_parameters: Vec<String>,
-}
-
-impl Contract {
-    fn generate() -> Self {
-        let spec = specification(&serde_json::from_str(examples::RECORDED).expect("the examples are JSON"));
-        let describe = |(method, operation): (&String, &Value)| Operation {
-            id: operation["operationId"].as_str().unwrap_or_default().to_owned(),
-            method: method.to_uppercase(),
-            query_parameters: (entries(&operation["parameters"]).filter(|parameter| parameter["in"] == "query"))
-                .filter_map(|parameter| parameter["name"].as_str().map(str::to_owned))
-                .collect(),
-        };
-        let by_path =
-            fields(&spec["paths"]).map(|(path, item)| (path.clone(), fields(item).map(describe).collect())).collect();
-        Self { json: format!("{spec:#}\n"), by_path }
-    }
-
-    /// The operations of the request's path, whatever their method.
-    pub fn operations_at(&self, request: &HttpRequest) -> &[Operation] {
-        let found = self.by_path.get(request.path()).or_else(|| self.by_path.get(&request.match_pattern()?));
-        found.map_or(&[], Vec::as_slice)
-    }
-
-    pub fn operation_of(&self, request: &HttpRequest) -> Option<&Operation> {
-        self.operations_at(request).iter().find(|operation| operation.method == request.method().as_str())
-    }
+/// The specification as the code describes it now.
+pub fn generate() -> String {
+    format!("{:#}\n", specification(&serde_json::from_str(examples::RECORDED).expect("the examples are JSON")))
 }
 
 /// The name of the schema that `value` refers to.

@@ -51,7 +51,7 @@ pub async fn guard(
         Err(error) => (None, error.as_response_error().status_code(), Some(error)),
     };
     // The operation, not the path: a path can name a person.
-    let (operation, took) = (operation.map_or("other", |operation| &operation.id), started.elapsed());
+    let (operation, took) = (operation.map_or("other", |operation| operation.id), started.elapsed());
     let problem = error.and_then(|error| error.as_error::<Problem>());
     service.metrics.count_request(operation, status.as_u16(), took);
     match problem {
@@ -90,7 +90,7 @@ fn new_request_id() -> String {
 }
 
 pub async fn unknown_route(request: HttpRequest) -> Result {
-    let allowed = CONTRACT.operations_at(&request).iter().map(|operation| &operation.method).join(", ");
+    let allowed = CONTRACT.operations_at(&request).map(|(method, _)| method.to_uppercase()).join(", ");
     if allowed.is_empty() {
         return Err(Code::UnknownRoute.because("There is no such endpoint; /docs lists them all."));
     }

@@ -43,7 +43,7 @@ pub(super) fn refuse_unknown_parameters(request: &HttpRequest) -> Result<()> {
     if request.query_string().is_empty() {
         return Ok(());
     }
-    let known = CONTRACT.operation_of(request).map_or(&[][..], |operation| &operation.query_parameters);
+    let known = CONTRACT.operation_of(request).into_iter().flat_map(|it| it.query_parameters()).collect_vec();
     let expected = if known.is_empty() { "none".to_owned() } else { format!("one of `{}`", known.join("`, `")) };
     let faults = form_urlencoded::parse(request.query_string().as_bytes())
         .filter(|(name, _)| !known.iter().any(|known| known == name))

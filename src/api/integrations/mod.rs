@@ -11,7 +11,7 @@ mod otlp_spans;
 use super::prelude::*;
 use crate::policy::{input::Fault, values::Label};
 
-pub fn routes(config: &mut ServiceConfig) {
+pub fn routes(config: &mut Routes) {
     config
         .service(litellm_guardrail::guard_litellm_call)
         .service(litellm_logs::report_litellm_logs)

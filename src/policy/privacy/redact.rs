@@ -6,7 +6,7 @@
 use std::{borrow::Cow, ops::Range, sync::LazyLock};
 
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 
 use super::assignments;
 
@@ -17,18 +17,17 @@ const VENDOR_KEYS: &[&str] = &[
     r"(?:sk|pk-lf|rk)-[\w-]{20,}",                     // OpenAI and those that copy it, LiteLLM
     r"AIza[\w-]{30,}|ya29\.[\w.-]{20,}|GOCSPX-[\w-]{20,}|1//0[\w-]{30,}|AQ\.Ab[\w-]{30,}", // Google
     r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16,}|ABSK[A-Za-z0-9+/=]{40,}|bedrock-api-key-[A-Za-z0-9+/=]{20,}", // AWS
-    r"[\w~.-]{3}[0-9]Q~[\w~.-]{30,}|[A-Za-z0-9]{52}JQQJ9[A-Za-z0-9]{20,}", // Azure
     r"gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}",  // GitHub
     r"gl(?:pat|dt|rt|rtr|cbt|ptt|ft|ffct|imt|agent|oas|soat|wt)-[\w.-]{16,}|GR1348941[\w-]{20,}", // GitLab
     r"(?:xox[a-z]|xapp|xoxe\.xox[a-z])-[A-Za-z0-9-]{10,}|hooks\.slack\.com/(?:services|workflows|triggers)/[\w/]{20,}",
-    r"discord(?:app)?\.com/api/webhooks/[\w/-]{20,}|[MNO][\w-]{23,25}\.[\w-]{6}\.[\w-]{27,}", // Discord
-    r"(?:bot)?[0-9]{8,10}:AA[\w-]{30,}",                                                      // Telegram
-    r"[srp]k_(?:live|test|prod)_[A-Za-z0-9]{10,}|whsec_[A-Za-z0-9+/=]{20,}",                  // Stripe
-    r"(?:hf|api_org)_[A-Za-z0-9]{30,}",                                                       // Hugging Face
+    r"discord(?:app)?\.com/api/webhooks/[\w/-]{20,}", // Discord
+    r"(?:bot)?[0-9]{8,10}:AA[\w-]{30,}",              // Telegram
+    r"[srp]k_(?:live|test|prod)_[A-Za-z0-9]{10,}|whsec_[A-Za-z0-9+/=]{20,}", // Stripe
+    r"(?:hf|api_org)_[A-Za-z0-9]{30,}",               // Hugging Face
     r"npm_[A-Za-z0-9]{30,}|pypi-Ag[\w-]{30,}|rubygems_[a-f0-9]{40,}|dckr_(?:pat|oat)_[\w-]{20,}", // registries
     r"(?:gsk_|r8_|xai-|pplx-|fw_|csk-|tvly-(?:dev-|prod-)?)[A-Za-z0-9]{20,}", // Groq, Replicate, xAI and others
-    r"(?:nvapi-|pcsk_|lsv2_(?:pt|sk)_|tgp_v1_)[\w-]{30,}",                    // NVIDIA, Pinecone, LangSmith, Together
-    r"SG\.[\w-]{16,32}\.[\w-]{30,}|SK[0-9a-f]{32}|key-[0-9a-f]{32}",          // SendGrid, Twilio, Mailgun
+    r"(?:nvapi-|pcsk_|lsv2_(?:pt|sk)_|tgp_v1_)[\w-]{30,}", // NVIDIA, Pinecone, LangSmith, Together
+    r"SG\.[\w-]{16,32}\.[\w-]{30,}|SK[0-9a-f]{32}|key-[0-9a-f]{32}", // SendGrid, Twilio, Mailgun
     r"do[opr]_v1_[a-f0-9]{40,}|dapi[a-f0-9]{32}|hv[sbr]\.[\w-]{24,}|sbp_[a-f0-9]{40}|sb_secret_[\w-]{20,}", // clouds
     r"shp(?:at|ca|pa|ss)_[a-fA-F0-9]{32}|ATATT3[\w=-]{30,}|(?:lin_api|ntn|secret)_[A-Za-z0-9]{40,}", // SaaS
     r"(?:glsa_|glc_|sntry[su]_)[\w+/=]{30,}|AGE-SECRET-KEY-1[A-Z0-9]{50,}|llmgov_[a-f0-9]{40,}",
@@ -39,11 +38,15 @@ type Secret = fn(&str) -> Option<Range<usize>>;
 
 static RULES: LazyLock<Vec<(Regex, Secret)>> = LazyLock::new(|| {
     let vendor_keys = format!(r"(?-u)(?:\b|_|\\[nrt]|%[0-9A-F]{{2}})(?:{})", VENDOR_KEYS.join("|"));
-    let rules: [(&str, Secret); 8] = [
+    let rules: [(&str, Secret); 11] = [
         // A block that was cut off is masked to the end.
         (r"(?s)-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----.*?(?:-----END [A-Z0-9 ]{0,50}-----|\z)", whole),
         (r#"://[^\s:/"<>]*:[^\s/"<>]+@"#, url_password),
         (r"(?-u)eyJ[\w-]{8,}\.[\w-]{2,}\.[\w.-]*", whole),
+        // Two keys of Azure and one of Discord. Among the others, their vague starts would slow all down.
+        (r"(?-u)[\w~.-]{3}[0-9]Q~[\w~.-]{30,}", whole),
+        (r"(?-u)[A-Za-z0-9]+JQQJ9[A-Za-z0-9]{20,}", whole),
+        (r"(?-u)\b[MNO][A-Za-z0-9]{23,25}\.[\w-]{6}\.[\w-]{27,}", whole),
         (&vendor_keys, vendor_key),
         (r#"(?i-u)authorization\\?["']?[ \t]{0,8}[:=][ \t]{0,8}\\?["']?(?:[a-z]{3,9} +)?[\w.~+/=:-]+"#, authorization),
         (r"(?i-u)\b(?:bearer|basic)[ \t]+[\w.~+/=-]+", scheme_value),
@@ -60,7 +63,7 @@ static RULES: LazyLock<Vec<(Regex, Secret)>> = LazyLock::new(|| {
 });
 
 pub(super) fn compile(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the masking patterns are valid")
+    RegexBuilder::new(pattern).dfa_size_limit(16 << 20).build().expect("the masking patterns are valid")
 }
 
 pub fn mask(text: &str) -> Cow<'_, str> {

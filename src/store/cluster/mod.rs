@@ -196,7 +196,7 @@ impl Server {
                 break;
             }
             // The backends of a killed server take a moment to notice, and until then a new one refuses.
-            if failures > 20 || started.elapsed() > LONGEST_START {
+            if failures > 30 || started.elapsed() > LONGEST_START {
                 let text = fs::read_to_string(&log).unwrap_or_default();
                 bail!(
                     "PostgreSQL does not start; {} ends with: {}",

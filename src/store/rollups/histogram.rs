@@ -2,11 +2,12 @@
 //! is within 3% of the true one.
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 /// Part of the stored format: changing it needs a migration.
 const GROWTH: f64 = 1.06;
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Histogram {
     /// Counts by bucket, in the order of the buckets.
     buckets: Vec<(u16, i64)>,
@@ -22,8 +23,13 @@ impl Histogram {
     }
 
     pub fn merge(&mut self, other: &Self) {
-        let merged = self.buckets.iter().merge_join_by(&other.buckets, |a, b| a.0.cmp(&b.0));
-        self.buckets = merged.map(|pair| pair.map_any(|a| *a, |b| *b).reduce(|a, b| (a.0, a.1 + b.1))).collect();
+        if !other.buckets.is_empty() {
+            let pairs = self.buckets.iter().merge_join_by(&other.buckets, |a, b| a.0.cmp(&b.0));
+            let sums = pairs.map(|pair| pair.map_any(|a| *a, |b| *b).reduce(|a, b| (a.0, a.1 + b.1)));
+            let mut merged = Vec::with_capacity(self.buckets.len() + other.buckets.len());
+            merged.extend(sums.filter(|(_, count)| *count != 0));
+            self.buckets = merged;
+        }
     }
 
     /// The latency that `percent` of the calls stay at or below.
@@ -37,21 +43,5 @@ impl Histogram {
         let middle = if *bucket == 0 { 0.0 } else { GROWTH.powi(i32::from(*bucket) - 1) };
         // A small bucket holds a single whole number; in the others, rounding must not cost precision.
         Some(if (16.0..100.0).contains(&middle) { (middle * 10.0).round() / 10.0 } else { middle.round() })
-    }
-
-    pub(super) fn to_bytes(&self) -> Vec<u8> {
-        let used = self.buckets.iter().filter(|(_, count)| *count != 0);
-        used.fold(Vec::new(), |bytes, bucket| postcard::to_extend(bucket, bytes).unwrap_or_default())
-    }
-
-    /// Several histograms written one after the other read as their sum.
-    pub(super) fn from_bytes(mut bytes: &[u8]) -> Self {
-        let mut counts = Vec::new();
-        while let Ok(((bucket, count), rest)) = postcard::take_from_bytes::<(u16, i64)>(bytes) {
-            counts.resize(counts.len().max(usize::from(bucket) + 1), 0);
-            counts[usize::from(bucket)] += count;
-            bytes = rest;
-        }
-        Self { buckets: (0..).zip(counts).filter(|(_, count)| *count != 0).collect() }
     }
 }

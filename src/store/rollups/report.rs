@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
-use diesel::sql_types::{Nullable, Text, Timestamptz};
+use compact_str::CompactString;
+use diesel::sql_types::{Binary, Text, Timestamptz};
 use diesel_async::RunQueryDsl;
+use foldhash::HashMap;
+use futures_util::TryStreamExt;
 
-use super::{Dimension, Fact, Span, Tally, TallySql, fold, for_each_fact};
+use super::{Dimension, Fact, Span, Tally, fold, for_each_fact, tally::Subtallies};
 use crate::store::{Connection, Result, paging::Period, statement::statement};
 
 /// Sums by the start of their span, key and subkey. An absent key is the empty string.
@@ -46,23 +49,24 @@ pub async fn report<F: Fact>(connection: &mut Connection, grouping: Grouping, pe
         _ => split(hours, Span::Day),
     };
 
-    let sums = statement(
-        "SELECT date_trunc($2, start, 'UTC'), key, subkey, sum(count)::bigint, sum(flagged)::bigint, sum(input_tokens)::bigint,
-                sum(output_tokens)::bigint, sum(cost), sum(priced)::bigint, sum(latency_ms)::bigint,
-                string_agg(latencies, ''), max(last_at)
-         FROM (
-             SELECT * FROM rollups WHERE dimension = $1 AND span = 'day' AND start >= $3 AND start < $4
-             UNION ALL SELECT * FROM rollups WHERE dimension = $1 AND span = 'hour' AND start >= $5 AND start < $6
-             UNION ALL SELECT * FROM rollups WHERE dimension = $1 AND span = 'hour' AND start >= $7 AND start < $8
-         ) parts GROUP BY 1, 2, 3",
+    let stored = statement(
+        "SELECT start, key, tallies FROM rollups WHERE dimension = $1 AND span = 'day' AND start >= $2 AND start < $3
+         UNION ALL SELECT start, key, tallies FROM rollups WHERE dimension = $1 AND span = 'hour' AND start >= $4 AND start < $5
+         UNION ALL SELECT start, key, tallies FROM rollups WHERE dimension = $1 AND span = 'hour' AND start >= $6 AND start < $7",
     );
-    let sums = [days, early, late]
+    let stored = [days, early, late]
         .into_iter()
-        .fold(sums.bind(grouping.dimension).bind(grouping.per), |sums, (start, end)| sums.bind(start).bind(end));
-    let rows: Vec<(Option<DateTime<Utc>>, String, String, Tally)> =
-        sums.rows::<(Nullable<Timestamptz>, Text, Text, TallySql)>().load(connection).await?;
-    let mut totals: Totals =
-        rows.into_iter().map(|(start, key, subkey, tally)| ((start, key, subkey), tally)).collect();
+        .fold(stored.bind(grouping.dimension), |it, (start, end)| it.bind(start).bind(end));
+    let mut sums = HashMap::<_, Subtallies>::default();
+    let group = |time, key: &str| (grouping.per.map(|span| span.floor(time)), CompactString::from(key));
+    let mut rows = stored
+        .rows::<(Timestamptz, Text, Binary)>()
+        .load_stream::<(DateTime<Utc>, String, Vec<u8>)>(connection)
+        .await?;
+    while let Some((start, key, packed)) = rows.try_next().await? {
+        sums.entry(group(start, &key)).or_default().merge_packed(&packed)?;
+    }
+    drop(rows);
 
     for (start, end) in ragged.into_iter().filter(|(start, end)| start < end) {
         let rows = statement(format!(
@@ -72,11 +76,13 @@ pub async fn report<F: Fact>(connection: &mut Connection, grouping: Grouping, pe
         ));
         for_each_fact(connection, rows.bind(start).bind(end), |fact: F| {
             if let Some((key, subkey)) = fact.keys(grouping.dimension) {
-                let start = grouping.per.map(|span| span.floor(fact.occurred_at()));
-                fact.add_to(totals.entry((start, key.to_owned(), subkey.to_owned())).or_default());
+                fact.add_to(sums.entry(group(fact.occurred_at(), key)).or_default().of(subkey));
             }
         })
         .await?;
     }
-    Ok(totals)
+    let by_subkey = |((start, key), tallies): ((_, CompactString), Subtallies)| {
+        tallies.0.into_iter().map(move |(subkey, tally)| ((start, key.to_string(), subkey.into()), tally))
+    };
+    Ok(sums.into_iter().flat_map(by_subkey).collect())
 }
