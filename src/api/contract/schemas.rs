@@ -41,10 +41,11 @@ pub fn name(spec: &mut Value) {
     schemas["Record"]["anyOf"] = take(&mut schemas["Record"], "oneOf");
     // It is read by hand, so serde's attributes do not say this.
     schemas["CatalogueDocument"]["additionalProperties"] = false.into();
-    // The generator has no attribute for the size of a map.
-    schemas["ProposedChange"]["properties"]["settings"]["maxProperties"] = 100.into();
-    // In a body, Unix seconds may be a number too.
-    if let Some(options) = schemas["ProposedChange"]["properties"]["since"]["oneOf"].as_array_mut() {
+    // The generator cannot state the size of a map, or that these take a number in place of text.
+    let change = &mut schemas["ProposedChange"]["properties"];
+    change["settings"]["maxProperties"] = 100.into();
+    change["settings"]["additionalProperties"]["type"] = json!(["string", "number"]);
+    if let Some(options) = change["since"]["oneOf"].as_array_mut() {
         options.insert(1, json!({"type": "number"}));
     }
 }
