@@ -89,7 +89,7 @@ fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
 }
 
 /// Reads another system's format, which has no rules of ours to check.
-pub fn read_foreign<T: DeserializeOwned>(text: &str) -> Result<T> {
+pub fn read_foreign<'a, T: serde::Deserialize<'a>>(text: &'a str) -> Result<T> {
     input::deserialize(text).map_err(|fault| {
         check_syntax(text).err().unwrap_or_else(|| unparsable(format_args!("{} {}", fault.pointer, fault.message)))
     })

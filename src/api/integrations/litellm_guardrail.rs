@@ -18,6 +18,9 @@ use crate::{
     store::gateway,
 };
 
+const UNSEEN_REQUEST: &str = "the tool calls cannot be judged, as LiteLLM did not show the request and its configuration. \
+    Give the guardrail the mode `pre_call`, and the request some text, such as a system prompt or `instructions`.";
+
 vocabulary! { GuardrailStage { Request, Response } }
 
 /// Other fields are allowed and ignored.
@@ -156,7 +159,11 @@ impl GuardrailRequest {
             None => Vec::new(),
         };
         if configurations.is_empty() {
-            configurations.push(self.model_as_configuration()?);
+            // LiteLLM asks about the answer even where it did not ask about the request.
+            let named =
+                self.model_as_configuration().ok().filter(|id| policy.catalogue.configurations.contains_key(id));
+            let Some(named) = named else { return Ok(GuardrailAnswer::blocked(UNSEEN_REQUEST)) };
+            configurations.push(named);
         }
         let mut objections = Vec::new();
         for (configuration, tool) in configurations.into_iter().cartesian_product(tools) {

@@ -1,18 +1,22 @@
 //! LiteLLM's `generic_api` logging callback.
 
 use chrono::{DateTime, NaiveDateTime, SubsecRound, Utc};
+use itertools::Itertools;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{error_class, name, name_or_unknown};
+use super::{error_class, json_text::without_python_floats, name, name_or_unknown};
 use crate::{
     api::prelude::*,
     policy::{
-        input::{self, Fault},
+        input::{self, Fault, list},
         values::{Count, Money, Timestamp},
         vocabulary::Operation,
     },
-    service::telemetry::{CallReport, IngestedCalls},
+    service::{
+        batch::Batch,
+        telemetry::{CallReport, IngestedCalls},
+    },
     store::record::OccurredAt,
 };
 
@@ -33,13 +37,42 @@ struct LogEntry {
     start_time: LogTime,
     #[serde(rename = "endTime")]
     end_time: Option<LogTime>,
+    #[serde(rename = "completionStartTime")]
+    first_token_time: Option<LogTime>,
     error_information: Option<ErrorInformation>,
+    #[serde(default, deserialize_with = "list")]
+    guardrail_information: Vec<GuardrailRun>,
     metadata: Option<KeyMetadata>,
 }
 
 #[derive(Deserialize)]
 struct ErrorInformation {
     error_class: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct GuardrailRun {
+    guardrail_name: Option<String>,
+    guardrail_status: Option<String>,
+}
+
+/// LiteLLM logs its own refusals as failures of the provider that it would have called.
+#[derive(Clone, Copy, PartialEq)]
+enum Ending {
+    Answered,
+    ProviderFailed,
+    /// The model answered, and a guardrail kept that from the caller.
+    Withheld,
+    /// No model was called, or another entry reports that call.
+    NoCall,
+}
+
+#[derive(Serialize, ToSchema)]
+struct IngestedLogs {
+    #[serde(flatten)]
+    calls: IngestedCalls,
+    /// Entries that are no model call, such as a request that a guardrail or a rate limit refused.
+    skipped: usize,
 }
 
 /// What LiteLLM knows from the caller's key. `end_user` is not read: the caller chooses it.
@@ -71,23 +104,67 @@ impl TryFrom<Value> for LogTime {
 #[utoipa::path(
     tag = "Integrations", security(("token" = ["runtime"])),
     request_body(content = Object, content_type = "application/x-ndjson"),
-    responses((status = 200, description = "The good records are committed.", body = IngestedCalls)),
+    responses((status = 200, description = "The good records are committed.", body = IngestedLogs)),
 )]
 #[post("/v1/integrations/litellm/logs")]
 pub async fn report_litellm_logs(_: Auth<Runtime>, service: Data<Service>, body: Body<Bulk>) -> Result {
-    let batch = body.parse_text(move |text| {
-        Ok(split_records(text)?.into_iter().map(|json| input::deserialize::<LogEntry>(json)?.call()).collect())
-    });
-    ok(&service.report_calls(batch.await?).await?)
+    let Batch { records, rejected, is_single } = body.parse_text(read).await?;
+    let entries = records.len();
+    let records = records.into_iter().filter_map(|(index, call)| Some((index, call?))).collect_vec();
+    let skipped = entries - records.len();
+    ok(&IngestedLogs { calls: service.report_calls(Batch { records, rejected, is_single }).await?, skipped })
+}
+
+fn read(text: &str) -> Result<Batch<Option<CallReport>>> {
+    // One caller's `"temperature": NaN` would otherwise cost everybody's entries in the batch.
+    let text = without_python_floats(text);
+    let call = |json| {
+        let entry: LogEntry = input::deserialize(json)?;
+        let ending = entry.ending();
+        (ending != Ending::NoCall).then(|| entry.call(ending)).transpose()
+    };
+    Ok(split_records(&text)?.into_iter().map(call).collect())
 }
 
 impl LogEntry {
-    fn call(self) -> std::result::Result<CallReport, Fault> {
+    fn error_class(&self) -> Option<&str> {
+        self.error_information.as_ref()?.error_class.as_deref()
+    }
+
+    fn has_output(&self) -> bool {
+        self.completion_tokens.is_some_and(|tokens| tokens.get() > 0)
+    }
+
+    fn ending(&self) -> Ending {
+        if self.status.as_deref() != Some("failure") {
+            return Ending::Answered;
+        }
+        let (class, runs) = (self.error_class().unwrap_or_default(), &self.guardrail_information);
+        let block = runs.iter().rposition(|run| run.guardrail_status.as_deref() == Some("guardrail_intervened"));
+        // The proxy's checks of the key, its limits and the request raise these.
+        let is_own_refusal = class.starts_with("Proxy")
+            || matches!(class, "GuardrailRaisedException" | "HTTPException" | "BudgetExceededError");
+        // No field names the stage, but a guardrail that ran twice had let the request through.
+        let is_of_answer =
+            block.is_some_and(|at| runs[..at].iter().any(|run| run.guardrail_name == runs[at].guardrail_name));
+        // A blocked stream has its usage either here, or in a second entry that says "success".
+        let is_stream = self.first_token_time.zip(self.end_time).is_some_and(|(first, end)| first.0 < end.0);
+        match is_own_refusal {
+            false => Ending::ProviderFailed,
+            true if self.has_output() || (is_of_answer && !is_stream) => Ending::Withheld,
+            true => Ending::NoCall,
+        }
+    }
+
+    fn call(self, ending: Ending) -> std::result::Result<CallReport, Fault> {
         let (started, ended) = (self.start_time.0, self.end_time.unwrap_or(self.start_time).0);
         let provider = name_or_unknown("custom_llm_provider", self.custom_llm_provider.as_deref())?;
         let model = self.model.as_deref().map(|model| model.strip_prefix(&format!("{provider}/")).unwrap_or(model));
         let latency = Count::saturating(((ended - started).as_seconds_f64() * 1e3).round().max(0.0) as u64);
-        let (success, cache_hit) = (self.status.as_deref() != Some("failure"), self.cache_hit == Some(true));
+        let (success, cache_hit) = (ending != Ending::ProviderFailed, self.cache_hit == Some(true));
+        // Of most withheld answers LiteLLM logs 0 tokens, which is not what they used.
+        let is_measured = ending != Ending::Withheld || self.has_output();
+        let error_class = error_class(self.error_class()).filter(|_| !success);
         // The provider's id can repeat, or be "None".
         let identity = serde_json::json!([self.id, self.trace_id, started, ended]).to_string();
         Ok(CallReport {
@@ -98,10 +175,10 @@ impl LogEntry {
             configuration: name("model_group", self.model_group.as_deref())?,
             actor: name("metadata", self.metadata.unwrap_or_default().user_api_key_user_id.as_deref())?,
             success,
-            error_class: error_class(self.error_information.as_ref().and_then(|error| error.error_class.as_deref())),
+            error_class,
             cache_hit,
-            input_tokens: self.prompt_tokens,
-            output_tokens: self.completion_tokens,
+            input_tokens: self.prompt_tokens.filter(|_| is_measured),
+            output_tokens: self.completion_tokens.filter(|_| is_measured),
             // LiteLLM also writes 0 for a model whose price it does not know; the catalogue may.
             cost: self.response_cost.filter(|cost| *cost > Money::default() || cache_hit || !success),
             ..CallReport::new(operation(self.call_type.as_deref()), provider, name_or_unknown("model", model)?, latency)

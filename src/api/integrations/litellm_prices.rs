@@ -22,6 +22,8 @@ use crate::{
 
 const MOST_ENTRIES: usize = 100_000;
 
+type PriceList<'a> = BTreeMap<String, &'a RawValue>;
+
 #[derive(Deserialize, IntoParams, Validate)]
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
@@ -62,6 +64,7 @@ impl TryFrom<f64> for PerToken {
 /// Import LiteLLM's price list
 ///
 /// Updates prices, context lengths and capabilities of the models that it lists by `modelId`, or else by `adapter/modelId`.
+/// The second wins where the first is another adapter's entry.
 #[utoipa::path(
     tag = "Integrations", security(("token" = ["admin"])), params(PriceQuery, DryRun),
     request_body(content = Object, description = "LiteLLM's `model_prices_and_context_window.json`."),
@@ -94,9 +97,7 @@ fn plan(catalogue: &Catalogue, text: &str, add_to: Option<&Name>) -> service::Re
     // Only the entries that are used are read, so that an odd one elsewhere in the list does no harm.
     let mut updated = Vec::new();
     for model in models {
-        let prefixed =
-            catalogue.providers.get(&model.provider).map(|provider| format!("{}/{}", provider.adapter, model.model_id));
-        if let Some((key, json)) = list.get_key_value(&*model.model_id).or_else(|| list.get_key_value(&prefixed?)) {
+        if let Some((key, json)) = entry_for(&model, catalogue, &list) {
             let place = Fault::at_field(key, "").pointer;
             let listing: Listing = input::deserialize(json.get()).map_err(|fault| fault.under(&place))?;
             updated.push((place, Record::Models(Arc::new(listing.applied_to(model)))));
@@ -105,13 +106,24 @@ fn plan(catalogue: &Catalogue, text: &str, add_to: Option<&Name>) -> service::Re
     Ok(Edit::putting(updated))
 }
 
-fn missing_models(catalogue: &Catalogue, provider: &Provider, list: &BTreeMap<String, &RawValue>) -> Vec<Model> {
+fn entry_for<'a>(model: &Model, catalogue: &Catalogue, list: &'a PriceList) -> Option<(&'a String, &'a &'a RawValue)> {
+    let adapter = &catalogue.providers.get(&model.provider)?.adapter;
+    let (bare, prefixed) =
+        (list.get_key_value(&*model.model_id), list.get_key_value(&format!("{adapter}/{}", model.model_id)));
+    // A bare name has its maker's price, and a reseller's own entry may differ.
+    let is_anothers = |json: &RawValue| listed_adapter(json).is_some_and(|listed| listed != *adapter);
+    bare.filter(|(_, json)| !is_anothers(json)).or(prefixed).or(bare)
+}
+
+fn listed_adapter(json: &RawValue) -> Option<Name> {
+    input::deserialize::<ListedAdapter>(json.get()).ok().map(|it| it.litellm_provider)
+}
+
+fn missing_models(catalogue: &Catalogue, provider: &Provider, list: &PriceList) -> Vec<Model> {
     let own = catalogue.models.values().filter(|model| model.provider == provider.id);
     let (prefix, mut known) = (format!("{}/", provider.adapter), HashSet::default());
     known.extend(own.map(|model| model.model_id.strip_prefix(&prefix).unwrap_or(&model.model_id)));
-    let is_of_adapter = |json: &RawValue| {
-        input::deserialize::<ListedAdapter>(json.get()).is_ok_and(|it| it.litellm_provider == provider.adapter)
-    };
+    let is_of_adapter = |json: &RawValue| listed_adapter(json).as_ref() == Some(&provider.adapter);
     let names =
         list.iter().filter(|(_, json)| is_of_adapter(json)).map(|(key, _)| key.strip_prefix(&prefix).unwrap_or(key));
     let models = names.filter(|name| known.insert(name)).filter_map(|name| {

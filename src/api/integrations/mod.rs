@@ -1,11 +1,13 @@
 //! Adapters for other systems' formats. Each reads fields by allow-list, ignores the rest, and
 //! leaves every rule to the code that llmgov's own endpoints use.
 
+mod json_text;
 mod litellm_guardrail;
 mod litellm_logs;
 mod litellm_prices;
 mod mcp_tools;
 mod otlp;
+mod otlp_json;
 mod otlp_spans;
 
 use super::prelude::*;

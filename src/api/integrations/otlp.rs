@@ -10,7 +10,7 @@ use prost::{
 };
 use serde_json::json;
 
-use super::otlp_spans::calls_in;
+use super::{json_text::outside_strings, otlp_json::JsonExport, otlp_spans::calls_in};
 use crate::api::prelude::*;
 
 const PROTOBUF: &str = "application/x-protobuf";
@@ -67,8 +67,25 @@ fn from_protobuf(bytes: &[u8]) -> Result<ExportTraceServiceRequest> {
 }
 
 fn from_json(text: &str) -> Result<ExportTraceServiceRequest> {
-    check_decoded_size(text.bytes().filter(|&byte| byte == b'{').count() * SPAN_BYTES)?;
-    read_foreign(text)
+    check_decoded_size(decoded_size_of_json(text))?;
+    Ok(read_foreign::<JsonExport>(text)?.into())
+}
+
+/// Counts objects. Braces in strings are none: prompts are often JSON themselves.
+fn decoded_size_of_json(text: &str) -> usize {
+    const SPAN_DEPTH: isize = 4;
+    let (mut size, mut depth) = (0, 0);
+    for (_, byte) in outside_strings(text) {
+        match byte {
+            b'{' => {
+                depth += 1;
+                size += if depth <= SPAN_DEPTH { SPAN_BYTES } else { FIELD_BYTES };
+            }
+            b'}' => depth -= 1,
+            _ => {}
+        }
+    }
+    size
 }
 
 /// Takes every nested run of bytes for a message. Text soon fails as one, and adds only what it got to.

@@ -79,7 +79,7 @@ impl GenAiSpan<'_> {
     fn call(&self, operation: Operation, catalogue: &Catalogue) -> Result<CallReport, Fault> {
         let span = self.span;
         if span.trace_id.len() != 16 || span.span_id.len() != 8 {
-            return Err(Fault::at_field("spanId", "must be 8 bytes, with a traceId of 16"));
+            return Err(Fault::at_field("spanId", "must be 8 bytes, with a traceId of 16 (in JSON, as hex)"));
         }
         let named = |key| name(key, self.text(&[key]));
         let started =

@@ -1,0 +1,30 @@
+//! Looks at JSON text before it is parsed.
+
+use std::borrow::Cow;
+
+/// The bytes that are neither in a string nor its quotes, each with its offset.
+pub fn outside_strings(text: &str) -> impl Iterator<Item = (usize, u8)> {
+    let (mut is_in_string, mut is_escaped) = (false, false);
+    text.bytes().enumerate().filter(move |&(_, byte)| {
+        match byte {
+            _ if is_escaped => is_escaped = false,
+            b'\\' if is_in_string => is_escaped = true,
+            b'"' => is_in_string = !is_in_string,
+            _ => return !is_in_string,
+        }
+        false
+    })
+}
+
+/// Python writes `NaN` and `Infinity`, which are not JSON. They become null.
+pub fn without_python_floats(text: &str) -> Cow<'_, str> {
+    let (mut mended, mut copied) = (String::new(), 0);
+    for (offset, _) in outside_strings(text).filter(|(_, byte)| matches!(byte, b'N' | b'I' | b'-')) {
+        let word = ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| text[offset..].starts_with(word));
+        if let Some(word) = word.filter(|_| offset >= copied) {
+            mended.extend([&text[copied..offset], "null"]);
+            copied = offset + word.len();
+        }
+    }
+    if copied == 0 { Cow::Borrowed(text) } else { Cow::Owned(mended + &text[copied..]) }
+}
