@@ -12,6 +12,7 @@ mod decisions;
 mod docs;
 mod faults;
 mod gates;
+mod integrations;
 mod jobs;
 mod layout;
 mod limits;

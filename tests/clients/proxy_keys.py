@@ -1,0 +1,12 @@
+"""Runs inside LiteLLM, in place of its key database: the key `sk-<user>` belongs to `<user>`."""
+
+from fastapi import HTTPException, Request
+from litellm.proxy._types import UserAPIKeyAuth
+
+
+async def authenticate(request: Request, api_key: str) -> UserAPIKeyAuth:
+    user = api_key.removeprefix("sk-")
+    if user == "revoked":
+        raise HTTPException(401, "This key is revoked.")
+    limits = {"rpm_limit": 0} if user == "throttled" else {}
+    return UserAPIKeyAuth.model_validate({"api_key": api_key, "user_id": user or None, **limits})
