@@ -94,6 +94,37 @@ fn a_value_is_masked_by_what_stands_before_it() {
         "the reply was {\"token\": \"§\"} again",
         r#"log: {\"password\":\"§\",\"n\":1}"#,
         "config['secret'] = '§'",
+        "const apiKey: string = \"§\";",
+        "password: str = \"§\"",
+        "password: Optional[str] = '§'",
+        "let token: &str = \"§\";",
+        "api_key=SecretStr(\"§\")",
+        "password=\"\"\"§\"\"\"",
+        "**Password**: §",
+        "**Password:** §",
+        "`password`: §",
+        "API key: §",
+        "password:\u{a0}§",
+        "password:\n  §\nuser: a",
+        "Your password:\r\n§\r\nBye",
+        "x {\"password\":\n \"§\"}",
+        "db:\n  password: |\n    §\n  user: a",
+        "curl -H 'Cookie: §' x",
+        "pass=§",
+        "secrets: §",
+        "SECRET_KEY_BASE=§",
+        "PASSWORD_PROD=§",
+        "password1=§",
+        "OPENAI_KEY=§",
+        "x {\"name\":\"DB_PASSWORD\",\"value\":\"§\"}",
+        "- name: DB_PASSWORD\n  value: §",
+        "x [[\"X-Api-Key\",\"§\"]]",
+        "define('DB_PASSWORD','§');",
+        "<password>§</password>",
+        "curl -u admin:§ https://x.test",
+        "CREATE USER a WITH PASSWORD '§';",
+        "input(\"Password: \"); token = \"§\"",
+        "http://proxy:80/?to=postgres://u:§@db",
     ] {
         assert_eq!(mask(&template.replace('§', &noise(22))), template.replace('§', "***"));
     }
@@ -101,6 +132,40 @@ fn a_value_is_masked_by_what_stands_before_it() {
     assert_eq!(mask("password=hunter&more, then"), "password=***, then");
     assert_eq!(mask("url postgres://u:p@ss@host/db"), "url postgres://u:***@host/db");
     assert_eq!(mask(&format!("-----BEGIN {}-----\n{}", "PRIVATE KEY", noise(64))), "***");
+}
+
+#[test]
+fn no_part_of_an_unusual_value_is_left() {
+    for (template, value) in [
+        ("password=§", "hunter(2024)"),
+        ("password=§", "abc[1]xyz"),
+        ("password=§", ":x9Yz!"),
+        ("password=§", "my_password"),
+        ("password: §\nuser: a", "correct horse battery staple"),
+        ("my password: §\nThanks", "correct horse battery staple"),
+        ("password: >-\n  §\nuser: a", "one¤\n\n  two¤"),
+        ("see \"passwords\": § there", "[\"¤\", \"¤\"]"),
+        ("Cookie: §\nHost: a", "sessionid=¤; other=¤"),
+        ("Set-Cookie: §", "sid=¤"),
+        ("APP_KEY=§", "base64:¤"),
+        ("Authorization: Bearer §", "12|¤"),
+        ("(Authorization: Bearer §)", "ab!¤"),
+        ("Bearer §", "12|¤"),
+        ("Bearer §", "secret-token"),
+        ("Bearer §", "mysecrettoken"),
+        ("postgres://u:§@db/x", "ab/¤"),
+        ("/find?to=§&page=2", "a%40example.com"),
+        ("developer_token=§", "1234567890"),
+        ("password=§", "bytes:¤"),
+        ("an odd \" and \"token\":\"§\"", ")¤"),
+        ("avatars/§", "a@example.com.png"),
+        ("§: hello", "a@example.com"),
+    ] {
+        let text = template.replace('§', &value.replace('¤', &noise(16)));
+        let masked = template.replace('§', "***");
+        assert_eq!(mask(&text), masked);
+        assert_eq!(mask(&masked), masked, "masking again changes nothing");
+    }
 }
 
 #[test]
@@ -115,6 +180,19 @@ fn prose_and_code_come_through_unchanged() {
         "client = OpenAI(api_key=os.environ[\"KEY\"], token=token); self.secret = None",
         "npm i left-pad@1.3.0 @types/node; @decorator; risk-assessment-for-the-next-quarter; sk-learn-based-pipelines-are-fine",
         "http://localhost:8080/a?page=2&keyword=x and password: ${DB_PASSWORD}",
+        "print(\"Password: \") ; x = 1\nmore",
+        "input(\"Enter password: \")\nprint(\"done\")",
+        "token = next_token; password = user.password; pad_token = tokenizer.eos_token",
+        "token: u32, token = tokens[0], password = getpass()",
+        "if not token:\n    return\nclass Token:\n    \"\"\"A word.\"\"\"",
+        "PASSWORD=\nPASSWORD_MIN_LENGTH=8\nPWD=/home/me",
+        "fetch(url, {credentials: \"include\"}); for(i=0;key=a[i];i++)",
+        "git@github.com:a/b.git logo@2x.png W@x.transpose() http://localhost:4873/@scope/a",
+        "docker run -u 1000:1000 app; login <token> now",
+        "Forgot password: click here",
+        "Bearer JWT tokens and bearer responsibilities",
+        "The secret: consistency matters",
+        "use --token to authenticate",
     ] {
         assert_eq!(mask(text), text);
     }
@@ -134,6 +212,34 @@ fn objects_are_masked_by_key_in_depth_and_inside_strings() {
         redacted_text(r#"[1e999, 12345678901234567890123, "\ud800 a\u0040b.example"]"#),
         "[1e999, 12345678901234567890123, \"\u{fffd}\u{fffd}\u{fffd} ***\"]"
     );
+}
+
+#[test]
+fn a_secret_is_found_by_any_of_its_usual_names() {
+    for key in
+        ["password_confirmation", "newPassword2", "SecretString", "secretValue", "dbPass", "private_key_pem", "cookies"]
+    {
+        assert_eq!(redacted(json!({key: noise(16)})), json!({key: "***"}));
+        assert_eq!(mask(&format!("{key}={}", noise(16))), format!("{key}=***"));
+    }
+    let pairs = |value: &str| json!([{"name": "DB_PASSWORD", "value": value}, [["Accept", "*/*"], ["X-Api-Key", value]], {"Authorization": value}]);
+    assert_eq!(redacted(pairs(&noise(16))), pairs("***"));
+}
+
+#[test]
+fn measures_and_lists_of_names_stay() {
+    let content = json!({
+        "input_cost_per_token": 1e-6, "time_to_first_token": 1200, "pass": 12, "required": ["password", "email"],
+    });
+    assert_eq!(redacted(content.clone()), content);
+    assert_eq!(redacted(json!({"pass": 123_456, "token": 123_456})), json!({"pass": "***", "token": "***"}));
+}
+
+#[test]
+fn keys_that_become_equal_are_numbered() {
+    let masked = json!({"***": {"***": 0}, "*** (2)": 1, "*** (3)": 2, "*** (4)": 3});
+    assert_eq!(redacted(json!({"a@x.test": {"b@x.test": 0}, "*** (2)": 1, "c@x.test": 2, "***": 3})), masked);
+    assert_eq!(redacted(masked.clone()), masked);
 }
 
 #[test]
@@ -162,6 +268,13 @@ fn hostile_text_is_masked_to_its_end() {
         "sk-",
         "Bearer ",
         "-----BEGIN ",
+        "key",
+        "<token>",
+        "token:\n",
+        "PWD=/a ",
+        "://a:1/",
+        "a%40",
+        "\"password: \")",
     ] {
         let text = format!("{}\"\n] end@mail.example", unit.repeat(200_000 / unit.len()));
         assert!(!mask(&text).contains("end@"), "{unit}");

@@ -1,56 +1,66 @@
-//! Finds the values that text assigns to keys such as `password`, and tells them from code and prose.
+//! Finds the values that text assigns to keys such as `password`.
 
 use std::{ops::Range, sync::LazyLock};
 
 use regex::Regex;
 
-use super::redact::{compile, is_plain_word};
+use super::{
+    extents::{end_of_block, end_of_brackets, end_of_quoted, indent_of},
+    lookalikes::{TYPE, is_closing_quote, is_code, is_prose, is_statement},
+    redact::compile,
+    secret_names::{STEM, is_harmless, is_secret_key},
+};
 
-/// How the name of a secret ends. `max_tokens` and `token_count` end otherwise.
-const SECRET_NAME: &str = "pass(?:word|wd|phrase)|pwd|secret|token|credentials?|[_-]pass|\
-    (?:api|access|secret|private|account|subscription|master|signing|encryption|auth|license)[_ .-]?key";
+/// How many bytes before a key and after an operator are read to judge a value.
+const CONTEXT: usize = 120;
 
-static KEY: LazyLock<Regex> = LazyLock::new(|| {
-    compile(&format!(r"(?i-u)(?:{SECRET_NAME}|authorization|cookie|^pass|passwords|secrets|api[_-]?keys)$"))
-});
-
-static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
+static OPERATOR: LazyLock<Regex> = LazyLock::new(|| {
+    let (quote, blank) = (r#"(?:\\*["'`])"#, r"[\t\p{Zs}]");
     compile(&format!(
-        r#"(?i-u)(?:{SECRET_NAME})(?:\\*["'])?\]?[ \t]*(?::=|=>|[:=])[ \t]*|--(?:password|token|api-key|secret)[ \t]+"#
+        r"(?x)^(?:
+            (?:\??:|{blank}) {blank}* (?:Option<|Optional\[)? {TYPE} [>\]?]? (?:\ \|\ [A-Za-z]+)? {blank}* =  # a typed variable
+          | {quote}? ,? \s+ {quote}? [Vv]alue {quote}? {blank}* [:=] | {quote},{quote}[Vv]alue{quote}:       # a name and a value
+          | {quote}? (?:\]|\*\*?)? {blank}* (?::=|=>|[:=：]) (?:\*\*?(?:{blank}|(?mR:$)))?                  # also in Markdown
+        ) {blank}*"
     ))
 });
 
-/// A bare value that is an expression or a type, so that the secret itself is elsewhere.
-static CODE: LazyLock<Regex> = LazyLock::new(|| {
-    compile(
-        r"(?x-u)^(?:
-            [=:>] | \$[{(] | \{\{ | &(?:str|'|mut\ )
-          | (?:await|new|self|this|os|process|config|settings|request|req|args)[.\ ][A-Za-z_]
-          | [a-z_][A-Za-z_]*(?:(?:\.|::)[A-Za-z_]+)*(?:\(|\[['\x22i0-9])
-          | [A-Z][A-Za-z]*(?:::[A-Za-z_]|<[A-Z&a-z]+[>,<]|\[[a-zA-Z]+[\],]|\(\))
-          | (?:true|false|null|nil|None|True|False|undefined|String|string|str|int|bool|boolean|number|bytes|Token|SecretStr|token|password|api_key|apiKey)
-            (?:$|[\s,;)\]}|])
-        )",
-    )
-});
+/// Around the first of two strings: `define('KEY', '…')` and `[["KEY", "…"]]`.
+static PAIR: LazyLock<[Regex; 2]> =
+    LazyLock::new(|| [r#"(?:\(|[\[,] ?\[) ?\\*["']$"#, r#"^\\*["'], ?\\*["']"#].map(compile));
+
+/// What can stand before the opening quote of a literal.
+static WRAPPER: LazyLock<Regex> = LazyLock::new(|| compile(r#"^(?:[bru]|(?:SecretStr|Some|String::from)?\()["']"#));
+
+/// The end of the key's line, with the header of a YAML block if there is one.
+static LINE_BREAK: LazyLock<Regex> = LazyLock::new(|| compile(r"^(?:[|>][+-]?[ \t]*)?(?:\r?\n)+"));
+
+static LONE_WORD: LazyLock<Regex> = LazyLock::new(|| compile(r"^[^\s=]*[^\s:=]=*[ \t]*(?:$|[\r\n])"));
 
 /// Where a bare value ends: at a blank, a closing quote, or the next `name=` of a list.
 static BARE_END: LazyLock<Regex> =
     LazyLock::new(|| compile(r#"\s|[&;,](?-u:[\w.-]{1,64}=|\\*")|\\*["'`](?:$|[\s,;)\]}>])"#));
 
-pub fn is_secret_key(key: &str) -> bool {
-    KEY.is_match(key)
-}
+/// Where a value with blanks in it ends: with its line, or with the string that holds it.
+static PHRASE_END: LazyLock<Regex> = LazyLock::new(|| compile(r#"[\r\n]|\\*["'`](?:$|[\s,)\]}>])"#));
 
 /// Each step either moves past what it has read or reads a bounded stretch, so the whole is linear.
 pub fn secret_values(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     let mut from = 0;
     std::iter::from_fn(move || {
         loop {
-            let assignment = ASSIGNMENT.find_at(text, from)?;
-            from = assignment.end();
-            if let Some(value) = secret_in(assignment.as_str(), &text[from..]).filter(|value| !value.is_empty()) {
-                let secret = from + value.start..from + value.end;
+            let stem = STEM.find_at(text, from)?;
+            let rest = text[stem.end()..].trim_start_matches(is_in_name);
+            from = text.len() - rest.len();
+            let before = &text[text.ceil_char_boundary(from.saturating_sub(CONTEXT))..from];
+            if !is_secret_key(before) {
+                continue;
+            }
+            let line = before.rsplit('\n').next().unwrap_or(before);
+            let (lead, name) = line.split_at(line.trim_end_matches(is_in_name).len());
+            if let Some(value) = (Key { lead, name }).secret_in(rest).filter(|value| !value.is_empty()) {
+                let secret = shift(value, from);
                 from = secret.end;
                 return Some(secret);
             }
@@ -58,61 +68,111 @@ pub fn secret_values(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-fn secret_in(assignment: &str, rest: &str) -> Option<Range<usize>> {
-    let escapes = rest.bytes().take(8).take_while(|&byte| byte == b'\\').count();
-    let key_is_quoted = assignment.contains(['"', '\'']);
-    match rest.as_bytes().get(escapes)? {
-        b'"' | b'\'' | b'`' => {
-            let quote = &rest[..=escapes];
-            let quoted = &rest[quote.len()..end_of_quoted(rest, quote)];
-            Some(quote.len()..quote.len() + quoted.strip_suffix(quote).unwrap_or(quoted).len())
+struct Key<'a> {
+    /// What stands before the name on its line.
+    lead: &'a str,
+    name: &'a str,
+}
+
+impl Key<'_> {
+    fn secret_in(&self, rest: &str) -> Option<Range<usize>> {
+        if self.lead.ends_with('<') && rest.starts_with('>') {
+            let end = rest.find('<')?;
+            return rest[end..].strip_prefix("</")?.starts_with(self.name).then_some(1..end);
         }
-        b'{' | b'[' if key_is_quoted => Some(0..end_of_brackets(rest)),
-        _ => {
-            let ahead = &rest[..rest.floor_char_boundary(80)];
-            if CODE.is_match(ahead) || reads_as_prose(assignment, ahead) {
+        let (operator, rest) = rest.split_at(self.end_of_operator(rest)?);
+        let value = match LINE_BREAK.find(rest) {
+            Some(header) => shift(self.below(operator, header.as_str(), &rest[header.end()..])?, header.end()),
+            None => self.value(operator, rest)?,
+        };
+        Some(shift(value, operator.len()))
+    }
+
+    fn end_of_operator(&self, rest: &str) -> Option<usize> {
+        if let Some(operator) = OPERATOR.find(rest) {
+            return Some(operator.end());
+        }
+        if let Some(comma) = PAIR[1].find(rest).filter(|_| PAIR[0].is_match(self.lead)) {
+            return Some(comma.as_str().trim_end_matches(['\\', '"', '\'']).len());
+        }
+        let blanks = indent_of(rest);
+        let is_option = self.name.starts_with("--") && !rest[blanks..].starts_with(['-', '\r', '\n']);
+        let is_sql = self.name.eq_ignore_ascii_case("password") && rest[blanks..].starts_with('\'');
+        (blanks > 0 && (is_option || is_sql)).then_some(blanks)
+    }
+
+    /// A value that starts on a later line than its key.
+    fn below(&self, operator: &str, header: &str, rest: &str) -> Option<Range<usize>> {
+        let indent = indent_of(rest);
+        let value = &rest[indent..];
+        let is_quoted = value.starts_with(['"', '\'', '`']);
+        let is_yaml = header.starts_with(['|', '>']) || (self.starts_line() && operator.trim() == ":" && !is_quoted);
+        if is_yaml && indent > indent_of(self.lead) {
+            return Some(indent..end_of_block(rest, indent - 1));
+        }
+        let is_value = if operator.contains('=') {
+            is_quoted
+        } else {
+            !is_statement(self.lead) && (is_quoted || operator.contains('"') || LONE_WORD.is_match(ahead(value)))
+        };
+        is_value.then(|| self.value(operator, value))?.map(|value| shift(value, indent))
+    }
+
+    fn value(&self, operator: &str, rest: &str) -> Option<Range<usize>> {
+        if is_harmless(self.name, rest) {
+            return None;
+        }
+        let start = WRAPPER.find(rest).map_or(0, |wrapper| wrapper.end() - 1);
+        if let Some(quote) = opening_quote(&rest[start..]) {
+            let inside = start + quote.len();
+            if is_closing_quote(self.lead, operator, quote, &rest[inside..]) {
                 return None;
             }
-            let end = BARE_END.find(rest).map_or(rest.len(), |end| end.start());
-            Some(0..rest[..end].trim_end_matches([',', ';', ')', '}', ']']).len())
+            let quoted = &rest[inside..start + end_of_quoted(&rest[start..], quote)];
+            return Some(inside..inside + quoted.strip_suffix(quote).unwrap_or(quoted).len());
         }
+        if rest.starts_with(['{', '[']) && (operator.contains(['"', '\'']) || opening_quote(&rest[1..]).is_some()) {
+            return Some(0..end_of_brackets(rest));
+        }
+        self.bare_value(operator, rest)
+    }
+
+    fn bare_value(&self, operator: &str, rest: &str) -> Option<Range<usize>> {
+        let ahead = ahead(rest);
+        if is_code(self.name, operator, ahead) || is_prose(self.lead, self.name, operator, ahead) {
+            return None;
+        }
+        let end = if self.takes_blanks(operator, ahead) { &PHRASE_END } else { &BARE_END };
+        let value = rest[..end.find(rest).map_or(rest.len(), |end| end.start())].trim_end_matches([',', ';']);
+        let has_brackets = value.contains(['(', '{', '[']);
+        Some(0..if has_brackets { value.len() } else { value.trim_end_matches([',', ';', ')', '}', ']']).len() })
+    }
+
+    /// A list of cookies, or a passphrase.
+    fn takes_blanks(&self, operator: &str, ahead: &str) -> bool {
+        let (first, more) = ahead.split_once(' ').unwrap_or((ahead, ""));
+        let name = self.name.to_ascii_lowercase();
+        let is_phrase = first.chars().all(char::is_alphabetic) && more.starts_with(char::is_alphanumeric);
+        (name.contains("cookie") && first.contains('='))
+            || (name.contains("pass") && is_phrase && (operator.contains(':') || operator.contains(" = ")))
+    }
+
+    fn starts_line(&self) -> bool {
+        self.lead.trim_start_matches([' ', '\t', '-']).is_empty()
     }
 }
 
-/// As in "the secret: keep it simple". A password gets no such benefit of the doubt.
-fn reads_as_prose(assignment: &str, ahead: &str) -> bool {
-    let is_everyday_word =
-        ["secret: ", "token: ", "credentials: "].iter().any(|word| assignment.eq_ignore_ascii_case(word));
-    let goes_on =
-        |(first, more): (&str, &str)| first.len() < 10 && is_plain_word(first) && more.starts_with(char::is_alphabetic);
-    is_everyday_word && ahead.split_once(' ').is_some_and(goes_on)
+/// A single, triple or escaped quote.
+fn opening_quote(text: &str) -> Option<&str> {
+    let escapes = text.bytes().take(8).take_while(|&byte| byte == b'\\').count();
+    let triple = ["\"\"\"", "'''", "```"].into_iter().find(|triple| text.starts_with(triple));
+    triple.or_else(|| text[escapes..].starts_with(['"', '\'', '`']).then(|| &text[..=escapes]))
 }
 
-/// The length of the quoted text that starts `text`, quotes included; all of it if it is not closed.
-pub fn end_of_quoted(text: &str, quote: &str) -> usize {
-    let (bytes, mut at) = (text.as_bytes(), quote.len());
-    while at < bytes.len() {
-        if bytes[at] == quote.as_bytes()[0] && bytes[at..].starts_with(quote.as_bytes()) {
-            return at + quote.len();
-        }
-        at += if bytes[at] == b'\\' { 2 } else { 1 };
-    }
-    text.len()
+fn ahead(text: &str) -> &str {
+    &text[..text.floor_char_boundary(CONTEXT)]
 }
 
-/// The length of the object or array that starts `text`; all of it if it is not closed.
-pub fn end_of_brackets(text: &str) -> usize {
-    let (mut depth, mut at) = (0_usize, 0);
-    while let Some(byte) = text.as_bytes().get(at) {
-        match byte {
-            b'"' => at += end_of_quoted(&text[at..], "\"") - 1,
-            b'\\' => at += 1,
-            b'{' | b'[' => depth += 1,
-            b'}' | b']' if depth <= 1 => return at + 1,
-            b'}' | b']' => depth -= 1,
-            _ => {}
-        }
-        at += 1;
-    }
-    text.len()
+fn shift(range: Range<usize>, by: usize) -> Range<usize> {
+    range.start + by..range.end + by
 }

@@ -1,13 +1,14 @@
 //! Masks the strings of a JSON text. It works on the text, not on a tree, so that depth costs no
 //! stack, memory stays at the size of the input, and numbers keep every digit.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::HashMap};
 
 use serde::de::IgnoredAny;
 
 use super::{
-    assignments::{end_of_brackets, end_of_quoted, is_secret_key},
+    extents::{end_of_brackets, end_of_quoted},
     redact::{MASK, mask},
+    secret_names::{is_harmless, is_secret_key},
 };
 
 const CUT_MARKER: &str = "…[cut]";
@@ -21,12 +22,18 @@ pub fn mask_json(json: &str, longest: Option<usize>) -> String {
 
 fn mask_embedded(json: &str, longest: Option<usize>, depth: usize) -> String {
     let mut masked = String::new();
+    let mut keys = MaskedKeys::default();
     let mut rest = json;
     while let Some(start) = rest.find('"') {
-        masked += &rest[..start];
+        let before = &rest[..start];
+        masked += before;
+        keys.follow(before);
         let (literal, after) = rest[start..].split_at(end_of_quoted(&rest[start..], "\""));
         let text = decode(literal);
-        let shown = cut(mask_string(&text, depth), longest);
+        let mut shown = cut(mask_string(&text, depth), longest);
+        if after.trim_start().starts_with(':') && (shown.contains(MASK) || shown.contains(CUT_MARKER)) {
+            shown = keys.distinct(&shown).into();
+        }
         if shown == text {
             masked += literal;
         } else {
@@ -34,14 +41,64 @@ fn mask_embedded(json: &str, longest: Option<usize>, depth: usize) -> String {
         }
         rest = after;
 
-        let value = after.trim_start().strip_prefix(':').map(str::trim_start);
-        if let Some(end) = value.filter(|_| is_secret_key(&text)).and_then(end_of_secret_value) {
-            let value = value.unwrap_or_default();
+        if let Some(value) = named_value(before, after)
+            && is_secret_key(&text)
+            && !is_harmless(&text, value)
+            && let Some(end) = end_of_secret_value(value)
+        {
             masked.extend([&after[..after.len() - value.len()], "\"", MASK, "\""]);
             rest = &value[end..];
         }
     }
     masked + rest
+}
+
+/// The rest from the value that a string names: as its key, in `{"name": …, "value": …}`, or in a list of pairs.
+fn named_value<'a>(before: &str, after: &'a str) -> Option<&'a str> {
+    let skip = |text: &'a str, token| text.trim_start().strip_prefix(token).map(str::trim_start);
+    let Some(next) = skip(after, ",") else { return skip(after, ":") };
+    if let Some(field) = skip(next, "\"value\"").or_else(|| skip(next, "\"Value\"")) {
+        return skip(field, ":");
+    }
+    let in_list = before.trim_end().strip_suffix('[')?.trim_end().ends_with(['[', ',']);
+    (in_list && next.starts_with('"') && skip(&next[end_of_quoted(next, "\"")..], "]").is_some()).then_some(next)
+}
+
+/// Keeps apart the keys of an object that masking has made equal, since a reader would keep only one.
+#[derive(Default)]
+struct MaskedKeys {
+    opened: usize,
+    open_objects: Vec<usize>,
+    uses: HashMap<(Option<usize>, String), usize>,
+}
+
+impl MaskedKeys {
+    fn follow(&mut self, between_strings: &str) {
+        for byte in between_strings.bytes() {
+            if byte == b'{' {
+                self.opened += 1;
+                self.open_objects.push(self.opened);
+            } else if byte == b'}' {
+                self.open_objects.pop();
+            }
+        }
+    }
+
+    fn distinct(&mut self, key: &str) -> String {
+        let mut candidate = key.to_owned();
+        let mut uses = self.count(key);
+        while uses > 1 {
+            candidate = format!("{key} ({uses})");
+            uses = if self.count(&candidate) == 1 { 1 } else { self.count(key) };
+        }
+        candidate
+    }
+
+    fn count(&mut self, key: &str) -> usize {
+        let uses = self.uses.entry((self.open_objects.last().copied(), key.to_owned())).or_default();
+        *uses += 1;
+        *uses
+    }
 }
 
 /// `None` for `true`, `false` and `null`, which give nothing away.

@@ -8,7 +8,7 @@ use std::{borrow::Cow, ops::Range, sync::LazyLock};
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use regex::{Regex, RegexBuilder};
 
-use super::assignments;
+use super::{assignments, secret_names::STEM};
 
 pub const MASK: &str = "***";
 
@@ -38,25 +38,30 @@ type Secret = fn(&str) -> Option<Range<usize>>;
 
 static RULES: LazyLock<Vec<(Regex, Secret)>> = LazyLock::new(|| {
     let vendor_keys = format!(r"(?-u)(?:\b|_|\\[nrt]|%[0-9A-F]{{2}})(?:{})", VENDOR_KEYS.join("|"));
-    let rules: [(&str, Secret); 11] = [
+    let rules: [(&str, Secret); 13] = [
         // A block that was cut off is masked to the end.
         (r"(?s)-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----.*?(?:-----END [A-Z0-9 ]{0,50}-----|\z)", whole),
         (r#"://[^\s:/"<>]*:[^\s/"<>]+@"#, url_password),
+        (r#"://[^\s:/"<>@\[]*:[^\s/"<>@]*/[^\s"<>@]*@"#, url_password_with_slash),
+        (r#"\s(?:-u ?|--user[ =])["']?(?-u:[\w.@-]+):[^\s"'`$/][^\s"'`]*"#, user_option),
         (r"(?-u)eyJ[\w-]{8,}\.[\w-]{2,}\.[\w.-]*", whole),
         // Two keys of Azure and one of Discord. Among the others, their vague starts would slow all down.
         (r"(?-u)[\w~.-]{3}[0-9]Q~[\w~.-]{30,}", whole),
         (r"(?-u)[A-Za-z0-9]+JQQJ9[A-Za-z0-9]{20,}", whole),
         (r"(?-u)\b[MNO][A-Za-z0-9]{23,25}\.[\w-]{6}\.[\w-]{27,}", whole),
         (&vendor_keys, vendor_key),
-        (r#"(?i-u)authorization\\?["']?[ \t]{0,8}[:=][ \t]{0,8}\\?["']?(?:[a-z]{3,9} +)?[\w.~+/=:-]+"#, authorization),
-        (r"(?i-u)\b(?:bearer|basic)[ \t]+[\w.~+/=-]+", scheme_value),
+        (
+            r#"(?i-u)authorization\\?["']?[ \t]{0,8}[:=][ \t]{0,8}\\?["']?(?:[a-z]{3,9} +)?[\w.~+/=:!|*-](?:[!-~--["'`\\<>,;&]]*[\w~+/=!|*-])?"#,
+            authorization,
+        ),
+        (r"(?i-u)\b(?:bearer|basic)[ \t]+[\w.~+/=-]+(?:[|!#$%*:@]+[\w.~+/=-]+)*", scheme_value),
         (
             r#"[?&;](?i-u:key|sig|signature|code|auth|jwt|pass|session|sessionid|x-(?:amz|goog)-(?:signature|credential))=[^\s&#"'<>]+"#,
-            after_equals,
+            query_value,
         ),
         (
-            r"[\p{L}\p{M}\p{N}_%+-][\p{L}\p{M}\p{N}._%+'-]*@(?:[\p{L}\p{M}\p{N}-]+\.)+\p{L}[\p{L}\p{M}\p{N}-]*[\p{L}\p{M}\p{N}]",
-            whole,
+            r"[\p{L}\p{M}\p{N}_%+-][\p{L}\p{M}\p{N}._%+'-]*(?:@|%40)(?:[\p{L}\p{M}\p{N}-]+\.)+\p{L}[\p{L}\p{M}\p{N}-]*[\p{L}\p{M}\p{N}](?::|\(\))?",
+            address,
         ),
     ];
     rules.into_iter().map(|(pattern, secret)| (compile(pattern), secret)).collect()
@@ -96,8 +101,33 @@ fn url_password(found: &str) -> Option<Range<usize>> {
     Some(found[1..].find(':')? + 2..found.len() - 1)
 }
 
-fn after_equals(found: &str) -> Option<Range<usize>> {
-    Some(found.find('=')? + 1..found.len())
+/// Spares a port and a path, as in `localhost:4873/@scope`.
+fn url_password_with_slash(found: &str) -> Option<Range<usize>> {
+    let password = url_password(found)?;
+    let port = found[password.clone()].split(['/', '?']).next()?;
+    port.parse::<u16>().is_err().then_some(password)
+}
+
+/// `curl -u name:password`, but not `docker run -u 1000:1000`.
+fn user_option(found: &str) -> Option<Range<usize>> {
+    let (user, _) = found.split_once(':')?;
+    let is_uid = user.rsplit([' ', '=']).next()?.parse::<u16>().is_ok();
+    (!is_uid).then_some(user.len() + 1..found.len())
+}
+
+/// Spares statements, as in `for(i=0;key=a[i];i++)`.
+fn query_value(found: &str) -> Option<Range<usize>> {
+    let is_code = found.starts_with(';') && found.contains(['[', '(']);
+    (!is_code).then_some(found.find('=')? + 1..found.len())
+}
+
+/// Spares Git remotes, images such as `logo@2x.png`, and products such as `W@x.transpose()`.
+fn address(found: &str) -> Option<Range<usize>> {
+    let is_image = found.rsplit_once('.').is_some_and(|(name, ending)| {
+        (name.ends_with("@2x") || name.ends_with("@3x")) && ["png", "jpg", "jpeg", "gif", "webp"].contains(&ending)
+    });
+    let is_remote = found.starts_with("git@") && found.ends_with(':');
+    (!is_image && !is_remote && !found.ends_with("()")).then(|| 0..found.trim_end_matches(':').len())
 }
 
 /// Spares hyphenated prose and names that only start like a key, such as `sk-learn-based-pipelines`.
@@ -133,9 +163,20 @@ fn scheme_value(found: &str) -> Option<Range<usize>> {
         let is_long_code = value.len() >= 16 && value.contains(|c: char| c.is_ascii_digit() || c == '=');
         is_long_code || (!is_plain_word(value) && decoded.is_some_and(|pair| pair.contains(':')))
     } else {
-        !is_plain_word(value)
+        !is_prose_after_bearer(scheme, value.trim_end_matches('.'))
     };
     is_credential.then(|| found.len() - value.len()..found.len())
+}
+
+/// A token can be a word too. Behind the capital of the scheme, only a short or a usual one is prose.
+fn is_prose_after_bearer(scheme: &str, word: &str) -> bool {
+    let lower = word.to_ascii_lowercase();
+    let is_usual =
+        ["token", "jwt", "auth", "authentication", "authorization", "scheme", "header", "value", "credential"]
+            .contains(&lower.trim_end_matches('s'));
+    let longest = if scheme.starts_with('b') { "responsibilities".len() } else { "bonds".len() };
+    let is_word = word.len() <= longest && word.bytes().skip(1).all(|byte| byte.is_ascii_lowercase());
+    is_usual || (is_word && !STEM.is_match(word))
 }
 
 pub(super) fn is_plain_word(text: &str) -> bool {

@@ -1,0 +1,68 @@
+//! Tells the code and prose that stand where a secret could from a secret itself.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::redact::{compile, is_plain_word};
+
+pub const TYPE: &str =
+    r"(?:&(?:'[a-z]{1,8}\x20)?)?(?:str|[Ss]tring|SecretStr|bytes|any|int|bool|boolean|number|[uif](?:8|16|32|64|size))";
+
+/// A bare value that is an expression or a type, so that the secret itself is elsewhere.
+static CODE: LazyLock<Regex> = LazyLock::new(|| {
+    let end = r"(?:$|[\s,;)\]}|])";
+    compile(&format!(
+        r"(?x-u)^(?:
+            \$[{{(] | \{{\{{ | &(?:'|mut\ ) | ==?(?:['\x22]|[A-Za-z_.]*:?{end})
+          | (?:await|new|self|this|os|process|config|settings|request|req|args)[.\ ][A-Za-z_]
+          | [a-z_][A-Za-z_]*(?:(?:\.|::)[A-Za-z_]+)+[(\[]
+          | [a-z_][A-Za-z_]*(?:\((?:$|[\s'\x22A-Za-z_&*{{\[]) | \[['\x22] | (?:\([0-9]{{0,2}}\)|\[[\w+:-]+\])(?:\.|{end}))
+          | [A-Z][A-Za-z]*(?:::[A-Za-z_] | <[A-Z&a-z]+[>,<] | \[[a-zA-Z]+[\],] | \(\)(?:\.|{end}))
+          | (?:{TYPE}|true|false|null|nil|None|True|False|undefined|Token|token|password|api_key|apiKey){end}
+        )"
+    ))
+});
+
+static VARIABLE: LazyLock<Regex> = LazyLock::new(|| compile(r"(?-u)^([a-z]+[_.][A-Za-z_.]+)(?:$|[\s,;)\]}])"));
+
+/// Words that start a clause, and hardly ever a passphrase.
+static CLAUSE: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"(?i-u)^(?:to|and|or|is|if|for|with|then|please|click|see|enter|use|must) [a-z]"));
+
+/// The colon of such a line opens a body, not a value.
+static STATEMENT: LazyLock<Regex> = LazyLock::new(|| compile(r"^[ \t]*(?:class|def|if|elif|while|for|with|case) "));
+
+pub fn is_code(key: &str, operator: &str, ahead: &str) -> bool {
+    let is_path = operator == ":" && ahead.starts_with(':');
+    is_path || CODE.is_match(ahead) || is_namesake(key, operator, ahead)
+}
+
+/// As in `token = next_token` and `password=user.password`, but not `PASSWORD=my_password`.
+fn is_namesake(key: &str, operator: &str, ahead: &str) -> bool {
+    let last_word = key.rsplit('_').next().unwrap_or(key);
+    VARIABLE
+        .captures(ahead)
+        .is_some_and(|found| found[1].ends_with(last_word) && (found[1].contains('.') || operator.ends_with(" = ")))
+}
+
+/// As in "the secret: keep it simple". A password gets less benefit of the doubt.
+pub fn is_prose(lead: &str, key: &str, operator: &str, ahead: &str) -> bool {
+    let Some((first, more)) = ahead.split_once(' ').filter(|_| !operator.contains('=')) else { return false };
+    let in_sentence = lead.trim_end().ends_with(char::is_alphabetic);
+    let is_everyday_word = ["secret", "secrets", "token", "credentials", "cookie", "cookies", "pass"]
+        .iter()
+        .any(|word| key.eq_ignore_ascii_case(word));
+    let goes_on = is_plain_word(first) && more.starts_with(char::is_alphabetic);
+    (is_everyday_word && goes_on && (in_sentence || first.len() < 10)) || (in_sentence && CLAUSE.is_match(ahead))
+}
+
+pub fn is_statement(lead: &str) -> bool {
+    STATEMENT.is_match(lead)
+}
+
+/// As in `input("Password: ")`, where the quote ends the string that holds the key.
+pub fn is_closing_quote(lead: &str, operator: &str, quote: &str, after: &str) -> bool {
+    let is_open = !operator.contains(quote) && lead.matches(quote).count() % 2 == 1;
+    is_open && after.chars().next().is_none_or(|next| next.is_whitespace() || ",;)]}".contains(next))
+}

@@ -1,0 +1,49 @@
+//! The keys whose values are secret, in objects and in text alike.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::redact::compile;
+
+/// Text is searched for these first. `Authorization` is not among them: its own rule keeps the scheme.
+pub static STEM: LazyLock<Regex> = LazyLock::new(|| compile("(?i-u)pass|pwd|secret|token|credential|cookie|key"));
+
+/// How the name of a secret ends. `max_tokens` and `token_count` end otherwise.
+static NAME: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
+        r"(?xi-u)(?:
+            pass(?:word|wd|phrase|code)s? | pwd | secrets? | token | credentials? | cookies? | authorization
+          | (?:\b|_)pass | (?-i:[a-z]Pass)
+          | (?:api|access|secret|private|account|subscription|master|signing|encryption|auth|license)[_\ .-]?keys?
+          | (?:app|client|openai|anthropic)[_-]?key
+          | (?-i:[A-Z]_KEY | (?:PASSWORD|SECRET|API_KEY)(?:_[A-Z0-9]{1,16}){1,2})
+        )
+        (?:[_-]?(?:confirm(?:ation)?|hash|string|value|base|pem|prod(?:uction)?|staging|dev|test|old|new))?
+        [_-]?[0-9]{0,2}$",
+    )
+});
+
+/// As in `PASSWORD_MIN_LENGTH`, which is about a secret and not one itself.
+static ABOUT: LazyLock<Regex> =
+    LazyLock::new(|| compile("_(?:LENGTH|LEN|FILE|PATH|NAME|TYPE|POLICY|ENABLED|REQUIRED|TTL)$"));
+
+/// Keys that have a second meaning, each with the values that show it.
+static HARMLESS: LazyLock<[(Regex, Regex); 4]> = LazyLock::new(|| {
+    [
+        (r"(?:(?i:(?:\b|_)(?:per|first)[_-]token)|(?:Per|First)Token)", r"[0-9][0-9.eE+-]{0,24}"),
+        ("(?i:token|pass)", r"[0-9]{1,3}(?:\.[0-9]{1,24})?(?:[eE]-[0-9]{1,3})?"),
+        ("credentials", r#"\\?["'](?:include|omit|same-origin)\\?["']"#),
+        ("^(?:OLD)?PWD", r#""?/(?:[a-z]{1,16}|Users)(?:/[\w./-]{0,200})?"?"#),
+    ]
+    .map(|(key, value)| (compile(&format!("(?-u){key}$")), compile(&format!(r"(?-u)^{value}(?:$|[\s,;)\]}}])"))))
+});
+
+pub fn is_secret_key(key: &str) -> bool {
+    NAME.is_match(key) && !ABOUT.is_match(key)
+}
+
+/// `rest` starts with the value, as it is written.
+pub fn is_harmless(key: &str, rest: &str) -> bool {
+    HARMLESS.iter().any(|(keys, values)| values.is_match(rest) && keys.is_match(key))
+}
