@@ -46,7 +46,8 @@ CREATE TABLE catalogue_changes (
 CREATE INDEX ON catalogue_changes (id) WHERE kind = 'users';
 
 -- Telemetry and governance events. Partitions are one UTC day each, and are made on demand.
--- Each filter of the lists has an index, so that a rare value is found as fast as a common one.
+-- Each name that the lists filter on has an index, so that a rare one is found as fast as a common
+-- one. An event's columns with few values have none: the rollups say in which hours to look.
 
 CREATE TABLE calls (
     id text COLLATE "C",
@@ -99,9 +100,6 @@ CREATE TABLE events (
     observed_only boolean NOT NULL,
     PRIMARY KEY (occurred_at, id)
 ) PARTITION BY RANGE (occurred_at);
-CREATE INDEX ON events (decision, occurred_at);
-CREATE INDEX ON events (observed_only, occurred_at);
-CREATE INDEX ON events (reason, occurred_at) WHERE reason IS NOT NULL;
 CREATE INDEX ON events (configuration, occurred_at) WHERE configuration IS NOT NULL;
 CREATE INDEX ON events (tool, occurred_at) WHERE tool IS NOT NULL;
 CREATE INDEX ON events (actor, occurred_at) WHERE actor IS NOT NULL;
@@ -109,9 +107,6 @@ CREATE INDEX ON events (provider, occurred_at) WHERE provider IS NOT NULL;
 CREATE INDEX ON events (model, occurred_at) WHERE model IS NOT NULL;
 CREATE INDEX ON events (run, occurred_at) WHERE run IS NOT NULL;
 CREATE INDEX ON events (correlation_id, occurred_at) WHERE correlation_id IS NOT NULL;
-CREATE INDEX ON events (data_class, occurred_at) WHERE data_class IS NOT NULL;
-CREATE INDEX ON events (zone, occurred_at) WHERE zone IS NOT NULL;
-CREATE INDEX ON events (ceiling, occurred_at) WHERE ceiling IS NOT NULL;
 CREATE INDEX ON events (source, occurred_at) WHERE source IS NOT NULL;
 CREATE INDEX ON events (guardrail, occurred_at) WHERE guardrail IS NOT NULL;
 
@@ -146,7 +141,10 @@ CREATE TABLE event_backlog (
     configuration text,
     tool text,
     source text,
-    observed_only boolean NOT NULL
+    observed_only boolean NOT NULL,
+    data_class text,
+    zone text,
+    ceiling text
 ) WITH (vacuum_truncate = false);
 
 -- Sums by hour and by day, one dimension at a time. An absent key is the empty string.

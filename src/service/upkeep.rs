@@ -19,7 +19,7 @@ impl Service {
         loops.spawn(self.every(400, "reading signals and budgets", |it| async move { it.take_readings().await }));
         // Budgets and health wait for the calls; only reports need the events, and they fold for themselves.
         loops.spawn(self.every(50, "summing up calls", |it| async move {
-            it.calls.fold_if_due(&it.background, Duration::from_millis(500)).await
+            it.calls.fold_if_due(&it.background, Duration::from_millis(800)).await
         }));
         loops.spawn(self.every(50, "summing up events", |it| async move {
             it.events.fold_if_due(&it.background, Duration::from_secs(5)).await

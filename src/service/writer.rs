@@ -13,7 +13,7 @@ use arc_swap::ArcSwap;
 use chrono::NaiveDate;
 use foldhash::HashSet;
 use itertools::Itertools;
-use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use tokio::sync::{Mutex, MutexGuard, OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
 use super::{Error, Result};
 use crate::store::{
@@ -24,8 +24,8 @@ use crate::store::{
     rollups,
 };
 
-/// While one commit waits for the disk, the next is on its way.
 const COMMITTERS: usize = 2;
+const SMALL_COMMIT: usize = 100;
 const ROWS_A_COMMIT: usize = 1_000;
 const QUEUE_BYTES: usize = 32 << 20;
 const LONGEST_WAIT_FOR_ROOM: Duration = Duration::from_secs(5);
@@ -57,10 +57,15 @@ struct Folding {
 impl<L: Log> Writer<L> {
     pub fn start(target: &Arc<Target>, database: Database) -> Self {
         let (queue, submissions) = mpsc::unbounded_channel();
-        let (submissions, unfolded) = (Arc::new(Mutex::new(submissions)), Arc::<AtomicUsize>::default());
+        let unfolded = Arc::<AtomicUsize>::default();
+        let intake = Arc::new(Intake {
+            queue: Mutex::new(submissions),
+            small_commit: Mutex::default(),
+            unfolded: unfolded.clone(),
+        });
         let own_connections = Database::prepared_pool(target, COMMITTERS);
         for _ in 0..COMMITTERS {
-            tokio::spawn(commit_forever(own_connections.clone(), submissions.clone(), unfolded.clone()));
+            tokio::spawn(commit_forever(own_connections.clone(), intake.clone()));
         }
         let folding = Mutex::new(Folding { last_at: Instant::now(), rows_since_vacuum: 0 });
         Self {
@@ -149,18 +154,19 @@ fn day_of(row: &impl Log) -> NaiveDate {
     row.identity().1.date_naive()
 }
 
-async fn commit_forever<L: Log>(
-    database: Database,
-    queue: Arc<Mutex<mpsc::UnboundedReceiver<Submission<L>>>>,
+/// What the committers share.
+struct Intake<L> {
+    queue: Mutex<mpsc::UnboundedReceiver<Submission<L>>>,
+    /// A statement costs as much as ten rows, so small commits go one at a time and gather company meanwhile.
+    small_commit: Mutex<()>,
     unfolded: Arc<AtomicUsize>,
-) {
-    while let Some(group) = next_group(&queue).await {
-        while unfolded.load(Relaxed) >= 3 * ROWS_A_FOLD {
-            tokio::time::sleep(Duration::from_millis(5)).await;
-        }
+}
+
+async fn commit_forever<L: Log>(database: Database, intake: Arc<Intake<L>>) {
+    while let Some((group, _turn)) = intake.next_group().await {
         match commit(&database, &group).await.map_err(Arc::new) {
             Ok(accepted) => {
-                unfolded.fetch_add(accepted.iter().sum(), Relaxed);
+                intake.unfolded.fetch_add(accepted.iter().sum(), Relaxed);
                 group.into_iter().zip(accepted).for_each(|(submission, count)| drop(submission.reply.send(Ok(count))));
             }
             Err(error) => group.into_iter().for_each(|submission| drop(submission.reply.send(Err(error.clone())))),
@@ -168,22 +174,26 @@ async fn commit_forever<L: Log>(
     }
 }
 
-/// All that is waiting, up to the size of a commit.
-async fn next_group<L: Log>(queue: &Mutex<mpsc::UnboundedReceiver<Submission<L>>>) -> Option<Vec<Submission<L>>> {
-    let mut queue = queue.lock().await;
-    let (mut group, mut rows, mut spans_days) = (Vec::new(), 0, false);
-    while rows < ROWS_A_COMMIT && !spans_days {
-        let Some(next) = (if group.is_empty() { Some(queue.recv().await?) } else { queue.try_recv().ok() }) else {
-            break;
-        };
-        // Its caller was told that it failed, or has left.
-        if !next.reply.is_closed() {
+impl<L: Log> Intake<L> {
+    /// All that is waiting, up to the size of a commit.
+    async fn next_group(&self) -> Option<(Vec<Submission<L>>, Option<MutexGuard<'_, ()>>)> {
+        let mut queue = self.queue.lock().await;
+        let mut group = vec![queue.recv().await?];
+        while self.unfolded.load(Relaxed) >= 3 * ROWS_A_FOLD {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+        let mut rows = group[0].rows.len();
+        let turn = if rows + queue.len() < SMALL_COMMIT { Some(self.small_commit.lock().await) } else { None };
+        let spans_days = |it: &Submission<L>| it.rows.first().map(day_of) != it.rows.last().map(day_of);
+        while rows < ROWS_A_COMMIT && !group.last().is_some_and(spans_days) {
+            let Ok(next) = queue.try_recv() else { break };
             rows += next.rows.len();
-            spans_days = next.rows.first().map(day_of) != next.rows.last().map(day_of);
             group.push(next);
         }
+        // Their callers were told that it failed, or have left.
+        group.retain(|submission| !submission.reply.is_closed());
+        Some((group, turn))
     }
-    Some(group)
 }
 
 async fn commit<L: Log>(database: &Database, group: &[Submission<L>]) -> Result<Vec<usize>, StoreError> {

@@ -1,5 +1,7 @@
 //! Telemetry: one row for each model call.
 
+use std::borrow::Cow;
+
 use chrono::{DateTime, Utc};
 use diesel::{BoolExpressionMethods, ExpressionMethods, QueryDsl, Queryable};
 use diesel_async::RunQueryDsl;
@@ -178,15 +180,16 @@ impl Fact for CallFact {
         self.occurred_at
     }
 
-    fn keys(&self, dimension: Dimension) -> Option<(&str, &str)> {
-        match dimension {
-            Dimension::AllCalls => Some(("", "")),
-            Dimension::Provider => Some((&self.provider, "")),
-            Dimension::Model => Some((&self.model, "")),
-            Dimension::Shape => Some((self.shape.map_or("", Into::into), "")),
-            Dimension::Route => Some((self.configuration.as_deref().unwrap_or_default(), self.operation.into())),
-            _ => None,
-        }
+    fn keys(&self, dimension: Dimension) -> Option<(&str, Cow<'_, str>)> {
+        let (key, subkey): (&str, &str) = match dimension {
+            Dimension::AllCalls => ("", ""),
+            Dimension::Provider => (&self.provider, ""),
+            Dimension::Model => (&self.model, ""),
+            Dimension::Shape => (self.shape.map_or("", Into::into), ""),
+            Dimension::Route => (self.configuration.as_deref().unwrap_or_default(), self.operation.into()),
+            _ => return None,
+        };
+        Some((key, subkey.into()))
     }
 
     fn add_to(&self, tally: &mut Tally) {

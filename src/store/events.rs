@@ -1,5 +1,7 @@
 //! Governance events: what was refused, observed or sent for approval.
 
+use std::borrow::Cow;
+
 use chrono::{DateTime, NaiveDate, Utc};
 use diesel::{BoolExpressionMethods, ExpressionMethods, QueryDsl, Queryable};
 use diesel_async::{AsyncConnection, RunQueryDsl};
@@ -100,7 +102,69 @@ impl Log for GovernanceEvent {
         period: Period,
         page: &Seek<TimeAndId>,
     ) -> Result<Vec<Self>> {
-        Ok(seek!(filter.query(period), page, newest_first(events::occurred_at, events::id)).load(connection).await?)
+        let stretches = match filter.only_profile() {
+            Some(wanted) => {
+                rollups::hours_with::<EventFact>(connection, Dimension::Profile, period, |it| wanted.matches(it))
+                    .await?
+            }
+            None => vec![period],
+        };
+        let mut rows = Vec::new();
+        for stretch in stretches {
+            let rest = Seek { after: page.after.clone(), limit: page.limit - rows.len() };
+            rows.extend(
+                seek!(filter.query(stretch), rest, newest_first(events::occurred_at, events::id))
+                    .load::<Self>(connection)
+                    .await?,
+            );
+            if rows.len() > page.limit {
+                break;
+            }
+        }
+        Ok(rows)
+    }
+}
+
+/// An event's fields that have few values. An index on each would double the cost of recording a
+/// decision, so the rollups note which profiles each hour has.
+struct Profile<'a>([Option<&'a str>; 6]);
+
+impl<'a> Profile<'a> {
+    fn of(
+        decision: Option<EventKind>,
+        reason: &'a Option<Label>,
+        (data_class, zone, ceiling): (Option<DataClass>, Option<TrustZone>, Option<DataClass>),
+        observed_only: Option<bool>,
+    ) -> Self {
+        let mode = observed_only.map(|observed| if observed { "observed" } else { "enforced" });
+        Self([
+            decision.map(Into::into),
+            reason.as_deref(),
+            data_class.map(Into::into),
+            zone.map(Into::into),
+            ceiling.map(Into::into),
+            mode,
+        ])
+    }
+
+    /// None of the fields can hold a blank.
+    fn key(&self) -> String {
+        self.0.map(Option::unwrap_or_default).join(" ")
+    }
+
+    fn matches(&self, key: &str) -> bool {
+        self.0.iter().zip(key.split(' ')).all(|(wanted, found)| wanted.is_none_or(|wanted| wanted == found))
+    }
+}
+
+impl EventFilter {
+    /// `None` if it filters on nothing, or on a name, whose index is the better guide.
+    fn only_profile(&self) -> Option<Profile<'_>> {
+        let Self { decision, ref reason, data_class, zone, ceiling, observed_only, .. } = *self;
+        let profile_part =
+            Self { decision, reason: reason.clone(), data_class, zone, ceiling, observed_only, ..Self::default() };
+        (*self == profile_part && *self != Self::default())
+            .then(|| Profile::of(decision, reason, (data_class, zone, ceiling), observed_only))
     }
 }
 
@@ -114,14 +178,24 @@ pub struct EventFact {
     tool: Option<Name>,
     source: Option<ContextSource>,
     observed_only: bool,
+    data_class: Option<DataClass>,
+    zone: Option<TrustZone>,
+    ceiling: Option<DataClass>,
 }
 
 impl Fact for EventFact {
     const TABLE: LogTable = LogTable::Events;
     const BACKLOG: &str = "event_backlog";
-    const FROM_ROW: &str = "occurred_at, decision, reason, configuration, tool, source, observed_only";
-    const DIMENSIONS: &[Dimension] =
-        &[Dimension::Decision, Dimension::Denial, Dimension::ToolZone, Dimension::ToolOther, Dimension::ContextZone];
+    const FROM_ROW: &str =
+        "occurred_at, decision, reason, configuration, tool, source, observed_only, data_class, zone, ceiling";
+    const DIMENSIONS: &[Dimension] = &[
+        Dimension::Decision,
+        Dimension::Denial,
+        Dimension::ToolZone,
+        Dimension::ToolOther,
+        Dimension::ContextZone,
+        Dimension::Profile,
+    ];
 
     type Sql = event_backlog::SqlType;
 
@@ -129,23 +203,30 @@ impl Fact for EventFact {
         self.occurred_at
     }
 
-    fn keys(&self, dimension: Dimension) -> Option<(&str, &str)> {
-        let reason = self.reason.as_deref().unwrap_or_default();
+    fn keys(&self, dimension: Dimension) -> Option<(&str, Cow<'_, str>)> {
+        let [reason, configuration] =
+            [self.reason.as_deref(), self.configuration.as_deref()].map(Option::unwrap_or_default);
         let is_over_ceiling = |kind| self.decision == kind && reason == <&str>::from(Reason::TrustZone);
-        let of_configuration =
-            |subkey| Some((self.configuration.as_deref().unwrap_or_default(), Option::unwrap_or_default(subkey)));
-        match dimension {
-            Dimension::Decision => Some((self.decision.into(), "")),
-            Dimension::Denial if self.decision == EventKind::ToolDenied => Some((reason, "")),
-            Dimension::ToolZone if is_over_ceiling(EventKind::ToolDenied) => of_configuration(self.tool.as_deref()),
+        let (key, subkey) = match dimension {
+            Dimension::Decision => (self.decision.into(), None),
+            Dimension::Denial if self.decision == EventKind::ToolDenied => (reason, None),
+            Dimension::ToolZone if is_over_ceiling(EventKind::ToolDenied) => (configuration, self.tool.as_deref()),
             Dimension::ToolOther if !is_over_ceiling(EventKind::ToolDenied) => {
-                self.configuration.as_deref().zip(self.tool.as_deref())
+                (self.configuration.as_deref()?, Some(self.tool.as_deref()?))
             }
             Dimension::ContextZone if is_over_ceiling(EventKind::ContextBlocked) => {
-                of_configuration(self.source.as_deref())
+                (configuration, self.source.as_deref())
             }
-            _ => None,
-        }
+            Dimension::Profile => {
+                let limits = (self.data_class, self.zone, self.ceiling);
+                return Some((
+                    "",
+                    Profile::of(Some(self.decision), &self.reason, limits, Some(self.observed_only)).key().into(),
+                ));
+            }
+            _ => return None,
+        };
+        Some((key, subkey.unwrap_or_default().into()))
     }
 
     fn add_to(&self, tally: &mut Tally) {

@@ -97,7 +97,7 @@ pub(super) use seek;
 /// Declares the query parameters that filter a table's list, each by equality.
 macro_rules! filter {
     ($name:ident for $table:ident { $($field:ident $(in $column:ident)?: $type:ty),+ $(,)? }) => {
-        #[derive(Debug, Clone, Default, serde::Deserialize, utoipa::IntoParams, validator::Validate)]
+        #[derive(Debug, Clone, Default, PartialEq, serde::Deserialize, utoipa::IntoParams, validator::Validate)]
         #[serde(rename_all = "camelCase")]
         #[into_params(parameter_in = Query)]
         pub struct $name {

@@ -125,6 +125,9 @@ diesel::table! {
         tool -> Nullable<Text>,
         source -> Nullable<Text>,
         observed_only -> Bool,
+        data_class -> Nullable<Text>,
+        zone -> Nullable<Text>,
+        ceiling -> Nullable<Text>,
     }
 }
 

@@ -154,6 +154,13 @@ fn check_governance(server: &Server, period: &str, events: &[&Value]) {
     };
     let over_ceiling =
         |decision: &'static str| move |event: &Value| event["decision"] == decision && event["reason"] == "trustZone";
+    for (field, value) in
+        [("decision", "call_blocked"), ("reason", "requiresAdmin"), ("zone", "local"), ("ceiling", "sourceCode")]
+    {
+        let matching = events.iter().filter(|event| event[field] == value && event["observedOnly"] == true);
+        let listed = server.all(&format!("{EVENTS}?{period}&{field}={value}&observedOnly=true"));
+        assert_eq!(listed, matching.copied().cloned().collect::<Value>(), "{field} {period}");
+    }
     check("denials", "items", &["reason"], &|event| event["decision"] == "tool_denied");
     check("blocks", "items", &["day", "decision"], &|_| true);
     check("enforcement-impact", "items", &["configuration", "tool"], &over_ceiling("tool_denied"));
@@ -180,7 +187,8 @@ fn every_report_equals_the_same_count_over_the_rows() {
             }))));
             events.push(with(shared, json!({
                 "decision": dice.pick(&["tool_denied", "tool_denied", "context_blocked", "call_blocked"]), "observedOnly": dice.chance(0.4),
-                "reason": dice.pick(&[Some("trustZone"), Some("trustZone"), Some("requiresAdmin"), None]), "tool": dice.maybe(&["t"]), "source": dice.maybe(&["skill:s"]),
+                "reason": dice.pick(&[Some("trustZone"), Some("trustZone"), Some("requiresAdmin"), None]), "zone": dice.maybe(&["local"]),
+                "tool": dice.maybe(&["t"]), "source": dice.maybe(&["skill:s"]),
             })));
         }
         // Each round resends half of the one before.

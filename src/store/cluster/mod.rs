@@ -175,7 +175,8 @@ impl Server {
     fn create(&self) -> anyhow::Result<()> {
         let draft = tempfile::Builder::new().prefix("postgres-new-").tempdir_in(self.data.with_file_name(""))?;
         self.programs.hand_over(draft.path())?;
-        let options = ["--auth=trust", "--encoding=UTF8", "--locale=C", "--username", USER, "-D"];
+        // Commits stall while a new WAL segment is filled with zeros, so segments are small.
+        let options = ["--auth=trust", "--encoding=UTF8", "--locale=C", "--wal-segsize=2", "--username", USER, "-D"];
         run(self.programs.command("initdb").args(options).arg(draft.path()))?;
         let configuration = draft.path().join("postgresql.conf");
         fs::write(&configuration, fs::read_to_string(&configuration)? + TUNING)?;

@@ -40,7 +40,7 @@ impl Tallies {
         for &dimension in dimensions {
             if let Some((key, subkey)) = fact.keys(dimension) {
                 fact.add_to(
-                    self.0.entry(Cell { dimension, span: Span::Hour, start, key: key.into() }).or_default().of(subkey),
+                    self.0.entry(Cell { dimension, span: Span::Hour, start, key: key.into() }).or_default().of(&subkey),
                 );
             }
         }

@@ -8,7 +8,7 @@ mod histogram;
 mod report;
 mod tally;
 
-use std::pin::pin;
+use std::{borrow::Cow, pin::pin};
 
 use chrono::{DateTime, DurationRound, TimeDelta, Utc};
 use diesel::{deserialize::FromSqlRow, pg::Pg};
@@ -16,7 +16,7 @@ use futures_util::TryStreamExt;
 
 pub use fold::{Tallies, fold, vacuum_backlog};
 pub(super) use fold::{fold_in_transaction, forget_day, restate_last_seen};
-pub use report::{Grouping, Totals, report};
+pub use report::{Grouping, Totals, hours_with, report};
 pub use tally::Tally;
 
 use super::{Connection, Result, partitions::LogTable, statement::Statement};
@@ -40,6 +40,8 @@ vocabulary! {
         ToolOther,
         /// Configuration and source, of input context above the ceiling.
         ContextZone,
+        /// All of an event's fields that have few values, together.
+        Profile,
     }
 }
 
@@ -78,7 +80,7 @@ pub trait Fact: FromSqlRow<Self::Sql, Pg> + Send + Sized + 'static {
     fn occurred_at(&self) -> DateTime<Utc>;
 
     /// The key and subkey that it counts under, if it counts in this dimension.
-    fn keys(&self, dimension: Dimension) -> Option<(&str, &str)>;
+    fn keys(&self, dimension: Dimension) -> Option<(&str, Cow<'_, str>)>;
 
     fn add_to(&self, tally: &mut Tally);
 

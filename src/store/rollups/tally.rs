@@ -60,13 +60,8 @@ impl Subtallies {
         other.0.iter().for_each(|(subkey, tally)| self.of(subkey).merge(tally));
     }
 
-    pub fn merge_packed(&mut self, mut packed: &[u8]) -> Result<()> {
-        while !packed.is_empty() {
-            let ((subkey, tally), rest) = postcard::take_from_bytes::<(&str, Tally)>(packed).map_err(unreadable)?;
-            self.of(subkey).merge(&tally);
-            packed = rest;
-        }
-        Ok(())
+    pub fn merge_packed(&mut self, packed: &[u8]) -> Result<()> {
+        unpack(packed, |subkey, tally| self.of(subkey).merge(tally))
     }
 
     /// Empty once nothing is counted any more.
@@ -74,6 +69,15 @@ impl Subtallies {
         let mut counted = self.0.iter().filter(|(_, tally)| tally.count != 0);
         counted.try_fold(Vec::new(), |packed, entry| postcard::to_extend(&entry, packed)).map_err(unreadable)
     }
+}
+
+pub fn unpack(mut packed: &[u8], mut visit: impl FnMut(&str, &Tally)) -> Result<()> {
+    while !packed.is_empty() {
+        let ((subkey, tally), rest) = postcard::take_from_bytes(packed).map_err(unreadable)?;
+        visit(subkey, &tally);
+        packed = rest;
+    }
+    Ok(())
 }
 
 fn unreadable(error: postcard::Error) -> StoreError {

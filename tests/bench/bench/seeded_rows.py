@@ -76,7 +76,7 @@ EVENTS = Log(
         CASE WHEN rare THEN 'rare' WHEN kind >= 95 THEN 'pii-scan' END,
         kind < 35 AND random() < 0.4""",
     backlog="event_backlog",
-    facts="occurred_at, decision, reason, configuration, tool, source, observed_only",
+    facts="occurred_at, decision, reason, configuration, tool, source, observed_only, data_class, zone, ceiling",
     daily_report="governance/blocks?",
 )
 
