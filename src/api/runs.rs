@@ -18,7 +18,8 @@ pub fn routes(config: &mut Routes) {
 
 /// Start a run
 ///
-/// An unknown configuration, task or provider is accepted, but its level cannot be read, so no content is kept.
+/// An unknown configuration, task or provider is accepted, but its level cannot be read, so a write that
+/// depends on it keeps no content.
 #[utoipa::path(
     tag = "Content", security(("token" = ["runtime"])), request_body = NewRun,
     responses(

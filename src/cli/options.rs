@@ -98,12 +98,12 @@ pub struct LogOptions {
 
 impl LogOptions {
     /// `RUST_LOG` sets llmgov's own level. The database driver's debug lines would hold content, so
-    /// other crates stay at warnings.
+    /// other crates stay at warnings. The HTTP library would log each malformed request as an error.
     pub fn start(&self, is_server: bool) -> anyhow::Result<()> {
         let asked = std::env::var("RUST_LOG").ok().and_then(|level| level.parse().ok());
         let level = asked.unwrap_or(if is_server { tracing::Level::INFO } else { tracing::Level::WARN });
         let requests = if self.log_requests { ",llmgov::requests=debug" } else { "" };
-        let filter: Targets = format!("warn,llmgov={level}{requests}").parse()?;
+        let filter: Targets = format!("warn,actix_http=off,llmgov={level}{requests}").parse()?;
         let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
         let lines = match self.log_format {
             LogFormat::Text => lines.with_ansi(std::io::stderr().is_terminal()).boxed(),

@@ -252,7 +252,7 @@ impl<'de, T: Deserialize<'de>, const MOST: usize> Visitor<'de> for Fields<T, MOS
     }
 }
 
-/// A string or a number, as text. Anything else is refused unread.
+/// A string, a number or a boolean, as text. Anything else is refused unread.
 pub struct Scalar(pub String);
 
 impl<'de> Deserialize<'de> for Scalar {
@@ -265,6 +265,9 @@ impl<'de> Deserialize<'de> for Scalar {
             }
             fn visit_str<E>(self, text: &str) -> Result<String, E> {
                 Ok(text.to_owned())
+            }
+            fn visit_bool<E>(self, flag: bool) -> Result<String, E> {
+                Ok(flag.to_string())
             }
             fn visit_i64<E>(self, number: i64) -> Result<String, E> {
                 Ok(number.to_string())

@@ -23,6 +23,9 @@ fn a_run_ends_once_and_takes_late_writes() {
     server.patch("/v1/runs/r", json!({"status": "waitingForApproval", "resumeState": {"step": 2}})).ok();
     assert_eq!(server.get("/v1/runs/r").ok()["resumeState"], json!({"step": 2}));
     assert_has(&server.all("/v1/runs?status=waitingForApproval&actor=editor"), json!([{"id": "r"}]));
+    server.patch("/v1/runs/r", json!({"resumeState": null})).ok();
+    assert_has(&server.get("/v1/runs/r").ok(), json!({"status": "waitingForApproval", "resumeState": null}));
+    server.patch("/v1/runs/r", json!({"resumeState": 3})).ok();
     let ended = server.patch("/v1/runs/r", json!({"status": "completed"})).ok();
     assert_eq!(server.patch("/v1/runs/r", json!({"status": "running"})).problem(409)["code"], "runEnded");
     server.patch("/v1/runs/r", json!({"status": "completed", "resumeState": "late"})).ok();

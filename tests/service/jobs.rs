@@ -73,6 +73,10 @@ fn two_servers_run_each_tick_once() {
 fn a_missed_tick_is_overdue_until_it_is_made_up_at_start() {
     let settings = "jobs.telemetryPurge.schedule = 0 0 1 7 *";
     let server = Server::start(settings);
+    // Its own look for missed ticks, at start, must be over before the clock is turned back.
+    let looked =
+        "pg_stat_activity WHERE datname = current_database() AND state = 'idle' AND query LIKE 'SELECT \"jobs\".%'";
+    eventually("it had looked for a missed tick", || server.database.count(looked) > 0);
     server.database.execute(
         "UPDATE jobs SET last_tick = last_tick - interval '2 years', caught_up_at = caught_up_at - interval '2 years'",
     );

@@ -116,7 +116,9 @@ fn the_preview_equals_simulating_everything_before_and_after() {
         );
 
         let rerouted = listed("routing", &|it| {
-            format!("{} {}", it["configuration"].as_str().unwrap(), it["operation"].as_str().unwrap()).into()
+            let with_tools = if it["withTools"] == true { " with tools" } else { "" };
+            format!("{} {}{with_tools}", it["configuration"].as_str().unwrap(), it["operation"].as_str().unwrap())
+                .into()
         });
         for (key, model) in &before.models {
             assert_eq!(rerouted.contains(&json!(key).to_string()), *model != after.models[key], "round {round}: {key}");
@@ -206,6 +208,39 @@ fn widens_is_true_for_each_way_of_permitting_or_keeping_more() {
         (editor(json!({"budget": {"costPerDay": 5}, "admin": true})), true),
     ] {
         assert_eq!(preview(&server, change.clone())["widens"], widens, "{change}");
+    }
+}
+
+#[test]
+fn widens_sees_what_shows_in_no_tool_call() {
+    let server = Server::with_catalogue("privacy.level = full\njobs.privacyPurge.schedule = 0 0 1 7 *");
+    server.patch("/v1/providers/cloud", json!({"privacyLevel": "none"})).ok();
+    server.patch("/v1/models/mini", json!({"capabilities": ["chat", "vision"]})).ok();
+    server.put("/v1/models/spare", json!({"provider": "cloud", "modelId": "spare", "active": false})).ok();
+    server.put("/v1/configurations/backed", json!({"model": "mini", "fallbacks": ["outside"]})).ok();
+    let edited = |kind: &str, id: &str, fields: Option<Value>| {
+        let records = server.get("/v1/catalogue").ok()[kind].as_array().unwrap().clone();
+        let records = records
+            .into_iter()
+            .filter_map(|it| if it["id"] == id { Some(with(it, fields.clone()?)) } else { Some(it) });
+        json!({"catalogue": {kind: records.collect::<Value>()}})
+    };
+    for (change, list, entry) in [
+        (json!({"settings": {"jobs.privacyPurge.schedule": "off"}}), "settings", json!({"after": "off"})),
+        (
+            edited("configurations", "backed", Some(json!({"model": "llama"}))),
+            "privacy",
+            json!({"scope": "runStart", "after": "full"}),
+        ),
+        (edited("models", "spare", None), "privacy", json!({"scope": "evaluation", "id": "spare", "before": "none"})),
+        (
+            edited("models", "mini", Some(json!({"capabilities": ["chat", "vision", "tools"]}))),
+            "routing",
+            json!({"operation": "vision", "withTools": true}),
+        ),
+    ] {
+        let answer = preview(&server, change);
+        assert!(answer["widens"] == true && has(&answer[list][0], &entry), "{answer:#}");
     }
 }
 

@@ -153,7 +153,10 @@ fn an_unreadable_level_drops_one_writes_content_and_changes_nothing_else() {
     assert!(answer["privacyLevel"] == "none" && answer["privacyNote"].as_str().unwrap().contains("`typo`"), "{answer}");
     assert_eq!(server.patch("/v1/runs/r", json!({"provider": "typo", "answer": "c"})).ok()["answerStored"], false);
     assert_eq!(column(&server.all("/v1/runs/r/events"), "content"), json!([probe(), null, "b"]));
-    assert_has(&server.get("/v1/runs/r").ok(), json!({"privacyLevel": "full", "answer": probe(), "providers": ["3"]}));
+    assert_has(
+        &server.get("/v1/runs/r").ok(),
+        json!({"privacyLevel": "full", "answer": probe(), "answerBytes": probe().to_string().len(), "providers": ["3"]}),
+    );
 
     for run in [
         json!({"id": "a", "configuration": "typo", "queued": true}),

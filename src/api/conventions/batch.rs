@@ -76,7 +76,11 @@ pub fn split_records(text: &str) -> Result<Vec<&str>> {
 
 /// `None` if the text is not newline-delimited JSON at all, such as one broken object over many lines.
 fn lines_with_a_broken_one(text: &str) -> Option<Vec<&str>> {
-    let lines = text.lines().filter(|line| !line.trim().is_empty()).take(MOST_RECORDS + 1).collect_vec();
+    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty()).take(MOST_RECORDS + 1).collect_vec();
     let is_record = |line: &&str| line.starts_with('{') && check_syntax(line).is_ok();
-    (lines.first().is_some_and(is_record) || lines.last().is_some_and(is_record)).then_some(lines)
+    let opens_an_object = |line: &&str| line.starts_with('{') && line.len() > 1;
+    let is_by_line = lines.first().is_some_and(is_record)
+        || lines.last().is_some_and(is_record)
+        || lines.iter().all(opens_an_object);
+    (is_by_line && lines.iter().any(is_record)).then_some(lines)
 }

@@ -84,7 +84,9 @@ impl<L: Limit> Body<L> {
 fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
     match encoding_rs::UTF_8.decode(bytes) {
         (text, _, false) => Ok(text),
-        _ => Err(unparsable("it is not UTF-8; save it in that encoding")),
+        _ => Err(unparsable(
+            "it is not UTF-8; save it in that encoding, or if it is packed, send `Content-Encoding: gzip`",
+        )),
     }
 }
 

@@ -2,14 +2,13 @@
 
 use chrono::{DateTime, NaiveDateTime, SubsecRound, Utc};
 use itertools::Itertools;
-use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::{error_class, json_text::without_python_floats, name, name_or_unknown};
 use crate::{
     api::prelude::*,
     policy::{
-        input::{self, Fault, list},
+        input::{self, Fault, Scalar, list},
         values::{Count, Money, Timestamp},
         vocabulary::Operation,
     },
@@ -82,18 +81,17 @@ pub struct KeyMetadata {
 }
 
 #[derive(Clone, Copy, Deserialize)]
-#[serde(try_from = "Value")]
+#[serde(try_from = "Scalar")]
 struct LogTime(DateTime<Utc>);
 
-impl TryFrom<Value> for LogTime {
+impl TryFrom<Scalar> for LogTime {
     type Error = &'static str;
 
-    fn try_from(value: Value) -> std::result::Result<Self, Self::Error> {
-        let from_text = |text: &str| {
-            text.parse().ok().or_else(|| Some(text.replace(' ', "T").parse::<NaiveDateTime>().ok()?.and_utc()))
-        };
-        let from_seconds = |seconds: f64| DateTime::from_timestamp_micros((seconds * 1e6).round() as i64);
-        let time = value.as_f64().and_then(from_seconds).or_else(|| from_text(value.as_str()?));
+    fn try_from(Scalar(text): Scalar) -> std::result::Result<Self, Self::Error> {
+        let seconds = text.parse::<f64>().ok().filter(|seconds| seconds.is_finite());
+        let time = (seconds.and_then(|seconds| DateTime::from_timestamp_micros((seconds * 1e6).round() as i64)))
+            .or_else(|| text.parse().ok())
+            .or_else(|| Some(text.replace(' ', "T").parse::<NaiveDateTime>().ok()?.and_utc()));
         time.map(|time| Self(time.trunc_subsecs(6))).ok_or("must be Unix seconds or an ISO 8601 time")
     }
 }

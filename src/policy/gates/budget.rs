@@ -75,12 +75,16 @@ impl<'a> Scope<'a> {
         let gate = match limits.iter().find(|limit| limit.exceeded) {
             None if limits.is_empty() => Gate::unless(None, "No budget applies."),
             None => Gate::unless(None, "The call is within all budgets."),
-            Some(BudgetLimit { scope, id, measure, period, limit, used, resets_at, .. }) => Gate::unless(
-                Some(Reason::BudgetExceeded),
-                format!(
-                    "The {scope} `{id}` has used {used} of its {measure} limit of {limit} per {period}; raise it or wait until {resets_at}."
-                ),
-            ),
+            Some(BudgetLimit { scope, id, measure, period, limit, used, resets_at, .. }) => {
+                let cost = planned.cost.filter(|_| *measure == Measure::Cost);
+                let plan = cost.map(|cost| format!(", and this call plans {cost}")).unwrap_or_default();
+                let would_fit_later = *limit > 0.0 && cost.is_none_or(|cost| cost.to_f64() <= *limit);
+                let wait = if would_fit_later { format!(" or wait until {resets_at}") } else { String::new() };
+                let message = format!(
+                    "The {scope} `{id}` has used {used} of its {measure} limit of {limit} per {period}{plan}; raise the limit{wait}."
+                );
+                Gate::unless(Some(Reason::BudgetExceeded), message)
+            }
         };
         BudgetGate { gate: gate.for_this_actor(), limits }
     }

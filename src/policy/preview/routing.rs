@@ -8,7 +8,7 @@ use super::{Difference, Sides};
 use crate::policy::{
     Policy,
     catalogue::{Configuration, Model},
-    routing::NoModel,
+    routing::{Demand, NoModel},
     values::{Money, Name},
     vocabulary::Operation,
 };
@@ -18,6 +18,8 @@ use crate::policy::{
 pub struct RoutingChange {
     pub configuration: Name,
     pub operation: Operation,
+    /// True for a call that offers tools, and newly has a model.
+    with_tools: bool,
     before: Option<Route>,
     after: Option<Route>,
     /// The calls recorded for this configuration and operation in the period.
@@ -58,8 +60,8 @@ impl Difference for RoutingChange {
 
 type Selection<'a> = Option<Result<&'a Model, NoModel>>;
 
-fn select<'a>(policy: &'a Policy, configuration: Option<&'a Configuration>, operation: Operation) -> Selection<'a> {
-    configuration.map(|configuration| policy.select_model(configuration, operation.into()))
+fn select<'a>(policy: &'a Policy, configuration: Option<&'a Configuration>, demand: Demand) -> Selection<'a> {
+    configuration.map(|configuration| policy.select_model(configuration, demand))
 }
 
 fn route(selection: Result<&Model, NoModel>) -> Route {
@@ -79,17 +81,26 @@ impl<'a> Sides<'a> {
         let target =
             |side: Selection<'a>| side.map(|found| found.map(|model| (&model.id, &model.provider, &model.model_id)));
         self.configurations().flat_map(move |(id, old, new)| {
-            Operation::VARIANTS.iter().filter_map(move |&operation| {
-                let (before, after) = (select(self.before, old, operation), select(self.after, new, operation));
+            let change = move |operation: Operation, with_tools| {
+                let demand = Demand { with_tools, ..operation.into() };
+                let (before, after) = (select(self.before, old, demand), select(self.after, new, demand));
                 (target(before) != target(after)).then(|| RoutingChange {
                     configuration: id.clone(),
                     operation,
+                    with_tools,
                     before: before.map(route),
                     after: after.map(route),
                     calls: 0,
                     input_tokens: 0,
                     output_tokens: 0,
                 })
+            };
+            Operation::VARIANTS.iter().flat_map(move |&operation| {
+                let plain = change(operation, false);
+                // Without a capability of its own, an operation with tools is routed as `tools` is.
+                let is_hidden = |it: &RoutingChange| it.widens() && !plain.as_ref().is_some_and(Difference::widens);
+                let with_tools = operation.capability().and_then(|_| change(operation, true)).filter(is_hidden);
+                plain.into_iter().chain(with_tools)
             })
         })
     }

@@ -1,5 +1,7 @@
 //! Differences in the settings, in what is stored, and in how long it is kept.
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexMap;
 use serde::Serialize;
 use strum::VariantArray;
@@ -8,7 +10,7 @@ use utoipa::ToSchema;
 use super::{Difference, Sides};
 use crate::policy::{
     Policy,
-    privacy::Treatment,
+    privacy::{Levels, Treatment},
     retention::{Category, Remembered},
     values::Name,
     vocabulary::{PrivacyLevel, vocabulary},
@@ -30,7 +32,17 @@ impl Difference for SettingChange {
 }
 
 vocabulary! {
-    PrivacyScope { Global, Provider, Task, Configuration }
+    PrivacyScope {
+        Global,
+        Provider,
+        Task,
+        /// The strictest level in a configuration's reach.
+        Configuration,
+        /// The level that a configuration's runs start at.
+        RunStart,
+        /// The level of the details of an evaluation that names this `modelId` and no provider.
+        Evaluation,
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -67,27 +79,48 @@ impl Difference for RetentionChange {
     }
 }
 
-fn levels(policy: &Policy) -> IndexMap<(PrivacyScope, Option<Name>), (PrivacyLevel, Treatment)> {
-    let levels = policy.privacy_levels();
-    let lists = [
-        (PrivacyScope::Provider, levels.providers),
-        (PrivacyScope::Task, levels.tasks),
-        (PrivacyScope::Configuration, levels.configurations),
-    ];
-    let records = lists
-        .into_iter()
-        .flat_map(|(scope, list)| list.into_iter().map(move |it| ((scope, Some(it.id)), (it.level, it.queued_answer))));
-    [((PrivacyScope::Global, None), (levels.global, levels.queued_answer))].into_iter().chain(records).collect()
+fn levels<'a>(
+    policy: &Policy,
+    model_ids: impl Iterator<Item = &'a Name>,
+) -> IndexMap<(PrivacyScope, Option<Name>), (PrivacyLevel, Treatment)> {
+    let shown = policy.privacy_levels();
+    let mut all = IndexMap::from([((PrivacyScope::Global, None), (shown.global, shown.queued_answer))]);
+    for (scope, list) in [
+        (PrivacyScope::Provider, shown.providers),
+        (PrivacyScope::Task, shown.tasks),
+        (PrivacyScope::Configuration, shown.configurations),
+    ] {
+        all.extend(list.into_iter().map(|it| ((scope, Some(it.id)), (it.level, it.queued_answer))));
+    }
+    for id in policy.catalogue.configurations.keys() {
+        let start = policy.run_levels(id, None, &[]).unwrap_or(Levels::UNREADABLE);
+        all.insert(
+            (PrivacyScope::RunStart, Some(id.clone())),
+            (start.level(), policy.answer_filter(start, true).treatment()),
+        );
+    }
+    for id in model_ids {
+        let level = policy.evaluation_levels(id, None).unwrap_or(Levels::UNREADABLE).level();
+        all.insert((PrivacyScope::Evaluation, Some(id.clone())), (level, Treatment::Dropped));
+    }
+    all
+}
+
+/// The categories that some scheduled job purges.
+fn purged(policy: &Policy) -> BTreeSet<Category> {
+    policy.settings.schedules.keys().flat_map(|name| name.job().categories.clone()).collect()
 }
 
 impl<'a> Sides<'a> {
     pub(super) fn settings(self, remembered: &Remembered) -> impl Iterator<Item = SettingChange> {
         let rows = |policy: &Policy| policy.settings.readout(remembered, true).settings;
         let starts_telemetry = self.after.settings.telemetry_enabled && !self.before.settings.telemetry_enabled;
+        let stops_a_purge = !purged(self.before).is_subset(&purged(self.after));
         let changed =
             rows(self.before).into_iter().zip(rows(self.after)).filter(|(before, after)| before.value != after.value);
         changed.map(move |(before, after)| SettingChange {
-            stores_more: starts_telemetry && before.key == "telemetry.enabled",
+            stores_more: (starts_telemetry && before.key == "telemetry.enabled")
+                || (stops_a_purge && after.value == "off"),
             key: before.key,
             before: before.value,
             after: after.value,
@@ -95,8 +128,9 @@ impl<'a> Sides<'a> {
     }
 
     pub(super) fn privacy(self) -> impl Iterator<Item = PrivacyChange> {
-        let proposed = levels(self.after);
-        levels(self.before).into_iter().filter_map(move |(key, (before, queued_answer_before))| {
+        let model_ids = || self.before.catalogue.models.values().map(|model| &model.model_id);
+        let proposed = levels(self.after, model_ids());
+        levels(self.before, model_ids()).into_iter().filter_map(move |(key, (before, queued_answer_before))| {
             let &(after, queued_answer_after) =
                 proposed.get(&key).filter(|new| **new != (before, queued_answer_before))?;
             Some(PrivacyChange { scope: key.0, id: key.1, before, after, queued_answer_before, queued_answer_after })

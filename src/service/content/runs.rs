@@ -44,7 +44,7 @@ pub struct NewRun {
     occurred_at: OccurredAt,
 }
 
-/// A field that is null or left out stays as it is.
+/// A field that is left out stays as it is.
 #[derive(Deserialize, ToSchema, Validate)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct RunPatch {
@@ -52,10 +52,17 @@ pub struct RunPatch {
     /// Needed with an answer, where the configuration can reach more than one provider.
     provider: Option<Name>,
     answer: Option<Content>,
-    /// Kept at every level, until the run ends.
-    resume_state: Option<Content>,
+    /// Kept at every level, until the run ends or null clears it.
+    #[serde(default, deserialize_with = "given")]
+    #[schema(value_type = Option<Content>)]
+    resume_state: Option<Option<Content>>,
     #[serde(default)]
     occurred_at: OccurredAt,
+}
+
+/// Tells a null from a field that is left out.
+fn given<'de, D: serde::Deserializer<'de>>(field: D) -> Result<Option<Option<Content>>, D::Error> {
+    Option::deserialize(field).map(Some)
 }
 
 #[derive(Serialize, ToSchema)]
@@ -219,19 +226,20 @@ impl Service {
             let filter = policy.answer_filter(write.levels_for(provider.as_ref()), write.run.queued);
             let answer_stored = answer.is_some().then(|| filter.treatment() != Treatment::Dropped);
             let answer = filtered(filter, answer).await;
-            // A write whose level cannot be read loses its own content, and takes no earlier answer with it.
-            if answer_stored.is_some() && write.applied.privacy_note.is_none() {
+            // An answer that is dropped takes no stored one with it.
+            let loses_answer = answer_stored == Some(false) && runs::answer(connection, id).await?.is_some();
+            if answer_stored.is_some() && !loses_answer {
                 runs::set_answer(connection, id, &answer).await?;
+                write.run.answer_bytes = answer.original_bytes();
             }
-            write.run.answer_bytes = answer.original_bytes().or(write.run.answer_bytes);
             write.run.status = status.unwrap_or(write.run.status);
             write.note_activity(*occurred_at);
 
-            let state = Filter::RESUME_STATE.apply(resume_state);
+            let (has_state, state) = (resume_state.is_some(), Filter::RESUME_STATE.apply(resume_state.flatten()));
             if write.run.status.has_ended() {
                 write.run.ended_at.get_or_insert(*occurred_at);
                 runs::set_resume_state(connection, id, &Filtered::default()).await?;
-            } else if state.json().is_some() {
+            } else if has_state {
                 runs::set_resume_state(connection, id, &state).await?;
             }
             let bytes = [answer, state].iter().filter_map(Filtered::json).map(str::len).sum();
