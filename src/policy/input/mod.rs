@@ -1,19 +1,18 @@
 //! Reads JSON into checked types, and names every fault by its JSON pointer.
 
-use std::{fmt, marker::PhantomData};
+mod shapes;
+
+use std::fmt;
 
 use heck::ToLowerCamelCase;
-use serde::{
-    Deserialize, Deserializer, Serialize,
-    de::{self, DeserializeOwned, MapAccess, SeqAccess, Visitor, value::MapAccessDeserializer},
-};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use serde_path_to_error::Segment;
 use utoipa::ToSchema;
 use validator::{Validate, ValidationError, ValidationErrorsKind};
 
-/// The most entries of a list inside a record.
-pub const MOST_ENTRIES: usize = 5_000;
+pub use shapes::{Bounded, Fields, MOST_ENTRIES, Object, Scalar, list, object, or_default};
+
 /// A larger record is not searched for further faults, as that takes many times its size in memory.
 const LARGEST_SEARCHED: usize = 64 << 10;
 const MOST_FAULTS_OF_A_RECORD: usize = 32;
@@ -191,114 +190,4 @@ fn step_over(draft: &mut Value, fault: &Fault) -> bool {
         },
         _ => false,
     }
-}
-
-/// A struct that must be written as an object; serde alone would also take an array.
-pub struct Object<T>(pub T);
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Struct<T>(PhantomData<T>);
-        impl<'de, T: Deserialize<'de>> Visitor<'de> for Struct<T> {
-            type Value = T;
-            fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-                formatter.write_str("an object")
-            }
-            fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<T, A::Error> {
-                T::deserialize(MapAccessDeserializer::new(fields))
-            }
-        }
-        deserializer.deserialize_map(Struct(PhantomData)).map(Self)
-    }
-}
-
-/// An array that is refused as soon as it passes `MOST` entries.
-pub struct Bounded<T, const MOST: usize = MOST_ENTRIES>(pub Vec<T>);
-
-impl<'de, T: Deserialize<'de>, const MOST: usize> Deserialize<'de> for Bounded<T, MOST> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Entries<T, const MOST: usize>(PhantomData<T>);
-        impl<'de, T: Deserialize<'de>, const MOST: usize> Visitor<'de> for Entries<T, MOST> {
-            type Value = Vec<T>;
-            fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-                formatter.write_str("an array")
-            }
-            fn visit_seq<A: SeqAccess<'de>>(self, mut source: A) -> Result<Vec<T>, A::Error> {
-                at_most(MOST, || source.next_element())
-            }
-        }
-        deserializer.deserialize_seq(Entries::<T, MOST>(PhantomData)).map(Self)
-    }
-}
-
-/// An object's fields in their order, repeated ones included. It is refused as soon as it passes `MOST`.
-pub struct Fields<T, const MOST: usize>(pub Vec<(String, T)>);
-
-impl<'de, T: Deserialize<'de>, const MOST: usize> Deserialize<'de> for Fields<T, MOST> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self(Vec::new()))
-    }
-}
-
-impl<'de, T: Deserialize<'de>, const MOST: usize> Visitor<'de> for Fields<T, MOST> {
-    type Value = Self;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut source: A) -> Result<Self, A::Error> {
-        at_most(MOST, || source.next_entry()).map(Self)
-    }
-}
-
-/// A string, a number or a boolean, as text. Anything else is refused unread.
-pub struct Scalar(pub String);
-
-impl<'de> Deserialize<'de> for Scalar {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct AsText;
-        impl Visitor<'_> for AsText {
-            type Value = String;
-            fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-                formatter.write_str("a string or a number")
-            }
-            fn visit_str<E>(self, text: &str) -> Result<String, E> {
-                Ok(text.to_owned())
-            }
-            fn visit_bool<E>(self, flag: bool) -> Result<String, E> {
-                Ok(flag.to_string())
-            }
-            fn visit_i64<E>(self, number: i64) -> Result<String, E> {
-                Ok(number.to_string())
-            }
-            fn visit_u64<E>(self, number: u64) -> Result<String, E> {
-                Ok(number.to_string())
-            }
-            fn visit_f64<E>(self, number: f64) -> Result<String, E> {
-                Ok(number.to_string())
-            }
-        }
-        deserializer.deserialize_any(AsText).map(Self)
-    }
-}
-
-fn at_most<T, E: de::Error>(most: usize, mut next: impl FnMut() -> Result<Option<T>, E>) -> Result<Vec<T>, E> {
-    let entries = std::iter::from_fn(|| next().transpose()).take(most + 1).collect::<Result<Vec<T>, E>>()?;
-    if entries.len() > most { Err(E::custom(format_args!("must have at most {most} entries"))) } else { Ok(entries) }
-}
-
-/// For `deserialize_with`: null means the default.
-pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
-    Option::deserialize(deserializer).map(Option::unwrap_or_default)
-}
-
-/// For `deserialize_with`: an object, or null.
-pub fn object<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
-    Ok(Option::deserialize(deserializer)?.map(|Object(value)| value))
-}
-
-/// For `deserialize_with`: a bounded list, where null is empty.
-pub fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
-    Ok(Option::<Bounded<T>>::deserialize(deserializer)?.map(|list| list.0).unwrap_or_default())
 }
