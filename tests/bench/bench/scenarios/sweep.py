@@ -18,4 +18,6 @@ def run(options: Options) -> Iterator[Row | str]:
         "other has ten times as much of each. Record operations show the slowest of the nine kinds."
     )
     for name, seconds in large.times.items():
-        yield Row(f"`{name}`", "ms", [seconds], "a tenth", [small.times[name]], at_most=LINEAR)
+        # A preview judges each configuration with each tool, so its job is a hundred times as large.
+        growth = 10 * LINEAR if name == "POST /v1/simulations/change" else LINEAR
+        yield Row(f"`{name}`", "ms", [seconds], "a tenth", [small.times[name]], at_most=growth)
