@@ -210,6 +210,14 @@ impl fmt::Display for Money {
 #[schema(value_type = String, format = DateTime)]
 pub struct Timestamp(pub DateTime<Utc>);
 
+impl Timestamp {
+    /// The seconds may have a fraction.
+    pub fn from_unix_seconds(text: &str) -> Option<DateTime<Utc>> {
+        let seconds = text.parse::<f64>().ok().filter(|seconds| seconds.is_finite())?;
+        DateTime::from_timestamp_micros((seconds * 1e6).round() as i64)
+    }
+}
+
 impl TryFrom<CompactString> for Timestamp {
     type Error = &'static str;
 

@@ -99,9 +99,9 @@ impl Service {
         self.refresh_settings().await?;
         let connection = &mut self.database.connection().await?;
         let (policy, memories) = (self.policy(), windows::load(connection).await?);
-        let mut items = Vec::new();
+        let (remembered, mut items) = (memories.windows(), Vec::new());
         for &category in Category::VARIANTS {
-            let window = policy.settings.retention.window(category, &memories.windows());
+            let window = policy.settings.retention.window(category, &remembered);
             items.push(CategoryRetention {
                 category,
                 days: window.map(|window| window.days),

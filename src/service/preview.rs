@@ -36,11 +36,8 @@ impl Service {
         let mut preview = offload(compare).await?;
 
         let connection = &mut self.database.connection().await?;
-        for dimension in [Dimension::ToolZone, Dimension::ToolOther]
-            .into_iter()
-            .filter(|_| !preview.tools.is_empty())
-            .collect::<Vec<_>>()
-        {
+        let dimensions = if preview.tools.is_empty() { &[][..] } else { &[Dimension::ToolZone, Dimension::ToolOther] };
+        for &dimension in dimensions {
             let events = report::<EventFact>(connection, dimension.into(), period).await?;
             for change in &mut preview.tools {
                 let recorded = events.get(&(None, change.configuration.to_string(), change.tool.to_string()));

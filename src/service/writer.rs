@@ -10,12 +10,13 @@ use std::{
 };
 
 use arc_swap::ArcSwap;
-use chrono::NaiveDate;
+use chrono::{DateTime, NaiveDate, Utc};
 use foldhash::HashSet;
 use itertools::Itertools;
 use tokio::sync::{Mutex, MutexGuard, OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
 use super::{Error, Result};
+use crate::policy::values::Name;
 use crate::store::{
     Database, StoreError,
     connection::Target,
@@ -150,8 +151,13 @@ impl<L: Log> Writer<L> {
     }
 }
 
+fn key_of(row: &impl Log) -> (DateTime<Utc>, &Name) {
+    let (id, time) = row.identity();
+    (**time, id)
+}
+
 fn day_of(row: &impl Log) -> NaiveDate {
-    row.identity().1.date_naive()
+    key_of(row).0.date_naive()
 }
 
 /// What the committers share.
@@ -197,17 +203,16 @@ impl<L: Log> Intake<L> {
 }
 
 async fn commit<L: Log>(database: &Database, group: &[Submission<L>]) -> Result<Vec<usize>, StoreError> {
-    let key = |row: &'_ L| (**row.identity().1, (**row.identity().0).clone());
     let mut rows = group.iter().flat_map(|submission| submission.rows.iter()).collect_vec();
     // In one order, so that two commits with the same resent rows cannot deadlock.
-    rows.sort_by(|a, b| (**a.identity().1, &**a.identity().0).cmp(&(**b.identity().1, &**b.identity().0)));
+    rows.sort_by_key(|row| key_of(*row));
     let stored = log::insert(&mut *database.connection().await?, &rows).await?;
     if stored.len() == rows.len() {
         return Ok(group.iter().map(|submission| submission.rows.len()).collect());
     }
-    let mut unclaimed = HashSet::from_iter(stored);
+    let mut unclaimed = HashSet::from_iter(stored.iter().map(|(time, id)| (*time, id)));
     Ok(group
         .iter()
-        .map(|submission| submission.rows.iter().filter(|row| unclaimed.remove(&key(row))).count())
+        .map(|submission| submission.rows.iter().filter(|row| unclaimed.remove(&key_of(*row))).count())
         .collect())
 }

@@ -106,7 +106,6 @@ pub async fn charge_only(connection: &mut Connection, rows: &[&Call]) -> Result<
 }
 
 impl Log for Call {
-    const TABLE: LogTable = LogTable::Calls;
     type Fact = CallFact;
     type Filter = CallQuery;
 

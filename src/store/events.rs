@@ -63,7 +63,6 @@ filter!(EventFilter for events {
 });
 
 impl Log for GovernanceEvent {
-    const TABLE: LogTable = LogTable::Events;
     type Fact = EventFact;
     type Filter = EventFilter;
 

@@ -18,7 +18,7 @@ use crate::policy::values::{Name, Timestamp};
 const ROWS_A_DELETE: i64 = 10_000;
 
 pub trait Log: Reported + Send + Sync + Sized + 'static {
-    const TABLE: LogTable;
+    const TABLE: LogTable = Self::Fact::TABLE;
     /// What the rollups need of a row.
     type Fact: Fact;
     type Filter: Sync;

@@ -19,14 +19,6 @@ diesel::table! {
 }
 
 diesel::table! {
-    catalogue_records (kind, id) {
-        kind -> Text,
-        id -> Text,
-        body -> Text,
-    }
-}
-
-diesel::table! {
     catalogue_revisions (revision) {
         revision -> BigInt,
         changed_at -> Timestamptz,

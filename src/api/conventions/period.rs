@@ -38,9 +38,7 @@ fn parse(text: &str) -> Option<DateTime<Utc>> {
     // In a query string, an unescaped plus sign arrives as a blank.
     let with_plus = || text.rsplit_once(' ').and_then(|(time, offset)| timestamp(&format!("{time}+{offset}")));
     let date = || NaiveDate::parse_from_str(text, "%Y-%m-%d").ok().map(start_of);
-    let unix = || {
-        DateTime::from_timestamp_micros((text.parse::<f64>().ok().filter(|it| it.is_finite())? * 1e6).round() as i64)
-    };
+    let unix = || Timestamp::from_unix_seconds(text);
     let age = || {
         let units = [('s', 1), ('m', 60), ('h', 3_600), ('d', 86_400), ('w', 604_800)];
         let (count, seconds) =

@@ -88,8 +88,7 @@ impl TryFrom<Scalar> for LogTime {
     type Error = &'static str;
 
     fn try_from(Scalar(text): Scalar) -> std::result::Result<Self, Self::Error> {
-        let seconds = text.parse::<f64>().ok().filter(|seconds| seconds.is_finite());
-        let time = (seconds.and_then(|seconds| DateTime::from_timestamp_micros((seconds * 1e6).round() as i64)))
+        let time = Timestamp::from_unix_seconds(&text)
             .or_else(|| text.parse().ok())
             .or_else(|| Some(text.replace(' ', "T").parse::<NaiveDateTime>().ok()?.and_utc()));
         time.map(|time| Self(time.trunc_subsecs(6))).ok_or("must be Unix seconds or an ISO 8601 time")

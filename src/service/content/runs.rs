@@ -227,7 +227,7 @@ impl Service {
             let answer_stored = answer.is_some().then(|| filter.treatment() != Treatment::Dropped);
             let answer = filtered(filter, answer).await;
             // An answer that is dropped takes no stored one with it.
-            let loses_answer = answer_stored == Some(false) && runs::answer(connection, id).await?.is_some();
+            let loses_answer = answer_stored == Some(false) && runs::has_answer(connection, id).await?;
             if answer_stored.is_some() && !loses_answer {
                 runs::set_answer(connection, id, &answer).await?;
                 write.run.answer_bytes = answer.original_bytes();

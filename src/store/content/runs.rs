@@ -107,6 +107,10 @@ pub async fn answer(connection: &mut Connection, id: &Name) -> Result<Option<Sto
     Ok(runs::table.find(id).select(runs::answer).get_result(connection).await?)
 }
 
+pub async fn has_answer(connection: &mut Connection, id: &Name) -> Result<bool> {
+    Ok(runs::table.find(id).select(runs::answer.is_not_null()).get_result(connection).await?)
+}
+
 pub async fn set_answer(connection: &mut Connection, id: &Name, answer: &Filtered) -> Result<()> {
     diesel::update(runs::table.find(id)).set(runs::answer.eq(answer.json())).execute(connection).await?;
     Ok(())
