@@ -44,6 +44,10 @@ ALTER TABLE runs
     ADD version bigint NOT NULL DEFAULT 1,
     -- The `occurredAt` of the latest patch that was applied.
     ADD patched_at timestamptz;
+-- Without an index on `last_activity_at`, an event rewrites no index entry of its run.
+DROP INDEX runs_last_activity_at_idx;
+CREATE INDEX ON runs (occurred_at) WHERE ended_at IS NULL;
+ALTER TABLE runs SET (fillfactor = 90);
 ALTER TABLE conversations ADD app text COLLATE "C" NOT NULL DEFAULT 'default';
 
 -- In the order in which they are read.
@@ -142,6 +146,7 @@ CREATE TABLE calls_backlog (
     provider text COLLATE "C" NOT NULL,
     model text COLLATE "C" NOT NULL,
     shape text COLLATE "C",
+    routed boolean NOT NULL,
     success boolean NOT NULL,
     latency_ms integer NOT NULL,
     bucket smallint NOT NULL,
@@ -162,6 +167,9 @@ CREATE TABLE events_backlog (
     reason text COLLATE "C",
     configuration text COLLATE "C",
     tool text COLLATE "C",
+    provider text COLLATE "C",
+    model text COLLATE "C",
+    guardrail text COLLATE "C",
     source text COLLATE "C",
     rule text COLLATE "C",
     observed_only boolean NOT NULL,
@@ -203,6 +211,15 @@ CREATE TABLE events_rollups (
     last_at timestamptz,
     PRIMARY KEY (dimension, span, start, key, subkey)
 ) WITH (fillfactor = 80, autovacuum_vacuum_scale_factor = 0.02);
+
+-- In which hours of a day, as bits, a row has had two values together. `pair` is their hash.
+CREATE TABLE calls_pairs (
+    day timestamptz,
+    pair bigint,
+    hours integer NOT NULL,
+    PRIMARY KEY (day, pair)
+) WITH (fillfactor = 80);
+CREATE TABLE events_pairs (LIKE calls_pairs INCLUDING ALL) WITH (fillfactor = 80);
 
 -- The weeks whose sums are still to be made from their rows.
 CREATE TABLE unsummed_weeks (
@@ -344,7 +361,11 @@ CREATE UNLOGGED TABLE call_sightings (
     output bigint,
     merit integer NOT NULL,
     success boolean NOT NULL,
-    id text COLLATE "C" NOT NULL
+    id text COLLATE "C" NOT NULL,
+    -- The sighting that counts in its place. One that yields later is written again with these.
+    successor_started timestamptz,
+    successor_id text,
+    is_wrapper boolean
 );
 CREATE INDEX ON call_sightings (trace, ended) WHERE trace IS NOT NULL;
 CREATE INDEX ON call_sightings (response, ended) WHERE response IS NOT NULL;

@@ -29,7 +29,7 @@ async fn append_messages(
     Id(id): Id,
     Records(batch): Records<MessageReport>,
 ) -> Result {
-    ok(&service.append_messages(&auth, &id, batch).await?)
+    ok(&service.append_messages(&auth, id, batch).await?)
 }
 
 /// List a conversation's messages

@@ -100,7 +100,7 @@ async fn append_run_events(auth: Auth<Runtime>, service: Data<Service>, Id(id): 
     };
     let (batch, providers) = body.parse_bytes(read).await?;
     service.let_join(&auth, &id, &providers).await?;
-    ok(&service.append_run_events(&auth, &id, batch?).await?)
+    ok(&service.append_run_events(&auth, id, batch?).await?)
 }
 
 /// Get a run with its answer and resume state

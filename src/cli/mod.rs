@@ -53,6 +53,9 @@ enum Command {
         /// Also sum up the reports again from the stored calls and events
         #[arg(long)]
         rebuild_reports: bool,
+        /// Also spread the tables that grow over the workers of a Citus cluster
+        #[arg(long)]
+        distribute: bool,
         #[command(flatten)]
         database: DatabaseOptions,
     },
@@ -105,10 +108,16 @@ impl Cli {
                 print(&format!("{secret}\n"))
             }
             Command::Key(key) => key.run().await,
-            Command::Migrate { rebuild_reports, database } => {
+            Command::Migrate { rebuild_reports, distribute, database } => {
                 let (target, _cluster) = database.visit()?;
-                let applied = migrations::upgrade(&Connector::new(target), rebuild_reports).await?;
-                print(&format!("The database is up to date; migrations applied now: {applied}.\n"))
+                let connector = Connector::new(target);
+                let applied = migrations::upgrade(&connector, rebuild_reports).await?;
+                print(&format!("The database is up to date; migrations applied now: {applied}.\n"))?;
+                if distribute {
+                    let spread = migrations::distribute(&connector).await?;
+                    print(&format!("It is spread over the workers; tables moved now: {spread}.\n"))?;
+                }
+                Ok(())
             }
             Command::Openapi => print(&contract::generate()),
         }

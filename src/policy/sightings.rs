@@ -1,10 +1,12 @@
 //! One call can be seen many times: by an SDK, by instrumentations around it, and by a gateway. This
 //! picks the sighting that counts, whatever their order.
+//!
+//! One that has yielded has no row any more, so it never counts again, and stays with the call that it yielded to.
 
 use std::cmp::Reverse;
 
 use chrono::{DateTime, Utc};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::values::Name;
@@ -26,6 +28,7 @@ pub struct Sighting {
     pub tokens: Option<(i64, i64)>,
     /// Higher if it knows more about the call.
     pub merit: i32,
+    pub yielded: Option<Yielded>,
 }
 
 /// Where a sighting was made.
@@ -40,11 +43,13 @@ pub struct Origin {
     pub source: Option<i64>,
 }
 
-/// Why a sighting does not count, with the index of one that stands for it.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Superseded {
-    Wraps(usize),
-    Repeats(usize),
+/// That a sighting does not count.
+#[derive(Debug, Clone)]
+pub struct Yielded {
+    /// The key of one that stands for it.
+    pub to: (DateTime<Utc>, Name),
+    /// If not, it repeats that one.
+    pub is_wrapper: bool,
 }
 
 fn differ(a: Option<i64>, b: Option<i64>) -> bool {
@@ -56,6 +61,14 @@ fn agree(a: Option<i64>, b: Option<i64>) -> bool {
 }
 
 impl Sighting {
+    pub fn key(&self) -> (DateTime<Utc>, &Name) {
+        (self.started, &self.id)
+    }
+
+    pub fn successor(&self) -> Option<(DateTime<Utc>, &Name)> {
+        self.yielded.as_ref().map(|Yielded { to: (started, id), .. }| (*started, id))
+    }
+
     /// Whether it only sums up its children, or passes on what became of them.
     fn wraps(&self, children: &[&Self]) -> bool {
         let Some(own) = self.tokens else {
@@ -102,35 +115,20 @@ impl Sighting {
     }
 }
 
-/// For each sighting, what counts in its place. Their keys must differ.
-pub fn superseded(sightings: &[&Sighting]) -> Vec<Option<Superseded>> {
-    let mut verdicts = vec![None; sightings.len()];
-    let mut calls = Calls { sightings, call_of: (0..sightings.len()).collect(), members: HashMap::default() };
-    let by_start = (0..sightings.len()).sorted_by_key(|&it| (sightings[it].started, &sightings[it].id)).collect_vec();
-    let children = grouped(&by_start, |it| sightings[it].origin.trace.zip(sightings[it].origin.parent));
-    let families = by_start.iter().filter_map(|&it| {
-        let Origin { trace, span, .. } = sightings[it].origin;
-        Some((it, children.get(&trace.zip(span)?).filter(|children| !children.contains(&it))?))
-    });
-    let mut repeats = Vec::new();
-    for (parent, children) in families {
-        if sightings[parent].wraps(&children.iter().map(|&child| sightings[child]).collect_vec()) {
-            verdicts[parent] = Some(Superseded::Wraps(children[0]));
-        } else {
-            let repeated = children.iter().rfind(|&&child| sightings[parent].repeats_child(sightings[child]));
-            repeats.extend(repeated.map(|&child| (parent, child)));
-        }
-    }
-    repeats.into_iter().filter(|&(_, child)| verdicts[child].is_none()).for_each(|(a, b)| calls.join(a, b));
-
-    let left = by_start.into_iter().filter(|&it| verdicts[it].is_none()).collect_vec();
+/// Has those yield that do not count, and gives the indexes of the ones that had not before. Their keys must differ.
+pub fn settle(sightings: &mut [Sighting]) -> Vec<usize> {
+    let mut calls = Calls::new(sightings);
+    let by_start = (0..sightings.len()).sorted_by_key(|&it| sightings[it].key()).collect_vec();
+    calls.join_families(&by_start);
+    let left = by_start.into_iter().filter(|it| !calls.wrappers.contains_key(it)).collect_vec();
     calls.join_twins(grouped(&left, |it| sightings[it].origin.response), Sighting::has_answer_of);
     calls.join_twins(grouped(&left, |it| sightings[it].origin.trace), Sighting::is_inside);
-    for members in calls.members.values() {
-        let Some(&best) = members.iter().max_by_key(|&&it| sightings[it].rank()) else { continue };
-        members.iter().filter(|&&it| it != best).for_each(|&it| verdicts[it] = Some(Superseded::Repeats(best)));
-    }
-    verdicts
+    let yielding = calls.yielding();
+    let note = |(index, yielded): (usize, Yielded)| {
+        sightings[index].yielded = Some(yielded);
+        index
+    };
+    yielding.into_iter().map(note).collect()
 }
 
 fn grouped<K: std::hash::Hash + Eq>(indexes: &[usize], key: impl Fn(usize) -> Option<K>) -> HashMap<K, Vec<usize>> {
@@ -143,13 +141,71 @@ fn grouped<K: std::hash::Hash + Eq>(indexes: &[usize], key: impl Fn(usize) -> Op
 
 /// The sightings that have turned out to be of one call.
 struct Calls<'a> {
-    sightings: &'a [&'a Sighting],
+    sightings: &'a [Sighting],
     call_of: Vec<usize>,
     /// Of the calls that have more than one.
     members: HashMap<usize, Vec<usize>>,
+    /// Those that are no call, each with a child if that is news.
+    wrappers: HashMap<usize, Option<usize>>,
+    /// Those that repeat one that is not among these.
+    strays: HashSet<usize>,
 }
 
-impl Calls<'_> {
+impl<'a> Calls<'a> {
+    /// With what has been settled before.
+    fn new(sightings: &'a [Sighting]) -> Self {
+        let (members, wrappers, strays) = Default::default();
+        let mut calls = Self { sightings, call_of: (0..sightings.len()).collect(), members, wrappers, strays };
+        let indexes = HashMap::from_iter(sightings.iter().map(Sighting::key).zip(0..));
+        for (index, sighting) in sightings.iter().enumerate() {
+            match (&sighting.yielded, sighting.successor().and_then(|key| indexes.get(&key))) {
+                (None, _) => {}
+                (Some(Yielded { is_wrapper: true, .. }), _) => _ = calls.wrappers.insert(index, None),
+                (Some(_), Some(&successor)) => calls.join(index, successor),
+                (Some(_), None) => _ = calls.strays.insert(index),
+            }
+        }
+        calls
+    }
+
+    /// Finds the parents that wrap their children, and joins those that repeat one.
+    fn join_families(&mut self, by_start: &[usize]) {
+        let (all, mut repeats) = (self.sightings, Vec::new());
+        let children = grouped(by_start, |it| all[it].origin.trace.zip(all[it].origin.parent));
+        for &parent in by_start {
+            let children = all[parent].origin.trace.zip(all[parent].origin.span).and_then(|key| children.get(&key));
+            let Some(children) = children.filter(|_| !self.wrappers.contains_key(&parent)) else { continue };
+            if children.iter().any(|&child| self.call_of[child] == self.call_of[parent]) {
+                continue;
+            }
+            if all[parent].wraps(&children.iter().map(|&child| &all[child]).collect_vec()) {
+                self.wrappers.insert(parent, Some(children[0]));
+            } else {
+                let repeated = children.iter().rfind(|&&child| all[parent].repeats_child(&all[child]));
+                repeats.extend(repeated.map(|&child| (parent, child)));
+            }
+        }
+        repeats.retain(|(_, child)| !self.wrappers.contains_key(child));
+        repeats.into_iter().for_each(|(parent, child)| self.join(parent, child));
+    }
+
+    /// The wrappers, and all but the best of each call, unless they have yielded before.
+    fn yielding(&self) -> Vec<(usize, Yielded)> {
+        let all = self.sightings;
+        let to = |(started, id): (_, &Name), is_wrapper| Yielded { to: (started, id.clone()), is_wrapper };
+        let wrappers = self.wrappers.iter().filter_map(|(&it, &child)| Some((it, to(all[child?].key(), true))));
+        let mut yielding = wrappers.filter(|&(it, _)| all[it].yielded.is_none()).collect_vec();
+        for members in self.members.values() {
+            let counting =
+                || members.iter().filter(|it| all[**it].yielded.is_none() && !self.wrappers.contains_key(it));
+            let elsewhere = members.iter().find(|it| self.strays.contains(it)).and_then(|&it| all[it].successor());
+            let best = counting().map(|&it| &all[it]).max_by_key(|it| it.rank()).map(Sighting::key);
+            let Some(best) = elsewhere.or(best) else { continue };
+            yielding.extend(counting().filter(|&&it| all[it].key() != best).map(|&it| (it, to(best, false))));
+        }
+        yielding
+    }
+
     fn members_with(&self, sighting: usize) -> &[usize] {
         let call = &self.call_of[sighting];
         self.members.get(call).map_or(std::slice::from_ref(call), Vec::as_slice)
@@ -176,7 +232,7 @@ impl Calls<'_> {
         for group in groups.into_values() {
             for (place, &later) in group.iter().enumerate() {
                 let twin = group[..place].iter().rev().take(NEIGHBOURS).find(|&&earlier| {
-                    are_twins(self.sightings[later], self.sightings[earlier]) && !self.share_a_source(later, earlier)
+                    are_twins(&self.sightings[later], &self.sightings[earlier]) && !self.share_a_source(later, earlier)
                 });
                 if let Some(&earlier) = twin {
                     self.join(later, earlier);

@@ -6,6 +6,7 @@ use utoipa::ToSchema;
 use super::{Error, Result, callers::Denied};
 use crate::policy::input::Fault;
 
+#[derive(Clone)]
 pub struct Batch<T> {
     /// Each with its place in the request.
     pub records: Vec<(usize, T)>,
@@ -14,7 +15,7 @@ pub struct Batch<T> {
     pub is_single: bool,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Rejection {
     pub index: usize,
     /// A JSON pointer into the record.

@@ -10,6 +10,7 @@ use crate::{
     },
     store::{
         audit::{self, AuditAction, Author},
+        distribution,
         people::{self, Erased},
         revisions::Subject,
     },
@@ -18,6 +19,7 @@ use crate::{
 impl Service {
     /// Goes on to its end, whether or not the caller keeps waiting.
     pub async fn erase(self: Arc<Self>, caller: &Caller, actor: Name, dry_run: bool) -> Result<Erased> {
+        distribution::reach_all_rows(&mut *self.purges.connection().await?).await?;
         self.refuse_if_held(&actor).await?;
         if dry_run {
             return Ok(people::count(&mut *self.purges.connection().await?, &actor).await?);

@@ -20,6 +20,7 @@ mod gateway;
 pub mod jobs;
 mod legal_holds;
 mod lists;
+mod lobby;
 mod me;
 pub mod metrics;
 mod notifications;
@@ -63,7 +64,7 @@ pub use webhook::WebhookOptions;
 use approvals::Waiters;
 use authentication::Tokens;
 use budgets::Spending;
-use content::Queues;
+use content::Appends;
 use decisions::Docket;
 use follow::Follower;
 use metrics::Metrics;
@@ -80,6 +81,7 @@ use crate::{
         self, Database,
         calls::ChargedCall,
         connection::{Connector, Target},
+        content::{conversations::MessageReport, run_events::RunEventReport},
         encryption::Keyring,
         events::GovernanceEvent,
         migrations,
@@ -123,8 +125,8 @@ pub struct Service {
     /// Edits queue here rather than in the pool, where each would hold a connection.
     editing: Mutex<()>,
     erasing: Mutex<()>,
-    run_writes: Queues,
-    conversation_writes: Queues,
+    run_writes: Appends<RunEventReport>,
+    conversation_writes: Appends<MessageReport>,
     docket: Docket,
     spending: Spending,
     remembered_balances: RememberedBalances,
@@ -160,8 +162,8 @@ impl Service {
             readings: Mutex::default(),
             editing: Mutex::default(),
             erasing: Mutex::default(),
-            run_writes: Queues::default(),
-            conversation_writes: Queues::default(),
+            run_writes: Appends::new(&connector),
+            conversation_writes: Appends::new(&connector),
             docket: Docket::new(&connector),
             spending: Spending::default(),
             remembered_balances: RememberedBalances::default(),

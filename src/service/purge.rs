@@ -20,6 +20,7 @@ use crate::{
     store::{
         self, Database,
         audit::{self, AuditAction, Author, TargetKind},
+        distribution,
         jobs::{self, CategoryResult, JobRun, RunOutcome, Trigger},
         ledger,
         locks::{Lease, Lock},
@@ -141,6 +142,7 @@ impl Service {
         if let Err(cause) = &settings.sources.file {
             return Err(Error::SettingsUnreadable(cause.clone()));
         }
+        distribution::reach_all_rows(&mut *database.connection().await?).await?;
         for &category in &job.categories {
             // Two jobs can share a category; one waits for the other.
             let lease = loop {

@@ -82,7 +82,7 @@ impl Service {
         self.spending.note_reading();
         let (calendar, at) = (calendar(policy), Instant::now());
         // For its plan, which takes ten times as long to make as to run.
-        let mut transaction = self.facts.keyed_transaction(std::iter::empty()).await?;
+        let mut transaction = self.facts.transaction_by_key().await?;
         let balances = read_balances(&mut transaction, policy, accounts).await?;
         transaction.commit().await?;
         let mut readings = self.remembered_balances.0.write().unwrap_or_else(PoisonError::into_inner);

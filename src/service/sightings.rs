@@ -1,10 +1,10 @@
 //! Takes in calls that others may report too, and keeps one row for each.
 //!
-//! A request announces its sightings, stores those that count, and then looks again. So of two requests that
-//! race, the one that looks last sees both rows, and takes back the one that does not count.
+//! Requests settle their sightings one after another, and then store those that count. Each looks again afterwards,
+//! since a later one may have tried to take back a row that was not there yet.
 
-use chrono::{DateTime, TimeDelta, Utc};
-use foldhash::HashSet;
+use chrono::TimeDelta;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
@@ -16,14 +16,14 @@ use super::{
 use crate::{
     policy::{
         Policy,
-        sightings::{Origin, Sighting, Superseded, superseded},
+        sightings::{Origin, Sighting, settle},
         spellings::undated,
         values::Name,
     },
     store::{
         calls::{Call, ChargedCall},
         retraction::retract,
-        sightings::Sightings,
+        sightings::Vicinity,
     },
 };
 
@@ -62,16 +62,23 @@ fn sighting(call: &Call, origin: Origin, is_from_gateway: bool) -> Sighting {
         success: call.success,
         tokens: (tokens != (0, 0)).then_some(tokens),
         merit: knows.fold(0, |merit, knows| 2 * merit + i32::from(knows)),
+        yielded: None,
     }
 }
 
-fn key(sighting: &Sighting) -> (DateTime<Utc>, &Name) {
-    (sighting.started, &sighting.id)
-}
-
-/// A request's own sightings, and behind them the other ones.
-fn together<'a>(own: &'a [Sighting], rivals: &'a [Sighting]) -> Vec<&'a Sighting> {
-    own.iter().chain(rivals).unique_by(|it| key(it)).collect()
+/// A request's own sightings, and behind them its rivals. Also says which of its own have been seen before.
+fn together(mut own: Vec<Sighting>, rivals: Vec<Sighting>) -> (Vec<Sighting>, HashSet<usize>) {
+    let (own_count, mut resent) = (own.len(), HashSet::default());
+    for rival in rivals {
+        match own[..own_count].binary_search_by_key(&rival.key(), Sighting::key) {
+            Ok(index) => {
+                own[index].yielded = rival.yielded;
+                resent.insert(index);
+            }
+            Err(_) => own.push(rival),
+        }
+    }
+    (own, resent)
 }
 
 impl Service {
@@ -99,50 +106,52 @@ impl Service {
                 (sighting(&row.call, origin, is_from_gateway), row)
             });
             let (own, rows): (Vec<_>, Vec<_>) = step.unzip();
-            stored += self.store_once(caller, &policy, &own, rows, &mut uncounted).await?;
+            stored += self.store_once(caller, &policy, own, rows, &mut uncounted).await?;
         }
         Ok((IngestedCalls::new(answer, stored, &policy), uncounted))
     }
 
+    /// `own` and their `rows` are in the order of their keys.
     async fn store_once(
         &self,
         caller: &Caller,
         policy: &Policy,
-        own: &[Sighting],
+        own: Vec<Sighting>,
         mut rows: Vec<ChargedCall>,
         uncounted: &mut Uncounted,
     ) -> Result<usize> {
-        let sightings = Sightings::new(own);
-        let mut verdicts = superseded(&together(own, &sightings.announce(&self.database).await?));
-        for verdict in verdicts.split_off(own.len()).into_iter().flatten() {
-            let (Superseded::Wraps(successor) | Superseded::Repeats(successor)) = verdict;
-            let Some(row) = rows.get_mut(successor) else { continue };
+        let vicinity = Vicinity::of(&own);
+        let (transaction, rivals) = vicinity.lock(&self.database).await?;
+        let (mut all, resent) = together(own, rivals);
+        let yielding = settle(&mut all);
+        let news = (0..rows.len()).filter(|index| !resent.contains(index)).chain(yielding.iter().copied());
+        vicinity.announce(transaction, &news.unique().map(|index| &all[index]).collect_vec()).await?;
+
+        let (own, rivals) = all.split_at(rows.len());
+        let indexes = HashMap::from_iter(own.iter().map(Sighting::key).zip(0_usize..));
+        let mut lost =
+            yielding.iter().filter(|&&index| index >= own.len()).map(|&index| all[index].key()).collect_vec();
+        for (rival, &successor) in rivals.iter().filter_map(|it| Some((it, indexes.get(&it.successor()?)?))) {
             // The earlier report has settled the reservation. Without telemetry its charge cannot be found, and stands.
-            row.settles = false;
-            row.accounts.take_if(|_| !policy.settings.telemetry_enabled);
+            rows[successor].settles = false;
+            rows[successor].accounts.take_if(|_| !policy.settings.telemetry_enabled);
+            lost.push(rival.key());
         }
-        for verdict in verdicts.iter().flatten() {
-            match verdict {
-                Superseded::Wraps(_) => uncounted.wrappers += 1,
-                Superseded::Repeats(_) => uncounted.repeats += 1,
-            }
+        for yielded in own.iter().flat_map(|it| &it.yielded) {
+            *(if yielded.is_wrapper { &mut uncounted.wrappers } else { &mut uncounted.repeats }) += 1;
         }
-        let counted = rows.into_iter().zip(&verdicts).filter(|(_, verdict)| verdict.is_none());
+        let counted = rows.into_iter().zip(own).filter(|(_, it)| it.yielded.is_none());
         let stored = self.store_calls(policy, counted.map(|(row, _)| row).collect()).await?;
 
-        let rivals = sightings.rivals(&self.database).await?;
-        if !rivals.is_empty() {
-            let (all, known) = (together(own, &rivals), HashSet::from_iter(rivals.iter().map(key)));
-            let may_have_row =
-                |index: usize| verdicts.get(index).is_none_or(Option::is_none) || known.contains(&key(all[index]));
-            let lost = superseded(&all).into_iter().positions(|verdict| verdict.is_some());
-            let lost = lost.filter(|&index| may_have_row(index)).map(|index| key(all[index])).sorted().collect_vec();
-            if !lost.is_empty() {
-                retract(&self.database, &lost, caller.configurations(), |configuration, actor| {
-                    policy.catalogue.accounts_of(configuration, actor).into_iter().collect()
-                })
-                .await?;
-            }
+        let overtaken = vicinity.yielded(&self.database).await?;
+        lost.extend(overtaken.iter().map(Sighting::key).filter(|key| indexes.contains_key(key)));
+        lost.extend(resent.iter().map(|&index| &own[index]).filter(|it| it.yielded.is_some()).map(Sighting::key));
+        if !lost.is_empty() {
+            let accounts_of = |configuration: Option<&Name>, actor: Option<&Name>| {
+                policy.catalogue.accounts_of(configuration, actor).into_iter().collect()
+            };
+            let lost = lost.into_iter().sorted().dedup().collect_vec();
+            retract(&self.database, &lost, caller.configurations(), accounts_of).await?;
         }
         Ok(stored)
     }

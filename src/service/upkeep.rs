@@ -22,6 +22,9 @@ impl Service {
         loops.spawn(self.every(200, "following the database", |it| async move { it.follow_database().await }));
         loops.spawn(self.every(1_000, "reading the signals", |it| async move { it.take_readings().await }));
         loops.spawn(self.clone().work_docket());
+        let (for_runs, for_conversations) = (self.clone(), self.clone());
+        loops.spawn(async move { for_runs.run_writes.work(&for_runs).await });
+        loops.spawn(async move { for_conversations.conversation_writes.work(&for_conversations).await });
         loops.spawn(self.every(50, "summing up calls", |it| async move { it.calls.fold_if_due(&it.background).await }));
         loops.spawn(self.every(
             50,

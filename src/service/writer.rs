@@ -175,7 +175,7 @@ async fn commit_forever<L: Written>(database: Database, intake: Arc<Intake<L>>) 
     while let Some((group, _turn)) = intake.next_group().await {
         let resends = if Instant::now() < wary_until { Resends::Skip } else { Resends::Fail };
         let mut outcome = commit(&database, &group, resends).await;
-        if outcome.as_ref().is_err_and(StoreError::is_duplicate) {
+        if resends == Resends::Fail && outcome.as_ref().is_err_and(StoreError::may_be_duplicate) {
             wary_until = Instant::now() + WARY_FOR;
             outcome = commit(&database, &group, Resends::Skip).await;
         }

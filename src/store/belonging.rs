@@ -6,9 +6,9 @@
 /// They are its only named actor.
 pub fn own_conversations(is_them: &str) -> String {
     format!(
-        "SELECT m.conversation_id FROM messages m WHERE m.actor {is_them} GROUP BY m.conversation_id, m.actor
-         HAVING NOT EXISTS (SELECT FROM messages o WHERE o.conversation_id = m.conversation_id AND o.actor <> m.actor)
-            AND (SELECT NOT c.was_shared FROM conversations c WHERE c.id = m.conversation_id)"
+        "SELECT m.conversation_id FROM (SELECT DISTINCT conversation_id, actor FROM messages WHERE actor {is_them}) m
+         JOIN conversations c ON c.id = m.conversation_id AND NOT c.was_shared
+         WHERE NOT EXISTS (SELECT 1 FROM messages o WHERE o.conversation_id = m.conversation_id AND o.actor <> m.actor)"
     )
 }
 
@@ -16,9 +16,9 @@ pub fn own_conversations(is_them: &str) -> String {
 pub fn own_runs(is_them: &str) -> String {
     format!(
         "SELECT r.id FROM runs r WHERE r.actor {is_them} UNION
-         SELECT e.run_id FROM run_events e WHERE e.actor {is_them} GROUP BY e.run_id, e.actor
-         HAVING (SELECT r.actor IS NULL AND NOT r.was_shared FROM runs r WHERE r.id = e.run_id)
-            AND NOT EXISTS (SELECT FROM run_events o WHERE o.run_id = e.run_id AND o.actor <> e.actor)"
+         SELECT e.run_id FROM (SELECT DISTINCT run_id, actor FROM run_events WHERE actor {is_them}) e
+         JOIN runs r ON r.id = e.run_id AND r.actor IS NULL AND NOT r.was_shared
+         WHERE NOT EXISTS (SELECT 1 FROM run_events o WHERE o.run_id = e.run_id AND o.actor <> e.actor)"
     )
 }
 
@@ -27,10 +27,10 @@ pub fn own_trails(is_them: &str) -> String {
     format!(
         "SELECT t.run FROM trails t WHERE t.run IN (
              {} UNION
-             SELECT d.run FROM trail_entries d WHERE d.actor {is_them} AND NOT EXISTS (SELECT FROM runs r WHERE r.id = d.run)
+             SELECT d.run FROM trail_entries d WHERE d.actor {is_them} AND NOT EXISTS (SELECT 1 FROM runs r WHERE r.id = d.run)
          )
          AND (t.actor IS NULL OR t.actor {is_them})
-         AND NOT EXISTS (SELECT FROM trail_entries o WHERE o.run = t.run AND o.actor IS NOT NULL AND NOT o.actor {is_them})",
+         AND NOT EXISTS (SELECT 1 FROM trail_entries o WHERE o.run = t.run AND o.actor IS NOT NULL AND NOT o.actor {is_them})",
         own_runs(is_them)
     )
 }

@@ -9,7 +9,7 @@ use super::{
     Connection, Result,
     ledger::{self, Accounts},
     log::{Log, Resends, Written},
-    paging::{Period, Seek, TimeAndId, filter, seek},
+    paging::{Filter, Period, Seek, Term, TimeAndId, filter, seek},
     partitions::LogTable,
     record::{OccurredAt, RecordId, Reported, reported},
     rollups::{BUCKET_OF_LATENCY, Dimension, Extra, Rollup},
@@ -74,6 +74,12 @@ pub struct CallQuery {
     pub routed_only: bool,
 }
 
+impl Filter for CallQuery {
+    fn terms(&self) -> Vec<Term> {
+        self.filter.terms().into_iter().chain(self.routed_only.then(|| ("routed", true.to_string()))).collect()
+    }
+}
+
 const fn by(name: &'static str, key: &'static str) -> Dimension {
     Dimension { name, condition: "true", key, subkey: "''" }
 }
@@ -102,7 +108,11 @@ pub static CALL_SUMS: Rollup = Rollup {
         "reasoning_tokens",
         "cost",
     ],
-    derived_facts: &[("shape", "complexity->>'shape'"), ("bucket", BUCKET_OF_LATENCY)],
+    derived_facts: &[
+        ("shape", "complexity->>'shape'"),
+        ("bucket", BUCKET_OF_LATENCY),
+        ("routed", "routing IS NOT NULL"),
+    ],
     dimensions: &[BY_SHAPE, BY_PROVIDER, BY_MODEL, BY_ROUTE],
     sums: &[
         ("count", "1"),
@@ -117,6 +127,8 @@ pub static CALL_SUMS: Rollup = Rollup {
         ("cost", "cost"),
     ],
     extra: Extra::Latencies,
+    names: &["configuration", "provider", "model"],
+    flags: &["success", "routed"],
     also_folded: signals::FOLDING_PULSES,
 };
 

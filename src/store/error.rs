@@ -42,7 +42,8 @@ impl StoreError {
         match (self, self.state().as_deref()) {
             (Self::Busy(_), _) | (_, Some("55P03" | "40P01" | "40001")) => Blame::Conflict,
             (Self::Unreachable(_) | Self::NewerFormat { .. }, _) | (_, Some("25006" | "25P03")) => Blame::Outage,
-            (Self::MissingKey(_), _) => Blame::Outage,
+            // Citus has no other code for a worker that goes away in the middle of a statement.
+            (Self::MissingKey(_), _) | (_, Some("XX000")) => Blame::Outage,
             // Connections, resources, an operator's intervention, and the system beneath Postgres.
             (_, Some(state)) if ["08", "53", "57", "58"].contains(&&state[..2]) => Blame::Outage,
             (Self::Query(Error::DatabaseError(DatabaseErrorKind::UnableToSendCommand, _)), _) => Blame::Outage,
@@ -55,8 +56,9 @@ impl StoreError {
         self.state().is_some_and(|state| state == "23514")
     }
 
-    pub fn is_duplicate(&self) -> bool {
-        self.state().is_some_and(|state| state == "23505")
+    /// Citus loses the code of an error while it copies rows to a worker.
+    pub fn may_be_duplicate(&self) -> bool {
+        self.state().is_some_and(|state| state == "23505" || state == "XX000")
     }
 
     pub fn is_disk_full(&self) -> bool {

@@ -1,7 +1,6 @@
 //! Governance events: what was refused, observed or sent for approval.
 
-use chrono::{DateTime, Utc};
-use diesel::{BoolExpressionMethods, ExpressionMethods, QueryDsl, SelectableHelper, sql_types::Timestamptz};
+use diesel::{BoolExpressionMethods, ExpressionMethods, QueryDsl, SelectableHelper};
 use diesel_async::RunQueryDsl;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -13,9 +12,9 @@ use super::{
     paging::{Period, Seek, TimeAndId, filter, seek},
     partitions::LogTable,
     record::{OccurredAt, RecordId, reported},
-    rollups::{Dimension, Extra, Rollup, Span, bounds},
+    rollups::{Dimension, Extra, Rollup},
     schema::events,
-    statement::{Statement, statement},
+    statement::Statement,
     unnest::row,
 };
 use crate::policy::{
@@ -88,14 +87,6 @@ pub const BY_TOOL_OTHER: Dimension = by(
 );
 pub const BY_CONTEXT_ZONE: Dimension =
     by("contextZone", "decision = 'context_blocked' AND reason = 'trustZone'", "configuration", "source");
-/// The fields that have few values. An index on each would double the cost of recording a decision,
-/// so the rollups note which of their combinations each hour has.
-const BY_PROFILE: Dimension = by(
-    "profile",
-    "true",
-    "reason",
-    "concat(decision, ' ', data_class, ' ', zone, ' ', ceiling, ' ', observed_only::text)",
-);
 
 pub static EVENT_SUMS: Rollup = Rollup {
     log: LogTable::Events,
@@ -105,6 +96,9 @@ pub static EVENT_SUMS: Rollup = Rollup {
         "reason",
         "configuration",
         "tool",
+        "provider",
+        "model",
+        "guardrail",
         "source",
         "rule",
         "observed_only",
@@ -113,9 +107,11 @@ pub static EVENT_SUMS: Rollup = Rollup {
         "ceiling",
     ],
     derived_facts: &[],
-    dimensions: &[BY_DECISION, BY_DENIAL, BY_RULE, BY_TOOL_ZONE, BY_TOOL_OTHER, BY_CONTEXT_ZONE, BY_PROFILE],
+    dimensions: &[BY_DECISION, BY_DENIAL, BY_RULE, BY_TOOL_ZONE, BY_TOOL_OTHER, BY_CONTEXT_ZONE],
     sums: &[("count", "1"), ("observed", "observed_only::int")],
     extra: Extra::LastSeen(&[BY_TOOL_ZONE, BY_CONTEXT_ZONE]),
+    names: &["configuration", "tool", "provider", "model", "guardrail", "source", "rule"],
+    flags: &["decision", "reason", "data_class", "zone", "ceiling", "observed_only"],
     also_folded: "",
 };
 
@@ -139,53 +135,7 @@ impl Log for GovernanceEvent {
         period: Period,
         page: &Seek<TimeAndId>,
     ) -> Result<Vec<Self>> {
-        let mut rows = Vec::new();
-        for stretch in filter.stretches_to_search(connection, period).await? {
-            let rest = Seek { after: page.after.clone(), limit: page.limit - rows.len() };
-            let query = seek!(filter.query(stretch), rest, newest_first(events::occurred_at, events::id));
-            rows.extend(query.select(Self::as_select()).load::<Self>(connection).await?);
-            if rows.len() > page.limit {
-                break;
-            }
-        }
-        Ok(rows)
-    }
-}
-
-impl EventFilter {
-    /// The parts of `period`, newest first, whose hours have an event of the wanted profile.
-    async fn stretches_to_search(&self, connection: &mut Connection, period: Period) -> Result<Vec<Period>> {
-        let Self { decision, ref reason, data_class, zone, ceiling, observed_only, .. } = *self;
-        let profile =
-            Self { decision, reason: reason.clone(), data_class, zone, ceiling, observed_only, ..Self::default() };
-        // With a name to filter on, its index is the better guide.
-        if *self != profile || *self == Self::default() {
-            return Ok(vec![period]);
-        }
-        let observed = observed_only.map(|observed| if observed { "true" } else { "false" });
-        let words = [
-            decision.map(Into::into),
-            data_class.map(Into::into),
-            zone.map(Into::into),
-            ceiling.map(Into::into),
-            observed,
-        ];
-        let (since, until) = bounds(period);
-        let hours = statement(format!(
-            "SELECT DISTINCT start FROM ({}) cells WHERE count > 0 AND start >= $1 AND start < $2
-             AND key = coalesce($3, key) AND subkey LIKE $4 ORDER BY 1 DESC",
-            EVENT_SUMS.hourly_cells(BY_PROFILE)
-        ));
-        let pattern = words.map(|word| word.unwrap_or("%")).join(" ");
-        let hours = hours.bind(Span::Hour.floor(since)).bind(until).bind(reason.as_ref()).bind(pattern);
-        let mut parts = Vec::<Period>::new();
-        for start in hours.rows::<Timestamptz>().load::<DateTime<Utc>>(connection).await? {
-            let hour = Period { since: Some(start.max(since)), until: Some(until.min(start + Span::Hour.length())) };
-            match parts.last_mut() {
-                Some(later) if later.since == hour.until => later.since = hour.since,
-                _ => parts.push(hour),
-            }
-        }
-        Ok(parts)
+        let query = seek!(filter.query(period), page, newest_first(events::occurred_at, events::id));
+        Ok(query.select(Self::as_select()).load(connection).await?)
     }
 }

@@ -8,7 +8,7 @@ pub struct Fence(pub &'static str);
 impl Fence {
     /// A condition that is always true. The transaction that has it keeps changes out until it ends.
     pub fn passed(&self) -> String {
-        format!("NOT EXISTS (SELECT FROM {} WHERE false FOR SHARE)", self.0)
+        format!("NOT EXISTS (SELECT 1 FROM {} WHERE false FOR SHARE)", self.0)
     }
 
     /// A statement that waits for all who have passed, and stops others until its transaction ends.

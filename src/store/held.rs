@@ -11,7 +11,7 @@ use super::{
 };
 
 pub const FENCE: Fence = Fence("legal_holds");
-const ANY_HOLD: &str = "EXISTS (SELECT FROM legal_holds)";
+const ANY_HOLD: &str = "EXISTS (SELECT 1 FROM legal_holds)";
 
 /// Goes on from a column. An array, so that an index on that column can be used.
 fn named_as(subject: &str) -> String {

@@ -24,6 +24,14 @@ pub enum Lock {
     Category(Category),
 }
 
+/// The kinds of names that are locked one by one.
+#[derive(Clone, Copy)]
+pub enum Keys {
+    /// What decisions go by.
+    Facts = 1,
+    Sightings = 2,
+}
+
 impl Lock {
     fn number(self) -> i32 {
         match self {
@@ -46,7 +54,8 @@ impl Lock {
     /// Postgres finishes without the replica, so a replica that freezes cannot be holding the lock.
     pub(super) fn around(self, statements: &str) -> String {
         let settings = "SET LOCAL lock_timeout = '7s'; SET LOCAL jit = off; SET LOCAL work_mem = '64MB'";
-        format!("{settings}; {}; {statements}", self.waiting_sql())
+        // Citus could pass the whole message on to its workers with each of them.
+        format!("SET LOCAL citus.propagate_set_commands = 'none'; {settings}; {}; {statements}", self.waiting_sql())
     }
 
     /// A condition that is true while someone holds the lock. Unlike trying it, this disturbs nobody.
@@ -66,18 +75,17 @@ impl Database {
 
     /// A transaction that has a lock for each of `names`, and finds rows by their keys with plans that are made once.
     /// Names share a bounded number of locks, which are taken in one order, so two such never deadlock.
-    pub async fn keyed_transaction<'a>(&self, names: impl Iterator<Item = &'a [u8]>) -> Result<Transaction> {
-        let number = |name| {
+    pub async fn keyed_transaction(&self, keys: Keys, names: impl Iterator<Item: AsRef<[u8]>>) -> Result<Transaction> {
+        let number = |name: &[u8]| {
             let mut checksum = flate2::Crc::new();
             checksum.update(name);
             checksum.sum() % LOCKS_FOR_NAMES
         };
-        let numbers = names.map(number).sorted().dedup().join(",");
-        let first = format!(
-            "SET LOCAL enable_seqscan = off; SET LOCAL plan_cache_mode = force_generic_plan;
-             SELECT count(pg_advisory_xact_lock({NAMESPACE} + 1, number)) FROM unnest('{{{numbers}}}'::int[]) number"
-        );
-        self.transaction_with(&first).await
+        let (space, numbers) =
+            (NAMESPACE + keys as i32, names.map(|it| number(it.as_ref())).sorted().dedup().join(","));
+        let locks =
+            format!("SELECT count(pg_advisory_xact_lock({space}, number)) FROM unnest('{{{numbers}}}'::int[]) number");
+        self.transaction_by_key_with(&locks).await
     }
 }
 

@@ -6,10 +6,10 @@ use diesel_async::RunQueryDsl;
 
 use super::{
     Connection, Result,
-    paging::{Keyed, Period, Seek, Slice, TimeAndId},
-    partitions::{MOST_DAYS_A_STATEMENT, start_of},
+    paging::{Filter, Keyed, Period, Seek, Slice, TimeAndId},
+    partitions::{MOST_DAYS_A_STATEMENT, end_of, start_of},
     record::Reported,
-    rollups::Rollup,
+    rollups::{Range, Rollup, bounds},
     statement::Statement,
     unnest::Unnest,
 };
@@ -60,7 +60,7 @@ pub async fn insert<W: Written>(connection: &mut Connection, rows: &[&W], resend
 
 pub trait Log: Reported + Send + Sync + Sized + 'static {
     const SUMS: &Rollup;
-    type Filter: Sync;
+    type Filter: Filter + Sync;
 
     /// The newest rows of `period` behind the cursor, one more than the limit.
     fn newest(
@@ -90,14 +90,37 @@ pub async fn list<L: Log>(
     let behind_cursor = page.after.as_ref().map(|(time, _)| **time + TimeDelta::microseconds(1));
     period.until = period.until.into_iter().chain(behind_cursor).min();
     let mut days = L::SUMS.log.days(connection, period).await?;
-    let (mut rows, mut stride) = (Vec::new(), 2);
+    let (terms, mut rows, mut stride) = (filter.terms(), Vec::new(), 2);
     while !days.is_empty() && rows.len() <= page.limit {
-        let stretch = days.split_off(days.len().saturating_sub(stride));
-        let since = period.since.max(stretch.first().copied().map(start_of));
-        let rest = Seek { after: page.after.clone(), limit: page.limit - rows.len() };
-        rows.extend(L::newest(connection, filter, Period { since, ..period }, &rest).await?);
-        period.until = since;
+        let days = days.split_off(days.len().saturating_sub(stride));
+        let stretches = match L::SUMS.is_indexed(&terms) {
+            true => vec![(start_of(days[0]), end_of(days[days.len() - 1]))],
+            false => L::SUMS.stretches_with(connection, &terms, &days).await?,
+        };
+        let (since, until) = bounds(period);
+        let stretches = stretches.into_iter().map(|it| (it.0.max(since), it.1.min(until))).filter(|it| it.0 < it.1);
+        fill(connection, filter, stretches.collect(), page, &mut rows).await?;
         stride = (stride * 8).min(MOST_DAYS_A_STATEMENT);
     }
     Ok(Slice::of(rows, page.limit))
+}
+
+/// Adds rows from the last of `stretches` backwards. While it finds none, it reads ever more stretches at once.
+async fn fill<L: Log>(
+    connection: &mut Connection,
+    filter: &L::Filter,
+    mut stretches: Vec<Range>,
+    page: &Seek<TimeAndId>,
+    rows: &mut Vec<L>,
+) -> Result<()> {
+    let mut at_once = 1;
+    while !stretches.is_empty() && rows.len() <= page.limit {
+        let read = stretches.split_off(stretches.len().saturating_sub(at_once));
+        let period = Period { since: read.first().map(|it| it.0), until: read.last().map(|it| it.1) };
+        let rest = Seek { after: page.after.clone(), limit: page.limit - rows.len() };
+        let found = L::newest(connection, filter, period, &rest).await?;
+        at_once = if found.is_empty() { 2 * at_once } else { 1 };
+        rows.extend(found);
+    }
+    Ok(())
 }

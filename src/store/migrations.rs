@@ -11,6 +11,7 @@ use super::{
     Connection, Database, Result, StoreError,
     calls::CALL_SUMS,
     connection::Connector,
+    distribution,
     events::EVENT_SUMS,
     locks::{Lease, Lock},
     statement::statement,
@@ -49,6 +50,12 @@ pub async fn upgrade(connector: &Arc<Connector>, rebuilds_reports: bool) -> anyh
         Ok(applied)
     };
     Lease::wait_for(&database, Lock::Migrations).await?.hold(upgrading).await
+}
+
+/// Spreads an upgraded database over Citus's workers, and says how many tables that moved.
+pub async fn distribute(connector: &Arc<Connector>) -> anyhow::Result<usize> {
+    let database = Database::pool(connector, 2, LONGEST_STEP);
+    Lease::wait_for(&database, Lock::Migrations).await?.hold(distribution::distribute(&database)).await
 }
 
 async fn apply_pending(database: &Database) -> anyhow::Result<usize> {

@@ -11,6 +11,7 @@ pub mod cluster;
 mod columns;
 pub mod connection;
 pub mod content;
+pub mod distribution;
 pub mod encryption;
 mod error;
 pub mod events;

@@ -100,6 +100,13 @@ macro_rules! seek {
 }
 pub(super) use seek;
 
+/// A column, and the value that it must have, as text.
+pub type Term = (&'static str, String);
+
+pub trait Filter {
+    fn terms(&self) -> Vec<Term>;
+}
+
 /// Declares the query parameters that filter a table's list, each by equality.
 macro_rules! filter {
     ($name:ident for $table:ident { $($field:ident $(in $column:ident)?: $type:ty),+ $(,)? }) => {
@@ -108,6 +115,13 @@ macro_rules! filter {
         #[into_params(parameter_in = Query)]
         pub struct $name {
             $(pub $field: Option<$type>),+
+        }
+
+        impl $crate::store::paging::Filter for $name {
+            fn terms(&self) -> Vec<$crate::store::paging::Term> {
+                let terms = [$(([$(stringify!($column),)? stringify!($field)][0], self.$field.as_ref().map(ToString::to_string))),+];
+                terms.into_iter().filter_map(|(column, value)| Some((column, value?))).collect()
+            }
         }
 
         impl $name {

@@ -83,19 +83,17 @@ impl RunState {
 /// Those of the runs that have a record or a trail.
 pub async fn states(connection: &mut Connection, runs: Vec<&Name>) -> Result<Vec<RunState>> {
     let states = statement(
-        "SELECT wanted.run, coalesce(r.app, t.app), CASE WHEN r.app IS NULL THEN t.actor ELSE r.actor END,
+        "SELECT coalesce(r.id, t.run), coalesce(r.app, t.app), CASE WHEN r.app IS NULL THEN t.actor ELSE r.actor END,
                 r.ended_at IS NOT NULL, coalesce(t.tools, '{}')
-         FROM unnest($1) wanted (run)
-         LEFT JOIN LATERAL (SELECT app, actor, ended_at FROM runs WHERE id = wanted.run OFFSET 0) r ON true
-         LEFT JOIN LATERAL (SELECT app, actor, tools FROM trails WHERE run = wanted.run OFFSET 0) t ON true
-         WHERE coalesce(r.app, t.app) IS NOT NULL",
+         FROM (SELECT id, app, actor, ended_at FROM runs WHERE id = ANY ($1)) r
+         FULL JOIN (SELECT run, app, actor, tools FROM trails WHERE run = ANY ($1)) t ON t.run = r.id",
     );
     Ok(states.bind(runs).prepared().rows::<(Text, Text, Nullable<Text>, Bool, Jsonb)>().load(connection).await?)
 }
 
 /// The caller's transaction holds the locks of the runs, whose `states` have noted the decisions.
 pub async fn append(connection: &mut Connection, decisions: &[&RunDecision], states: &[&RunState]) -> Result<()> {
-    let entries = RunDecision::unnest(decisions.iter().copied()).insert_into("trail_entries", "ORDER BY place");
+    let entries = RunDecision::unnest(decisions.iter().copied()).insert_into("trail_entries", "");
     let now = super::record::now();
     let heads = unnest!(states, |it| { run: &it.run, app: &it.app, actor: it.actor.as_ref(), last_at: now, tools: &it.allowed });
     let heads = heads

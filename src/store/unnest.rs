@@ -37,9 +37,10 @@ impl<'a> Unnest<'a> {
 
     /// `sql` may begin with further common tables. `batch` also has each row's `place`, from 1.
     pub fn then(self, sql: &str) -> Statement<'a> {
-        let (columns, arrays) = (self.columns.join(", "), (1..=self.columns.len()).map(|n| format!("${n}")).join(", "));
+        let (columns, arrays) =
+            (self.columns.join(", "), (1..=self.columns.len()).map(|n| format!("unnest(${n})")).join(", "));
         self.arrays.with_sql(format!(
-            "WITH batch ({columns}, place) AS (SELECT * FROM unnest({arrays}) WITH ORDINALITY) {sql}"
+            "WITH batch ({columns}, place) AS MATERIALIZED (SELECT {arrays}, generate_series(1, cardinality($1))) {sql}"
         ))
     }
 }

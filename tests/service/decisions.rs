@@ -44,7 +44,7 @@ fn a_decision_whose_events_cannot_be_committed_is_no_answer() {
     let refuse_with = |state: &str| {
         server.database.execute(&format!(
             "CREATE OR REPLACE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE SQLSTATE '{state}'; END $$;
-             CREATE OR REPLACE TRIGGER refuse BEFORE INSERT ON events EXECUTE FUNCTION refuse()"
+             CREATE OR REPLACE TRIGGER refuse BEFORE INSERT ON events_backlog EXECUTE FUNCTION refuse()"
         ));
         server.post("/v1/decisions/tool-call", json!({"configuration": "outside", "tool": "logs"}))
     };

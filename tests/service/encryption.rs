@@ -7,7 +7,7 @@ use std::{
 use llmgov::store::encryption::CONTENT_COLUMNS;
 
 use crate::{
-    erasure::{add_approvers, approval, data_of, publishing, waiting},
+    erasure::{add_approvers, approval, data_of, publishing},
     support::*,
 };
 
@@ -174,9 +174,9 @@ fn a_killed_rotation_loses_nothing_and_the_next_finishes_it() {
     let before = everything(&server);
 
     let mut blocker = database.connect();
-    blocker.batch_execute("BEGIN; SELECT FROM messages WHERE conversation_id = 'old' FOR UPDATE").unwrap();
+    blocker.batch_execute("BEGIN; UPDATE messages SET role = role WHERE conversation_id = 'old'").unwrap();
     let mut rotating = rotation(database, &[&new, &old]).stdout(Stdio::null()).spawn().unwrap();
-    eventually("it was in its third page", || waiting(&server) > 0);
+    eventually("it was in its third page", || server.database.waiting() > 0);
     rotating.kill().unwrap();
     rotating.wait().unwrap();
     drop(blocker);
@@ -228,9 +228,9 @@ fn a_key_that_is_written_with_during_a_rotation_stays_needed() {
     let behind = start(&database, &[&old, &new]);
     write_everywhere(&behind, "r");
     let mut blocker = database.connect();
-    blocker.batch_execute("BEGIN; SELECT FROM skill_audit FOR UPDATE").unwrap();
+    blocker.batch_execute("BEGIN; UPDATE skill_audit SET skill = skill").unwrap();
     let rotating = rotation(&database, &[&new, &old]).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-    eventually("it was past the messages", || waiting(&behind) > 0);
+    eventually("it was past the messages", || behind.database.waiting() > 0);
     behind.post("/v1/conversations/late/messages", json!({"role": "user", "content": "late"})).ok();
     drop(blocker);
     assert!(refusal(rotating.wait_with_output()).contains("a replica still writes with the key"));
@@ -239,7 +239,7 @@ fn a_key_that_is_written_with_during_a_rotation_stays_needed() {
 
 #[test]
 fn content_of_format_1_stays_readable_and_a_rotation_encrypts_it() {
-    let (key, database) = (new_key(), Database::create());
+    let (key, database) = (new_key(), Database::empty());
     database.execute(include_str!("../formats/1.sql"));
     let server = start(&database, &[&key]);
     let paths = [

@@ -155,7 +155,7 @@ fn an_erasure_whose_rows_a_purge_takes_first_goes_on_to_the_rest() {
     purge.batch_execute(&format!("BEGIN; DELETE FROM calls WHERE occurred_at < '{noon}'")).unwrap();
     thread::scope(|threads| {
         let erasing = threads.spawn(|| server.delete(&data_of("someone")).ok());
-        eventually("the erasure waited for the purge", || waiting(&server) > 0);
+        eventually("the erasure waited for the purge", || server.database.waiting() > 0);
         purge.batch_execute("COMMIT").unwrap();
         assert_eq!(erasing.join().unwrap()["deleted"]["telemetry"], 1);
     });
@@ -181,9 +181,4 @@ fn nothing_is_left_after_a_200_beside_a_purge_and_a_second_erasure() {
         });
     }
     assert_eq!(server.get("/v1/telemetry/summary?since=100d").ok()["items"], json!([]));
-}
-
-/// How many statements wait for a lock.
-pub fn waiting(server: &Server) -> i64 {
-    server.database.count("pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'")
 }

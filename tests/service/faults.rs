@@ -83,7 +83,7 @@ fn a_killed_server_loses_no_acknowledged_row() {
 fn without_postgres_callers_get_503_and_the_server_recovers_by_itself() {
     let directory = scratch();
     let cluster = Cluster::serve(directory.path()).unwrap();
-    let server = Server::on(&Database { url: cluster.url() }, "");
+    let server = Server::on(&Database::at(&cluster.url()), "");
     server.put("/v1/catalogue", catalogue()).ok();
     let signal_postgres = |signal| {
         let postmaster = std::fs::read_to_string(directory.path().join("postgres/postmaster.pid"))

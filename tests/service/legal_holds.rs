@@ -1,7 +1,7 @@
 use std::thread;
 
 use crate::{
-    erasure::{add_approvers, approval, data_of, publishing, waiting},
+    erasure::{add_approvers, approval, data_of, publishing},
     support::*,
 };
 
@@ -146,15 +146,15 @@ fn place_during(work: impl Fn(&Server) -> Reply + Sync) -> (Reply, [i64; 2]) {
         stored().map(|table| server.database.count(&format!("{table} t WHERE t::text LIKE '%someone%'"))).sum::<i64>()
     };
     let mut blocker = server.database.connect();
-    blocker.batch_execute("BEGIN; SELECT FROM messages FOR UPDATE").unwrap();
+    blocker.batch_execute("BEGIN; UPDATE messages SET role = role").unwrap();
     thread::scope(|threads| {
         let (before, working) = (later_rows(), threads.spawn(|| work(&server)));
-        eventually("the work was under way", || waiting(&server) == 1);
+        eventually("the work was under way", || server.database.waiting() == 1);
         let placing = threads.spawn(|| {
             hold(&replica, "h", json!({"actor": "someone"})).ok();
             server.database.count("conversations")
         });
-        eventually("the hold waited for the batch", || waiting(&server) == 2);
+        eventually("the hold waited for the batch", || server.database.waiting() == 2);
         drop(blocker);
         assert_eq!(placing.join().unwrap(), 0, "the batch that was under way ends before the 200");
         (working.join().unwrap(), [before, later_rows()])
@@ -178,7 +178,7 @@ fn a_batch_that_waited_for_a_hold_sees_it() {
     placer.batch_execute("BEGIN; LOCK TABLE conversations IN SHARE MODE").unwrap();
     thread::scope(|threads| {
         let purging = threads.spawn(|| server.post(PURGE, "").ok());
-        eventually("the batch waited", || waiting(&server) == 1);
+        eventually("the batch waited", || server.database.waiting() == 1);
         hold(&server, "h", json!({"conversation": "c"})).ok();
         drop(placer);
         assert_has(&purging.join().unwrap()["categories"][0], json!({"deleted": 0, "keptByHolds": 1}));

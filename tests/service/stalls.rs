@@ -26,8 +26,7 @@ fn a_paused_replica_loses_its_locks_to_the_others() {
         let send = json!({"configuration": "inside", "operation": "chat", "actor": "editor"});
         threads.spawn(|| paused.try_send("PUT", "/v1/users/other", &[], "{}"));
         threads.spawn(|| paused.try_send("POST", "/v1/decisions/send", &[], { send }.to_string()));
-        let waiting = "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
-        eventually("it was within both transactions", || healthy.database.count(waiting) >= 2);
+        eventually("it was within both transactions", || healthy.database.waiting() >= 2);
         paused.signal(Signal::SIGSTOP);
         drop(blocker);
 
@@ -60,9 +59,11 @@ fn refuse_inserts(database: &Database, state: &str, tables: &[&str]) {
     database.execute(&format!(
         "CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE SQLSTATE '{state}'; END $$"
     ));
+    let mut client = database.connect();
+    client.batch_execute("SET citus.enable_unsafe_triggers = on").unwrap();
     for table in tables {
-        database
-            .execute(&format!("CREATE TRIGGER refuse BEFORE INSERT ON {table} FOR EACH ROW EXECUTE FUNCTION refuse()"));
+        let trigger = format!("CREATE TRIGGER refuse BEFORE INSERT ON {table} FOR EACH ROW EXECUTE FUNCTION refuse()");
+        client.batch_execute(&trigger).unwrap();
     }
 }
 

@@ -6,7 +6,7 @@ use crate::support::*;
 
 /// A server that runs a private cluster in `directory`, and has no token but its own.
 pub fn private(directory: &std::path::Path, options: &[&str]) -> Server {
-    Server::custom(&Database { url: String::new() }, "", |command| {
+    Server::custom(&Database::at(""), "", |command| {
         command.arg("--data-dir").arg(directory).args(options).env_remove("LLMGOV_ADMIN_TOKEN")
     })
 }
@@ -63,7 +63,7 @@ fn other_commands_never_create_a_cluster() {
 
 #[test]
 fn replicas_that_start_together_migrate_and_load_the_demo_once() {
-    let database = Database::create();
+    let database = Database::empty();
     let servers = std::thread::scope(|threads| {
         [(); 3]
             .map(|()| threads.spawn(|| Server::custom(&database, "", |command| command.arg("--demo"))))

@@ -12,7 +12,7 @@ fn recorded(format: &str, extension: &str) -> String {
 }
 
 fn restored(format: &str) -> Database {
-    let database = Database::create();
+    let database = Database::empty();
     database.execute(&recorded(format, "sql"));
     database
 }
@@ -70,12 +70,11 @@ fn an_upgrade_that_is_killed_goes_on_where_it_stopped() {
         let mut blocker = database.connect();
         blocker.batch_execute(&format!("BEGIN; {lock}")).unwrap();
         let mut upgrade = migrate(&database).stderr(Stdio::piped()).spawn().unwrap();
-        let waiting = "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
-        eventually("the upgrade waited", || database.count(waiting) == 1);
+        eventually("the upgrade waited", || database.waiting() == 1);
         upgrade.kill().unwrap();
         assert!(String::from_utf8(upgrade.wait_with_output().unwrap().stderr).unwrap().contains(progress));
         drop(blocker);
-        eventually("its connections had ended", || database.count(waiting) == 0);
+        eventually("its connections had ended", || database.waiting() == 0);
     }
     assert_answers_as_recorded(&Server::on(&database, "privacy.level = full"), "1");
 }

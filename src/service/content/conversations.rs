@@ -1,33 +1,27 @@
-//! Conversations. Each belongs to the app that started it.
+//! Reads and deletes conversations. Each belongs to the app that started it.
 
 use itertools::Itertools;
 
-use super::filtering::{IngestedContent, weight};
 use crate::{
-    policy::{
-        callers::Permission,
-        privacy::{AppliedLevel, Filter, Levels},
-        values::Name,
-        vocabulary::PrivacyLevel,
-    },
-    service::{Caller, Error, Result, Service, auditing::about_each, batch::Batch, callers::Owner},
+    policy::{callers::Permission, values::Name},
+    service::{Caller, Error, Result, Service, auditing::about_each, callers::Owner},
     store::{
         Connection,
         audit::{self, AuditAction, TargetKind},
-        content::{
-            Cleared,
-            conversations::{self, Conversation, Message, MessageReport},
-        },
+        content::conversations::{self, Conversation, Message},
         paging::{Seek, Slice, TimeAndId, TimeAndSequence},
     },
 };
 
-/// A caller who acts for one person owns only the conversations that name them.
-async fn is_own(connection: &mut Connection, caller: &Caller, id: &Name, conversation: &Conversation) -> Result<bool> {
+/// A caller who acts for one person owns only the conversations that name them, or have no messages yet.
+pub(super) async fn is_own(
+    connection: &mut Connection,
+    caller: &Caller,
+    conversation: &Conversation,
+    is_empty: bool,
+) -> Result<bool> {
     let actor = match caller.bound_actor() {
-        Some(actor) if conversation.message_count == 0 || conversations::names(connection, id, actor).await? => {
-            Some(actor)
-        }
+        Some(actor) if is_empty || conversations::names(connection, &conversation.id, actor).await? => Some(actor),
         _ => None,
     };
     Ok(caller.owns(Owner { app: &conversation.app, actor }))
@@ -36,43 +30,13 @@ async fn is_own(connection: &mut Connection, caller: &Caller, id: &Name, convers
 /// Says whether it is the caller's own.
 async fn reach(connection: &mut Connection, caller: &Caller, id: &Name, found: Option<Conversation>) -> Result<bool> {
     match found {
-        Some(conversation) if is_own(connection, caller, id, &conversation).await? => Ok(true),
+        Some(it) if is_own(connection, caller, &it, it.message_count == 0).await? => Ok(true),
         Some(_) if caller.may(Permission::Content) => Ok(false),
         _ => Err(Error::NotFound("conversation", id.clone())),
     }
 }
 
 impl Service {
-    pub async fn append_messages(
-        &self,
-        caller: &Caller,
-        id: &Name,
-        mut batch: Batch<MessageReport>,
-    ) -> Result<IngestedContent> {
-        batch.bind(|message| caller.bind_actor(&mut message.actor))?;
-        let ((messages, answer), level) = (batch.open(), AppliedLevel::new(Levels::LOOSEST));
-        let Some(times) = messages.iter().map(|message| *message.occurred_at).minmax().into_option() else {
-            return Ok(IngestedContent { batch: answer, level });
-        };
-        let keep = |mut record: MessageReport| Cleared {
-            content: Filter::CONVERSATION.apply(record.content.take()),
-            record,
-            level: PrivacyLevel::Full,
-        };
-        let rows = Vec::from_iter(messages.into_iter().map(keep));
-        let _turn = self.conversation_writes.turn(id).await?;
-        let mut transaction = self.content.transaction().await?;
-        let sealer = self.keys.sealer(&mut transaction).await?;
-        let conversation = conversations::open(&mut transaction, id, &caller.app, times).await?;
-        if !caller.may(Permission::Content) && !is_own(&mut transaction, caller, id, &conversation).await? {
-            return Err(Error::Taken(format!("A different conversation has the id `{id}`.")));
-        }
-        transaction.carried(weight(&rows));
-        let accepted = conversations::append(&mut transaction, &sealer, id, &rows).await?;
-        transaction.commit().await?;
-        Ok(IngestedContent { batch: answer.with_accepted(accepted), level })
-    }
-
     pub async fn messages(&self, caller: &Caller, id: &Name, page: &Seek<TimeAndSequence>) -> Result<Slice<Message>> {
         // One snapshot, or the id could pass to another app between the check and the reading.
         let mut snapshot = self.database.ordered_snapshot().await?;
@@ -92,7 +56,7 @@ impl Service {
     }
 
     pub async fn delete_conversation(&self, caller: &Caller, id: &Name) -> Result<()> {
-        let _turn = self.conversation_writes.turn(id).await?;
+        let _turn = self.conversation_writes.queues.turn(id).await?;
         let mut transaction = self.reports.transaction().await?;
         let found = conversations::lock(&mut transaction, id).await?;
         reach(&mut transaction, caller, id, found).await?;

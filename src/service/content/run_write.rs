@@ -1,12 +1,13 @@
-//! A locked run in the middle of a write. The providers that the write names join it first.
+//! Locked runs, and a write to one of them. The providers that the write names join it first.
 
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
+use foldhash::HashMap;
 
 use super::{
     filtering::{cleared, filtered},
-    run_reads::{RunSummary, catalogue_levels},
+    run_reads::{RunSummary, catalogue_levels, reach},
 };
 use crate::{
     policy::{
@@ -16,7 +17,7 @@ use crate::{
         values::Name,
         vocabulary::PrivacyLevel,
     },
-    service::Result,
+    service::{Caller, Error, Result, Service},
     store::{
         Transaction,
         connection::keep_alive,
@@ -28,48 +29,88 @@ use crate::{
     },
 };
 
-pub struct RunWrite {
+/// The transaction holds the runs' locks, so no other write can put content back while one here tightens it.
+pub struct LockedRuns {
     pub transaction: Transaction,
     pub sealer: Sealer,
     pub policy: Arc<Policy>,
-    pub run: RunFacts,
-    /// What keeps the run's own level from being read.
-    unreadable: Option<UnknownRecord>,
-    applied: AppliedLevel,
+    runs: HashMap<Name, RunFacts>,
 }
 
-impl RunWrite {
-    /// The transaction holds the run's lock, so no other write can put content back while this one tightens it.
-    pub async fn begin(
-        mut transaction: Transaction,
-        sealer: Sealer,
-        policy: Arc<Policy>,
-        mut run: RunFacts,
-        named: &[Name],
-    ) -> Result<Self> {
-        let mut joining = Levels::LOOSEST;
-        for provider in named {
-            if let (false, Ok(levels)) = (run.providers.contains(provider), policy.provider_levels(provider)) {
-                run.providers.push(provider.clone());
-                joining = joining.and(levels);
-            }
-        }
-        // By the newcomers' own levels alone: an edit of the settings or the catalogue governs only later writes.
-        if joining.level() < PrivacyLevel::Full {
-            refilter(&mut transaction, &sealer, &run, joining).await?;
-        }
-        let levels = catalogue_levels(&policy, &run);
-        run.tighten(joining.and(levels.as_ref().copied().unwrap_or(policy.global_levels())));
-        Ok(Self {
-            transaction,
-            sealer,
-            policy,
-            applied: AppliedLevel::new(run.levels()),
-            run,
-            unreadable: levels.err(),
-        })
+impl LockedRuns {
+    pub async fn new(service: &Service, mut transaction: Transaction, ids: Vec<&Name>) -> Result<Self> {
+        let sealer = service.keys.sealer(&mut transaction).await?;
+        let runs = runs::lock(&mut transaction, ids).await?.into_iter().map(|run| (run.id.clone(), run)).collect();
+        let policy = service.current_policy(&mut transaction).await?;
+        Ok(Self { transaction, sealer, policy, runs })
     }
 
+    /// The run with the id of `draft`, and whether it is new.
+    pub async fn start(&mut self, draft: &RunFacts) -> Result<(Option<&RunFacts>, bool)> {
+        let is_new = runs::insert(&mut self.transaction, draft).await?;
+        let run =
+            if is_new { Some(draft.clone()) } else { runs::lock(&mut self.transaction, vec![&draft.id]).await?.pop() };
+        self.runs.extend(run.map(|run| (run.id.clone(), run)));
+        Ok((self.runs.get(&draft.id), is_new))
+    }
+
+    /// Whether a write that names these providers has to go through all that the run has stored.
+    pub fn would_filter_again(&self, id: &Name, named: &[Name]) -> bool {
+        self.runs.get(id).is_some_and(|run| newcomers(&self.policy, run, named).1.level() < PrivacyLevel::Full)
+    }
+
+    /// `named` has no provider twice.
+    pub async fn write(&mut self, caller: &Caller, id: &Name, named: &[Name]) -> Result<RunWrite<'_>> {
+        reach(caller, id, self.runs.get(id))?;
+        let must_filter = self.would_filter_again(id, named);
+        let Self { transaction, sealer, policy, runs } = self;
+        let run = runs.get_mut(id).ok_or_else(|| Error::NotFound("run", id.clone()))?;
+        let (providers, joining) = newcomers(policy, run, named);
+        run.providers.extend(providers);
+        // By the newcomers' own levels alone: an edit of the settings or the catalogue governs only later writes.
+        if must_filter {
+            refilter(transaction, sealer, run, joining).await?;
+        }
+        let levels = catalogue_levels(policy, run);
+        run.tighten(joining.and(levels.as_ref().copied().unwrap_or(policy.global_levels())));
+        let applied = AppliedLevel::new(run.levels());
+        Ok(RunWrite { transaction, sealer, policy, run, applied, unreadable: levels.err() })
+    }
+
+    pub fn note_activity(&mut self, id: &Name, time: DateTime<Utc>) {
+        self.runs.get_mut(id).into_iter().for_each(|run| run.note_activity(time));
+    }
+
+    /// Also after a write that is refused: the providers that it named have taken part all the same.
+    pub async fn commit(mut self) -> Result<()> {
+        runs::update(&mut self.transaction, &Vec::from_iter(self.runs.values())).await?;
+        Ok(self.transaction.commit().await?)
+    }
+}
+
+/// The known providers among `named` that are new to the run, and the strictest of their levels.
+fn newcomers(policy: &Policy, run: &RunFacts, named: &[Name]) -> (Vec<Name>, Levels) {
+    let (mut providers, mut joining) = (Vec::new(), Levels::LOOSEST);
+    for provider in named.iter().filter(|provider| !run.providers.contains(provider)) {
+        if let Ok(levels) = policy.provider_levels(provider) {
+            providers.push(provider.clone());
+            joining = joining.and(levels);
+        }
+    }
+    (providers, joining)
+}
+
+pub struct RunWrite<'a> {
+    pub transaction: &'a mut Transaction,
+    pub sealer: &'a Sealer,
+    pub policy: &'a Policy,
+    pub run: &'a mut RunFacts,
+    pub applied: AppliedLevel,
+    /// What keeps the run's own level from being read.
+    unreadable: Option<UnknownRecord>,
+}
+
+impl RunWrite<'_> {
     /// The levels for content that came from or went to `provider`.
     pub fn levels_for(&mut self, provider: Option<&Name>) -> Levels {
         let unknown_provider = provider.and_then(|id| self.policy.provider_levels(id).err());
@@ -84,17 +125,8 @@ impl RunWrite {
         (provider.is_none() && reach.providers.len() > 1).then(|| Fault::at_field("provider", message))
     }
 
-    /// A run never ends before its latest activity, or a purge could take what was written today.
-    pub fn note_activity(&mut self, time: DateTime<Utc>) {
-        self.run.last_activity_at = self.run.last_activity_at.max(time);
-        self.run.ended_at = self.run.status.has_ended().then_some(self.run.last_activity_at);
-    }
-
-    /// Also for a write that is refused: the providers that it named have taken part all the same.
-    pub async fn commit(mut self) -> Result<RunSummary> {
-        runs::update(&mut self.transaction, &self.run).await?;
-        self.transaction.commit().await?;
-        Ok(RunSummary { facts: self.run, level: self.applied })
+    pub fn summary(self) -> RunSummary {
+        RunSummary { facts: self.run.clone(), level: self.applied }
     }
 }
 

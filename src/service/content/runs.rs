@@ -1,15 +1,14 @@
-//! Starts runs, patches them, and adds their events.
+//! Starts runs, and patches them.
 
-use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OwnedMutexGuard;
 use utoipa::ToSchema;
 use validator::Validate;
 
 use super::{
-    filtering::{IngestedContent, cleared, filtered, weight},
-    run_reads::{RunSummary, reach},
-    run_write::RunWrite,
+    filtering::filtered,
+    run_reads::RunSummary,
+    run_write::{LockedRuns, RunWrite},
 };
 use crate::{
     policy::{
@@ -18,13 +17,10 @@ use crate::{
         values::Name,
         vocabulary::PrivacyLevel,
     },
-    service::{Caller, Error, Preconditions, Result, Service, batch::Batch},
+    service::{Caller, Error, Preconditions, Result, Service},
     store::{
         connection::keep_alive,
-        content::{
-            run_events::{self, RunEventKind, RunEventReport},
-            runs::{self, RunFacts, RunStatus},
-        },
+        content::runs::{self, RunFacts, RunStatus},
         record::OccurredAt,
         trails,
     },
@@ -85,10 +81,9 @@ impl Service {
         caller.check_configuration(&new.configuration)?;
         caller.bind_actor(&mut new.actor)?;
         let id = new.id.unwrap_or_else(|| uuid::Uuid::now_v7().into());
-        let _turn = self.run_writes.turn(&id).await?;
-        let mut transaction = self.content.transaction().await?;
-        let sealer = self.keys.sealer(&mut transaction).await?;
-        let policy = self.current_policy(&mut transaction).await?;
+        let _turn = self.run_writes.queues.turn(&id).await?;
+        let mut runs = LockedRuns::new(self, self.content.transaction_by_key().await?, Vec::new()).await?;
+        let policy = runs.policy.clone();
         let configuration = policy.catalogue.configuration(&new.configuration).ok();
         let draft = RunFacts {
             id: id.clone(),
@@ -109,37 +104,34 @@ impl Service {
             patched_at: None,
         };
         let taken = || Error::Taken(format!("A different run has the id `{id}`."));
-        if trails::states(&mut transaction, vec![&id]).await?.iter().any(|state| !caller.reaches(state.into())) {
+        if trails::states(&mut runs.transaction, vec![&id]).await?.iter().any(|state| !caller.reaches(state.into())) {
             return Err(taken());
         }
-        let is_new = runs::insert(&mut transaction, &draft).await?;
         let is_same = |run: &RunFacts| {
             (&run.configuration, &run.task, &run.actor, run.queued)
                 == (&draft.configuration, &draft.task, &draft.actor, draft.queued)
         };
-        let run = runs::lock(&mut transaction, &id).await?.filter(|run| is_same(run) && caller.reaches(run.into()));
-        let run = run.ok_or_else(taken)?;
-        let mut write = RunWrite::begin(transaction, sealer, policy, run, new.provider.as_slice()).await?;
+        let (run, is_new) = runs.start(&draft).await?;
+        run.filter(|&run| is_same(run) && caller.reaches(run.into())).ok_or_else(taken)?;
+        let mut write = runs.write(caller, &id, new.provider.as_slice()).await?;
         write.levels_for(new.provider.as_ref());
-        Ok((is_new, RunReceipt { run: write.commit().await?, applied: true, answer_stored: None }))
+        let receipt = RunReceipt { run: write.summary(), applied: true, answer_stored: None };
+        runs.commit().await.map(|()| (is_new, receipt))
     }
 
-    async fn begin_write(&self, caller: &Caller, id: &Name, named: &[Name]) -> Result<(OwnedMutexGuard<()>, RunWrite)> {
-        let turn = self.run_writes.turn(id).await?;
-        let mut transaction = self.content.transaction().await?;
-        let sealer = self.keys.sealer(&mut transaction).await?;
-        let run = reach(caller, id, runs::lock(&mut transaction, id).await?.as_ref())?.clone();
-        let policy = self.current_policy(&mut transaction).await?;
-        Ok((turn, RunWrite::begin(transaction, sealer, policy, run, named).await?))
+    async fn lock_run(&self, id: &Name) -> Result<(OwnedMutexGuard<()>, LockedRuns)> {
+        let turn = self.run_writes.queues.turn(id).await?;
+        Ok((turn, LockedRuns::new(self, self.content.transaction_by_key().await?, vec![id]).await?))
     }
 
     /// For the providers of records that could not be read.
     pub async fn let_join(&self, caller: &Caller, id: &Name, providers: &[Name]) -> Result<()> {
-        if !providers.is_empty() {
-            let (_turn, write) = self.begin_write(caller, id, providers).await?;
-            write.commit().await?;
+        if providers.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        let (_turn, mut runs) = self.lock_run(id).await?;
+        runs.write(caller, id, providers).await?;
+        runs.commit().await
     }
 
     pub async fn update_run(
@@ -149,7 +141,8 @@ impl Service {
         terms: &Preconditions,
         patch: RunPatch,
     ) -> Result<RunReceipt> {
-        let (_turn, mut write) = self.begin_write(caller, id, patch.provider.as_slice()).await?;
+        let (_turn, mut runs) = self.lock_run(id).await?;
+        let mut write = runs.write(caller, id, patch.provider.as_slice()).await?;
         let is_overtaken =
             patch.occurred_at.is_given() && write.run.patched_at.or(write.run.ended_at) > Some(*patch.occurred_at);
         let outcome = match terms.check(write.run.version, true) {
@@ -160,37 +153,14 @@ impl Service {
         if let Err(error @ Error::Store(_)) = outcome {
             return Err(error);
         }
-        Ok(RunReceipt { run: write.commit().await?, applied: !is_overtaken, answer_stored: outcome? })
-    }
-
-    pub async fn append_run_events(
-        &self,
-        caller: &Caller,
-        id: &Name,
-        mut batch: Batch<RunEventReport>,
-    ) -> Result<IngestedContent> {
-        let named = batch.records.iter().filter_map(|(_, event)| event.provider.clone()).unique().collect_vec();
-        let (_turn, mut write) = self.begin_write(caller, id, &named).await?;
-        let is_exchange = |event: &RunEventReport| matches!(event.kind, RunEventKind::Request | RunEventKind::Response);
-        let checked = (batch.check(|event| write.unnamed_provider(&event.provider).filter(|_| is_exchange(event))))
-            .and_then(|()| batch.bind(|event| caller.bind_actor(&mut event.actor)));
-        if let Err(refusal) = checked {
-            return write.commit().await.and(Err(refusal));
-        }
-        let (events, answer) = batch.open();
-        let judge =
-            |mut event: RunEventReport| (event.content.take(), write.levels_for(event.provider.as_ref()), event);
-        let judged = events.into_iter().map(judge).collect();
-        let rows = keep_alive(&mut write.transaction, cleared(judged)).await?;
-        write.transaction.carried(weight(&rows));
-        let times = run_events::insert(&mut write.transaction, &write.sealer, id, &rows).await?;
-        times.iter().for_each(|&time| write.note_activity(time));
-        Ok(IngestedContent { batch: answer.with_accepted(times.len()), level: write.commit().await?.level })
+        let run = write.summary();
+        runs.commit().await?;
+        Ok(RunReceipt { run, applied: !is_overtaken, answer_stored: outcome? })
     }
 }
 
 /// Says whether the patch's answer was stored. Whatever refuses the patch comes before its first change.
-async fn apply(write: &mut RunWrite, patch: RunPatch) -> Result<Option<bool>> {
+async fn apply(write: &mut RunWrite<'_>, patch: RunPatch) -> Result<Option<bool>> {
     let RunPatch { status, provider, answer, resume_state, occurred_at } = patch;
     let had_ended = write.run.status.has_ended();
     if had_ended && status.is_some_and(|status| status != write.run.status) {
@@ -204,7 +174,7 @@ async fn apply(write: &mut RunWrite, patch: RunPatch) -> Result<Option<bool>> {
     write.run.version += 1;
     write.run.patched_at = write.run.patched_at.max(Some(*occurred_at));
     if !had_ended || answer_stored.is_some() {
-        write.note_activity(*occurred_at);
+        write.run.note_activity(*occurred_at);
     }
     let state = match resume_state {
         _ if write.run.status.has_ended() => Filtered::default(),
@@ -212,20 +182,20 @@ async fn apply(write: &mut RunWrite, patch: RunPatch) -> Result<Option<bool>> {
         None => return Ok(answer_stored),
     };
     write.transaction.carried(state.json().map_or(0, str::len));
-    runs::set_resume_state(&mut write.transaction, &write.sealer, &write.run.id, &state).await?;
+    runs::set_resume_state(write.transaction, write.sealer, &write.run.id, &state).await?;
     Ok(answer_stored)
 }
 
-async fn store_answer(write: &mut RunWrite, provider: &Option<Name>, answer: Content) -> Result<bool> {
+async fn store_answer(write: &mut RunWrite<'_>, provider: &Option<Name>, answer: Content) -> Result<bool> {
     if let Some(fault) = write.unnamed_provider(provider) {
         return Err(fault.into());
     }
     let levels = write.levels_for(provider.as_ref());
     let (filter, id) = (write.policy.answer_filter(levels, write.run.queued), &write.run.id);
-    let (transaction, is_kept) = (&mut write.transaction, filter.treatment() != Treatment::Dropped);
+    let (transaction, is_kept) = (&mut *write.transaction, filter.treatment() != Treatment::Dropped);
     let answer = keep_alive(transaction, filtered(filter, Some(answer))).await?;
     transaction.carried(answer.json().map_or(0, str::len));
-    match runs::answer(transaction, &write.sealer, id).await? {
+    match runs::answer(transaction, write.sealer, id).await? {
         // An answer that is dropped takes no stored one with it.
         Some(_) if !is_kept => return Ok(false),
         Some(stored) if write.run.status.has_ended() && Some(stored.text()) != answer.json() => {
@@ -237,7 +207,7 @@ async fn store_answer(write: &mut RunWrite, provider: &Option<Name>, answer: Con
         }
         _ => {}
     }
-    runs::set_answer(transaction, &write.sealer, id, &answer).await?;
+    runs::set_answer(transaction, write.sealer, id, &answer).await?;
     write.run.answer_bytes = answer.original_bytes();
     Ok(is_kept)
 }

@@ -4,25 +4,25 @@
 use std::{sync::Arc, time::Duration};
 
 use itertools::Itertools;
-use tokio::sync::{Mutex, mpsc, oneshot};
+use tokio::sync::oneshot;
 
 use super::{
     effects::{Effects, Mode},
     facts::{Known, Needs},
 };
 use crate::{
-    service::{Error, Result, Service, Work},
+    service::{Error, Result, Service, Work, lobby::Lobby},
     store::{
         Connection, Database, StoreError, approvals,
         connection::{Connector, keep_alive},
-        ledger, log,
+        ledger,
+        locks::Keys,
+        log,
         record::now,
         trails,
     },
 };
 
-const MOST_WAITING: usize = 10_000;
-const MOST_A_TRANSACTION: usize = 256;
 const LONGEST_STATEMENT: Duration = Duration::from_secs(8);
 
 type Decide = Box<dyn FnOnce(&Known) -> Vec<Effects> + Send>;
@@ -30,19 +30,16 @@ type Decide = Box<dyn FnOnce(&Known) -> Vec<Effects> + Send>;
 struct Case {
     needs: Vec<Needs>,
     decide: Decide,
-    committed: oneshot::Sender<Result<(), Arc<StoreError>>>,
 }
 
 pub struct Docket {
     database: Database,
-    queue: mpsc::Sender<Case>,
-    waiting: Mutex<mpsc::Receiver<Case>>,
+    lobby: Lobby<Case, Result<(), Arc<StoreError>>>,
 }
 
 impl Docket {
     pub fn new(connector: &Arc<Connector>) -> Self {
-        let (queue, waiting) = mpsc::channel(MOST_WAITING);
-        Self { database: Database::prepared_pool(connector, 1, LONGEST_STATEMENT), queue, waiting: Mutex::new(waiting) }
+        Self { database: Database::prepared_pool(connector, 1, LONGEST_STATEMENT), lobby: Lobby::default() }
     }
 }
 
@@ -78,36 +75,31 @@ impl Service {
         needs: Vec<Needs>,
         decide: impl FnOnce(&Known) -> Result<(T, Vec<Effects>)> + Send + 'static,
     ) -> Result<T> {
-        let ((answering, answer), (committed, commit)) = (oneshot::channel(), oneshot::channel());
+        let (answering, answer) = oneshot::channel();
         let decide = Box::new(move |known: &Known| {
             let (answer, effects) =
                 decide(known).map_or_else(|error| (Err(error), Vec::new()), |(it, effects)| (Ok(it), effects));
             answering.send(answer).ok();
             effects
         });
-        self.docket.queue.try_send(Case { needs, decide, committed }).or(Err(Error::Overloaded))?;
-        commit.await.or(Err(Error::Overloaded))?.map_err(Error::Store)?;
+        self.docket.lobby.ask(Case { needs, decide }).await?.map_err(Error::Store)?;
         answer.await.or(Err(Error::Overloaded))?
     }
 
     /// Runs for as long as the service does.
     pub(in crate::service) async fn work_docket(self: Arc<Self>) {
-        let (mut waiting, mut cases) = (self.docket.waiting.lock().await, Vec::new());
-        while waiting.recv_many(&mut cases, MOST_A_TRANSACTION).await > 0 {
-            // A caller who has left must not use up an approval or a budget.
-            let present = cases.drain(..).filter(|case| !case.committed.is_closed());
-            let (needs, decides, replies): (Vec<_>, Vec<_>, Vec<_>) =
-                present.map(|it| (it.needs, it.decide, it.committed)).multiunzip();
-            // On a task of its own, so that a fault in one decision does not end this loop.
-            let outcome = tokio::spawn(self.clone().hear(needs.into_iter().flatten().collect(), decides)).await;
-            if let Ok(outcome) = outcome.map(|outcome| outcome.map_err(Arc::new)) {
-                replies.into_iter().for_each(|reply| drop(reply.send(outcome.clone())));
-            }
-        }
+        let answer = |cases: Vec<Case>| {
+            let (service, count) = (self.clone(), cases.len());
+            async move { vec![service.hear(cases).await.map_err(Arc::new); count] }
+        };
+        self.docket.lobby.serve(answer).await;
     }
 
-    async fn hear(self: Arc<Self>, needs: Vec<Needs>, decides: Vec<Decide>) -> Result<(), StoreError> {
-        let mut transaction = self.docket.database.keyed_transaction(needs.iter().flat_map(Needs::locks)).await?;
+    async fn hear(&self, cases: Vec<Case>) -> Result<(), StoreError> {
+        let (needs, decides): (Vec<_>, Vec<_>) = cases.into_iter().map(|it| (it.needs, it.decide)).unzip();
+        let needs = needs.into_iter().flatten().collect_vec();
+        let locks = needs.iter().flat_map(Needs::locks).collect_vec();
+        let mut transaction = self.docket.database.keyed_transaction(Keys::Facts, locks.into_iter()).await?;
         let zone = self.policy().settings.budget_time_zone;
         let mut known = Known::load(&mut transaction, &needs.iter().collect_vec(), zone, true).await?;
         if !known.balances.is_empty() {

@@ -14,6 +14,6 @@ mod watched;
 
 pub use pool::{Database, Pooled};
 pub use target::Target;
-pub(super) use transaction::BY_INDEX;
+pub(super) use transaction::{BY_HASH, BY_INDEX};
 pub use transaction::{Transaction, keep_alive};
 pub use watched::{Connection, Connector};

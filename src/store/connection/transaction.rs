@@ -13,11 +13,16 @@ use super::{Connection, Database, Pooled};
 use crate::store::Result;
 
 /// Set for each transaction, since a pooler keeps nothing for a session.
-const LIMITS: &str =
-    "SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL lock_timeout = '7s'; SET LOCAL jit = off";
+const IDLE_LIMIT: &str = "SET LOCAL idle_in_transaction_session_timeout = '5s'";
+const LIMITS: &str = "SET LOCAL lock_timeout = '7s'; SET LOCAL jit = off";
+/// Transactions may change several shards at the same time, and workers get the settings that follow.
+const ON_CITUS: &str =
+    "SET LOCAL citus.enable_deadlock_prevention = off; SET LOCAL citus.propagate_set_commands = 'local'";
 const READ_ONLY: &str = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY";
 pub(in crate::store) const BY_INDEX: &str =
     "SET LOCAL enable_sort = off; SET LOCAL enable_incremental_sort = off; SET LOCAL enable_seqscan = off";
+/// For a join with a range of rows, which the planner may take for one.
+pub(in crate::store) const BY_HASH: &str = "SET LOCAL enable_nestloop = off";
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const OPEN: &str = "only its end takes the connection out";
 
@@ -40,22 +45,54 @@ impl Database {
         self.transaction_with(&format!("{READ_ONLY}; {BY_INDEX}")).await
     }
 
+    /// For prepared statements that find rows by their keys.
+    pub async fn transaction_by_key(&self) -> Result<Transaction> {
+        self.transaction_by_key_with("").await
+    }
+
+    /// For the writes of many callers, whom one locked record must not hold up: it fails rather than wait for long.
+    pub async fn shared_transaction(&self) -> Result<Transaction> {
+        self.transaction_by_key_with("SET LOCAL lock_timeout = '100ms'").await
+    }
+
+    pub(in crate::store) async fn transaction_by_key_with(&self, first: &str) -> Result<Transaction> {
+        let connection = self.connection().await?;
+        // Citus has to see the keys to make a plan.
+        let once = if connection.watched().is_citus { "" } else { "SET LOCAL plan_cache_mode = force_generic_plan" };
+        Transaction::begin(connection, &format!("SET LOCAL enable_seqscan = off; {once}; {first}")).await
+    }
+
     /// `first` are statements that go along with the `BEGIN`.
     pub(in crate::store) async fn transaction_with(&self, first: &str) -> Result<Transaction> {
-        let mut transaction = Transaction(Some(self.connection().await?));
-        transaction.batch_execute(&format!("BEGIN; {LIMITS}; {first}")).await?;
-        Ok(transaction)
+        Transaction::begin(self.connection().await?, first).await
     }
 }
 
 impl Transaction {
+    async fn begin(connection: Pooled, first: &str) -> Result<Self> {
+        let on_citus = if connection.watched().is_citus { ON_CITUS } else { "" };
+        let mut transaction = Self(Some(connection));
+        transaction.run(&format!("BEGIN; {IDLE_LIMIT}; {on_citus}; {LIMITS}; {first}")).await?;
+        Ok(transaction)
+    }
+
+    /// Sends statements, which have no `;` within them, in one message. To Citus they go one by one, as with a
+    /// `SET` or an `ALTER` it passes the whole message on to its workers.
+    pub(in crate::store) async fn run(&mut self, statements: &str) -> Result<()> {
+        let most = if self.0.as_ref().expect(OPEN).watched().is_citus { usize::MAX } else { 1 };
+        for message in statements.splitn(most, ';').filter(|it| !it.trim().is_empty()) {
+            self.batch_execute(message).await?;
+        }
+        Ok(())
+    }
+
     pub async fn commit(self) -> Result<()> {
         self.commit_after("").await
     }
 
     /// `last` are statements that go along with the `COMMIT`.
     pub(in crate::store) async fn commit_after(mut self, last: &str) -> Result<()> {
-        self.batch_execute(&format!("{last}; COMMIT")).await?;
+        self.run(&format!("{last}; COMMIT")).await?;
         self.0 = None;
         Ok(())
     }

@@ -9,8 +9,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use diesel::connection::InstrumentationEvent;
-use diesel_async::{AsyncConnection, AsyncPgConnection};
+use diesel::{connection::InstrumentationEvent, dsl::sql, sql_types::Bool};
+use diesel_async::{AsyncConnection, AsyncPgConnection, RunQueryDsl};
 use tokio::runtime::Handle;
 
 use super::Target;
@@ -44,6 +44,8 @@ pub struct Watched {
     pub(super) connector: Arc<Connector>,
     activity: Arc<Activity>,
     generation: u64,
+    /// Whether the server has loaded Citus.
+    pub(super) is_citus: bool,
 }
 
 impl Connector {
@@ -85,7 +87,9 @@ impl Connector {
                 _ => {}
             }
         });
-        Ok(Watched { connection, activity, generation: self.generation.load(Relaxed), connector: self })
+        let is_citus = diesel::select(sql::<Bool>("current_setting('citus.version', true) IS NOT NULL"));
+        let is_citus = is_citus.get_result(&mut connection).await?;
+        Ok(Watched { connection, activity, is_citus, generation: self.generation.load(Relaxed), connector: self })
     }
 
     async fn until_stuck(&self, activity: &Activity, patience: Duration) {

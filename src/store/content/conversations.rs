@@ -6,11 +6,12 @@ use diesel::{
     sql_types::{BigInt, Text, Timestamptz},
 };
 use diesel_async::RunQueryDsl;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use validator::Validate;
 
-use super::cleared::{Cleared, in_statements};
+use super::cleared::{Cleared, insert_children};
 use crate::{
     policy::{
         privacy::Content,
@@ -29,7 +30,7 @@ use crate::{
     },
 };
 
-#[derive(Debug, Deserialize, ToSchema, Validate)]
+#[derive(Debug, Clone, Deserialize, ToSchema, Validate)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schema(examples(json!({"role": "user", "content": "Where is my order?", "actor": "u-17"})))]
 pub struct MessageReport {
@@ -71,7 +72,7 @@ impl Keyed for Message {
 #[diesel(table_name = conversations)]
 #[serde(rename_all = "camelCase")]
 pub struct Conversation {
-    id: Name,
+    pub id: Name,
     started_at: DateTime<Utc>,
     last_message_at: DateTime<Utc>,
     pub message_count: i64,
@@ -89,45 +90,48 @@ impl Keyed for Conversation {
     }
 }
 
-/// Starts the conversation for `app` unless there is one, and gives it as it is. It stays locked, so that a
-/// purge takes it whole or not at all.
-pub async fn open(
-    connection: &mut Connection,
-    id: &Name,
-    app: &Name,
-    (first, last): (DateTime<Utc>, DateTime<Utc>),
-) -> Result<Conversation> {
-    let touch = statement(
-        "INSERT INTO conversations AS c (id, started_at, last_message_at, message_count, app) VALUES ($1, $2, $3, 0, $4)
-         ON CONFLICT (id) DO UPDATE SET started_at = least(c.started_at, $2), last_message_at = greatest(c.last_message_at, $3)
+/// A message with the id of its conversation.
+type NewMessage = Cleared<(Name, MessageReport)>;
+
+/// Counts messages into their conversations, starting each for the app of its first message unless it exists.
+/// They stay locked, so that a purge takes each whole or not at all.
+pub async fn open(connection: &mut Connection, mut messages: Vec<(&Name, &NewMessage)>) -> Result<Vec<Conversation>> {
+    messages.sort_by_key(|(_, message)| &message.record.0);
+    let opened = Vec::from_iter(messages.chunk_by(|a, b| a.1.record.0 == b.1.record.0).map(|own| {
+        let times = own.iter().map(|(_, message)| *message.record.1.occurred_at).minmax().into_option();
+        (&own[0].1.record.0, own[0].0, times.unwrap_or_default(), own.len() as i64)
+    }));
+    let batch = unnest!(opened, |&(id, app, times, count)| {
+        id: id, app: app, started_at: times.0, last_message_at: times.1, message_count: count,
+    });
+    let open = batch.insert_into(
+        "conversations AS c",
+        "ON CONFLICT (id) DO UPDATE SET
+             started_at = least(c.started_at, excluded.started_at), message_count = c.message_count + excluded.message_count,
+             last_message_at = greatest(c.last_message_at, excluded.last_message_at)
          RETURNING id, started_at, last_message_at, message_count, app",
     );
-    let touch = touch.bind(id).bind(first).bind(last).bind(app).prepared();
-    Ok(touch.rows::<ConversationSql>().get_result(connection).await?)
+    Ok(open.prepared().rows::<ConversationSql>().load(connection).await?)
 }
 
-/// Adds messages to a conversation that is open, and says how many were new.
-pub async fn append(
-    connection: &mut Connection,
-    sealer: &Sealer,
-    id: &Name,
-    messages: &[Cleared<MessageReport>],
-) -> Result<usize> {
-    let mut added = 0_usize;
-    for messages in in_statements(messages) {
-        let insert = unnest!(messages, |Cleared { record, content, .. }| {
+/// Adds the messages that [`open`] has counted, and says of each whether it was new.
+pub async fn append(connection: &mut Connection, sealer: &Sealer, messages: &[NewMessage]) -> Result<Vec<bool>> {
+    let are_new = insert_children(connection, ("messages", "conversation_id"), messages, |messages| {
+        unnest!(messages, |Cleared { record: (id, record), content, .. }| {
             conversation_id: id,
             id: &record.id,
             occurred_at: record.occurred_at,
             role: &record.role,
             actor: record.actor.as_ref(),
             content: sealer.seal(MESSAGES.within(id, *record.occurred_at, &record.id), content.json()),
-        });
-        added += insert.insert_into("messages", "ON CONFLICT DO NOTHING").prepared().execute(connection).await?;
+        })
+    });
+    let (are_new, count) = (are_new.await?, conversations::message_count);
+    let resent = messages.iter().zip(&are_new).filter(|(_, is_new)| !**is_new).counts_by(|(it, _)| &it.record.0);
+    for (id, resent) in resent {
+        diesel::update(conversations::table.find(id)).set(count.eq(count - resent as i64)).execute(connection).await?;
     }
-    let count = conversations::message_count;
-    diesel::update(conversations::table.find(id)).set(count.eq(count + added as i64)).execute(connection).await?;
-    Ok(added)
+    Ok(are_new)
 }
 
 pub async fn get(connection: &mut Connection, id: &Name) -> Result<Option<Conversation>> {

@@ -1,13 +1,13 @@
 //! The steps of a run.
 
 use chrono::{DateTime, Utc};
-use diesel::{ExpressionMethods, QueryDsl, Queryable, Selectable, SelectableHelper, sql_types::Timestamptz};
-use diesel_async::{RunQueryDsl, SimpleAsyncConnection};
+use diesel::{ExpressionMethods, QueryDsl, Queryable, Selectable, SelectableHelper};
+use diesel_async::RunQueryDsl;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use validator::Validate;
 
-use super::cleared::{Cleared, in_statements};
+use super::cleared::{Cleared, in_statements, insert_children};
 use crate::{
     policy::{
         privacy::Content,
@@ -17,12 +17,11 @@ use crate::{
     store::{
         Connection, Result, Transaction,
         columns::stored_as_word,
-        connection::BY_INDEX,
+        connection::{BY_HASH, BY_INDEX},
         encryption::{Keyring, RUN_EVENTS, Sealer, StoredContent},
         paging::{Keyed, Seek, Slice, TimeAndSequence, content_page, octet_length, seek},
         record::{OccurredAt, RecordId, reported},
         schema::run_events,
-        statement::statement,
         unnest::unnest,
     },
 };
@@ -33,7 +32,7 @@ vocabulary! {
 
 stored_as_word!(RunEventKind);
 
-#[derive(Debug, Deserialize, ToSchema, Validate)]
+#[derive(Debug, Clone, Deserialize, ToSchema, Validate)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schema(examples(json!({"kind": "request", "provider": "on-prem", "round": 1, "content": {"prompt": "Summarise page 12"}})))]
 pub struct RunEventReport {
@@ -92,16 +91,14 @@ impl Keyed for RunEvent {
     }
 }
 
-/// The times of the events that were new.
+/// Each event comes with the id of its run. Says of each whether it was new.
 pub async fn insert(
     connection: &mut Connection,
     sealer: &Sealer,
-    run: &Name,
-    events: &[Cleared<RunEventReport>],
-) -> Result<Vec<DateTime<Utc>>> {
-    let mut times = Vec::new();
-    for events in in_statements(events) {
-        let insert = unnest!(events, |Cleared { record, content, level }| {
+    events: &[Cleared<(Name, RunEventReport)>],
+) -> Result<Vec<bool>> {
+    let inserting = insert_children(connection, ("run_events", "run_id"), events, |events| {
+        unnest!(events, |Cleared { record: (run, record), content, level }| {
             run_id: run,
             id: &record.id,
             occurred_at: record.occurred_at,
@@ -119,11 +116,9 @@ pub async fn insert(
             privacy_level: level,
             content_bytes: content.original_bytes(),
             content: sealer.seal(RUN_EVENTS.within(run, *record.occurred_at, &record.id), content.json()),
-        });
-        let insert = insert.insert_into("run_events", "ON CONFLICT DO NOTHING RETURNING occurred_at").prepared();
-        times.extend(insert.rows::<Timestamptz>().load::<DateTime<Utc>>(connection).await?);
-    }
-    Ok(times)
+        })
+    });
+    inserting.await
 }
 
 fn page_of<'a>(run: &'a Name, page: &Seek<TimeAndSequence>) -> run_events::BoxedQuery<'a, diesel::pg::Pg> {
@@ -170,12 +165,13 @@ pub async fn looser_than(
     let looser =
         Vec::from_iter(<PrivacyLevel as strum::VariantArray>::VARIANTS.iter().copied().filter(|&other| other > level));
     let page = Seek { after, limit: 1_000 };
-    transaction.batch_execute(BY_INDEX).await?;
+    transaction.run(&format!("{BY_INDEX}; {BY_HASH}")).await?;
     let query = || page_of(run, &page).filter(run_events::privacy_level.eq_any(&looser));
     let page = content_page!(transaction, query(), octet_length(run_events::content), LooseEvent, page);
     keys.open_page(page, Some(run), |row| (RUN_EVENTS.at(row.occurred_at, &row.id), &mut row.content))
 }
 
+/// For a page of [`looser_than`]. What the content window has emptied meanwhile stays so.
 pub async fn replace_content(
     connection: &mut Connection,
     sealer: &Sealer,
@@ -184,28 +180,19 @@ pub async fn replace_content(
 ) -> Result<()> {
     for events in in_statements(events) {
         let batch = unnest!(events, |event| {
-            run_id: run,
-            occurred_at: event.record.occurred_at,
             seq: event.record.seq,
             content: sealer.seal(RUN_EVENTS.within(run, event.record.occurred_at, &event.record.id), event.content.json()),
             privacy_level: event.level,
         });
-        // Looked up one by one: a join might read the whole run for each page. Locked, since the content window and
-        // a rotation change events without the run's lock; what has been emptied stays so.
-        let lock = "SELECT FROM run_events WHERE run_id = $1 AND (occurred_at, seq) >= ($2, $3) AND (occurred_at, seq) <= ($4, $5) FOR NO KEY UPDATE";
-        let (first, last) = (&events[0].record, &events[events.len() - 1].record);
-        let lock =
-            statement(lock).bind(run).bind(first.occurred_at).bind(first.seq).bind(last.occurred_at).bind(last.seq);
-        lock.execute(connection).await?;
         let replace = batch.then(
-            ", found AS MATERIALIZED (
-                 SELECT (SELECT ctid FROM run_events e WHERE (e.run_id, e.occurred_at, e.seq) = (b.run_id, b.occurred_at, b.seq)) AS row, *
-                 FROM batch b
-             )
-             UPDATE run_events e SET content = CASE WHEN e.content IS NOT NULL THEN found.content END, privacy_level = found.privacy_level
-             FROM found WHERE e.ctid = found.row",
+            "UPDATE run_events e SET content = CASE WHEN e.content IS NOT NULL THEN b.content END, privacy_level = b.privacy_level
+             FROM batch b WHERE e.seq = b.seq AND run_id = $4 AND (occurred_at, e.seq) >= ($5, $6) AND (occurred_at, e.seq) <= ($7, $8)",
         );
-        replace.execute(connection).await?;
+        let bounds = [&events[0].record, &events[events.len() - 1].record].into_iter();
+        bounds
+            .fold(replace.bind(run), |it, event| it.bind(event.occurred_at).bind(event.seq))
+            .execute(connection)
+            .await?;
     }
     Ok(())
 }

@@ -2,10 +2,11 @@
 
 use chrono::{DateTime, Utc};
 use diesel::{
-    AsChangeset, BoolExpressionMethods, ExpressionMethods, Insertable, OptionalExtension, QueryDsl, Queryable,
-    Selectable, SelectableHelper,
+    BoolExpressionMethods, ExpressionMethods, Insertable, OptionalExtension, QueryDsl, Queryable, Selectable,
+    SelectableHelper,
 };
 use diesel_async::RunQueryDsl;
+use itertools::Itertools;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -21,6 +22,7 @@ use crate::{
         encryption::{ANSWERS, Keyring, RESUME_STATES, Sealer, StoredContent},
         paging::{Keyed, Period, Seek, Slice, TimeAndId, filter, seek},
         schema::runs,
+        unnest::unnest,
     },
 };
 
@@ -37,7 +39,7 @@ impl RunStatus {
 }
 
 /// A run without its content.
-#[derive(Debug, Clone, Queryable, Selectable, Insertable, AsChangeset, Serialize, ToSchema)]
+#[derive(Debug, Clone, Queryable, Selectable, Insertable, Serialize, ToSchema)]
 #[diesel(table_name = runs)]
 #[serde(rename_all = "camelCase")]
 pub struct RunFacts {
@@ -72,6 +74,12 @@ impl RunFacts {
         Levels { global: self.global_level, records: self.records_level }
     }
 
+    /// A run never ends before its latest activity, or a purge could take what was written today.
+    pub fn note_activity(&mut self, time: DateTime<Utc>) {
+        self.last_activity_at = self.last_activity_at.max(time);
+        self.ended_at = self.status.has_ended().then_some(self.last_activity_at);
+    }
+
     /// A run's level never loosens.
     pub fn tighten(&mut self, levels: Levels) {
         Levels { global: self.global_level, records: self.records_level } = self.levels().and(levels);
@@ -103,13 +111,37 @@ pub async fn insert(connection: &mut Connection, run: &RunFacts) -> Result<bool>
     Ok(diesel::insert_into(runs::table).values(run).on_conflict_do_nothing().execute(connection).await? > 0)
 }
 
-/// Every write to a run holds this lock, so none can put content back while another tightens it.
-pub async fn lock(connection: &mut Connection, id: &Name) -> Result<Option<RunFacts>> {
-    Ok(runs::table.find(id).select(RunFacts::as_select()).for_update().get_result(connection).await.optional()?)
+/// Every write to a run holds its lock, so none can put content back while another tightens it. It is taken by an
+/// update that changes nothing, since Citus has no `FOR UPDATE` across shards.
+pub async fn lock(connection: &mut Connection, ids: Vec<&Name>) -> Result<Vec<RunFacts>> {
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    let lock = diesel::update(runs::table.filter(runs::id.eq_any(ids))).set(runs::version.eq(runs::version));
+    Ok(lock.returning(RunFacts::as_returning()).load(connection).await?)
 }
 
-pub async fn update(connection: &mut Connection, run: &RunFacts) -> Result<()> {
-    diesel::update(runs::table.find(&run.id)).set(run).execute(connection).await?;
+pub async fn update(connection: &mut Connection, runs: &[&RunFacts]) -> Result<()> {
+    let batch = unnest!(runs, |run| {
+        id: &run.id,
+        status: run.status,
+        // No name has a line break, and arrays of different lengths cannot be bound in an array.
+        providers: run.providers.iter().join("\n"),
+        global_level: run.global_level,
+        records_level: run.records_level,
+        last_activity_at: run.last_activity_at,
+        ended_at: run.ended_at,
+        answer_bytes: run.answer_bytes,
+        version: run.version,
+        patched_at: run.patched_at,
+    });
+    let update = batch.then(
+        "UPDATE runs r SET status = b.status, providers = string_to_array(b.providers, E'\\n'), global_level = b.global_level,
+             records_level = b.records_level, last_activity_at = b.last_activity_at, ended_at = b.ended_at,
+             answer_bytes = b.answer_bytes, version = b.version, patched_at = b.patched_at
+         FROM batch b WHERE r.id = b.id AND r.id = ANY ($1)",
+    );
+    update.prepared().execute(connection).await?;
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 //! Rewrites all content under the first key, a page a commit, so that it can be killed and run beside any other work.
 
 use chrono::{DateTime, Utc};
-use diesel::sql_types::{Integer, Nullable, Text, Timestamptz};
+use diesel::sql_types::{BigInt, Integer, Nullable, Text, Timestamptz};
 use diesel_async::RunQueryDsl;
 use itertools::Itertools;
 
@@ -10,7 +10,7 @@ use crate::{
     policy::values::Name,
     store::{
         Blame, Database, Result, StoreError,
-        connection::BY_INDEX,
+        connection::{BY_HASH, BY_INDEX},
         paging::fitting,
         statement::{Statement, statement},
         unnest::unnest,
@@ -69,7 +69,7 @@ impl Rotation<'_> {
         after: &Identity,
         progress: &mut Progress,
     ) -> Result<Option<Identity>> {
-        let mut transaction = self.database.transaction_with(BY_INDEX).await?;
+        let mut transaction = self.database.transaction_with(&format!("{BY_INDEX}; {BY_HASH}")).await?;
         let sealer = self.keys.sealer(&mut transaction).await?;
         let (ContentColumn { table, name, .. }, identity, order) = (column, column.identity(), column.key(None));
         let (is_stale, is_behind) =
@@ -85,27 +85,37 @@ impl Rotation<'_> {
         let (count, bytes) = fitting(&sizes, ROWS_A_PAGE);
         let Some(last) = rows[..count].last() else { return Ok(None) };
 
-        let (mut rewritten, mut damaged) = (Vec::new(), Vec::new());
+        let (mut resealed, mut rewritten, mut damaged) = (Vec::new(), 0, Vec::new());
         if bytes > 0 {
+            let on_page = |first| {
+                format!("({order}) > ({}) AND ({order}) <= ({})", column.key(Some(first)), column.key(Some(first + 3)))
+            };
+            let checksum = format!("hashtextextended({name}, 0)");
             let stale = statement(format!(
-                "SELECT {identity}, {name}, ctid::text FROM {table}
-                 WHERE {is_behind} AND ({order}) <= ({}) AND {is_stale} ORDER BY {order} FOR NO KEY UPDATE",
-                column.key(Some(4))
+                "SELECT {identity}, {name}, {checksum} FROM {table} WHERE {} AND {is_stale}",
+                on_page(1)
             ));
-            let stale = bound(bound(stale, after), last).rows::<(IdentitySql, Nullable<Text>, Text)>();
-            for (row, content, place) in stale.load::<(Identity, _, String)>(&mut *transaction).await? {
+            let stale = bound(bound(stale, after), last).rows::<(IdentitySql, Nullable<Text>, BigInt)>();
+            for (row, content, checksum) in stale.load::<(Identity, _, i64)>(&mut *transaction).await? {
                 match reseal(&sealer, column, &row, content) {
                     Err(StoreError::Undecryptable(_)) => damaged.push(row.2),
-                    sealed => rewritten.push((place, sealed?)),
+                    sealed => resealed.push((row, checksum, sealed?)),
                 }
             }
-            let update = format!("UPDATE {table} t SET {name} = sealed FROM batch WHERE t.ctid = batch.row::tid");
-            let batch = unnest!(rewritten, |it| { row: &it.0, sealed: it.1.as_ref() });
-            batch.then(&update).execute(&mut *transaction).await?;
+            let batch = unnest!(resealed, |((parent, time, id), checksum, sealed)| {
+                of_parent: parent, at_time: *time, with_id: id, as_read: *checksum, sealed: sealed.as_ref(),
+            });
+            // What was written or emptied since it was read stays as it is.
+            let update = batch.then(&format!(
+                "UPDATE {table} SET {name} = sealed FROM batch
+                 WHERE {} AND ({identity}) = (of_parent, at_time, with_id) AND {checksum} = as_read",
+                on_page(6)
+            ));
+            rewritten = bound(bound(update, after), last).execute(&mut *transaction).await?;
         }
         transaction.commit().await?;
         progress.rows += count;
-        progress.rewritten += rewritten.len();
+        progress.rewritten += rewritten;
         progress.damaged.extend(damaged);
         Ok(Some(last.clone()))
     }

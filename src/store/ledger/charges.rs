@@ -48,7 +48,7 @@ pub(in crate::store) fn charging(is_new: Option<&str>, may_settle: bool) -> Stri
     // A call settles the reservation with its id, or else the oldest open one of its actor and any configuration that it names.
     format!(
         "{charging}, settling AS (
-             SELECT id, configuration, coalesce(actor, '') AS actor FROM charges WHERE settles AND EXISTS (SELECT FROM reservations)
+             SELECT id, configuration, coalesce(actor, '') AS actor FROM charges WHERE settles AND EXISTS (SELECT 1 FROM reservations)
          ), own AS (
              DELETE FROM reservations WHERE id = ANY (ARRAY(SELECT id FROM settling)) RETURNING *
          ), oldest AS (

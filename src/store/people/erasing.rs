@@ -15,7 +15,7 @@ use crate::{
         held::{Held, any_hold},
         ledger,
         paging::Period,
-        purge::{self, Change, change_in_batches, delete_from_day, locked_batch, until_none_left},
+        purge::{self, Change, ROWS_A_BATCH, change_in_batches, delete_from_day, some_rows, until_none_left},
         statement::statement,
     },
 };
@@ -61,7 +61,7 @@ impl Place {
         rows: &Change,
         actor: &Name,
     ) -> Result<i64> {
-        let (Parent { table, key, reference, change }, mut taken) = (parent, 0);
+        let (Parent { table, key, reference, children, change }, mut taken) = (parent, 0);
         let parents = |condition: String| format!("SELECT {reference} FROM {} WHERE {condition}", self.table);
         // A parent changes with all of the person's rows in it, so one held row keeps them all.
         let is_due = format!(
@@ -70,15 +70,13 @@ impl Place {
             parents(self.held().among(&self.theirs))
         );
         let batch = format!(
-            "WITH parents AS ({} WHERE {} RETURNING {key}) {} WHERE {reference} = ANY (ARRAY(SELECT {key} FROM parents)) AND {}",
+            "WITH parents AS ({} WHERE {} RETURNING {key}) {} WHERE {reference} IN (SELECT {key} FROM parents) AND {children}",
             change.of(table),
-            locked_batch(table, &is_due),
+            some_rows(connection, table, &is_due, &format!("LIMIT {ROWS_A_BATCH}")).await?,
             rows.of(self.table),
-            self.theirs,
         );
-        let any_left = format!("SELECT EXISTS (SELECT FROM {table} WHERE {is_due})");
-        let (batch, any_left) = (|| statement(&batch).bind(actor), || statement(&any_left).bind(actor));
-        until_none_left(connection, batch, any_left, &mut |rows| taken += rows).await?;
+        let left = format!("{table} WHERE {is_due}");
+        until_none_left(connection, &batch, &left, actor, &mut |rows| taken += rows).await?;
         Ok(taken)
     }
 

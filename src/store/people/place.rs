@@ -65,6 +65,8 @@ pub struct Parent {
     pub key: &'static str,
     /// The rows' column that has the parent's key.
     pub reference: &'static str,
+    /// Which of a due parent's rows change. It must not go by the parent, which on Citus has changed by then.
+    pub children: &'static str,
     pub change: Change,
 }
 

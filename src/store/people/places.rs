@@ -67,17 +67,19 @@ fn approvals() -> Vec<Place> {
         "id IN (SELECT a.id FROM approvals a WHERE a.actor = $1
                 UNION SELECT a.id FROM approvals a WHERE a.actor IS NULL AND a.run IN ({runs}))"
     );
+    let their_runs = format!("SELECT run FROM approvals WHERE {asked}");
     let concerns_others = format!(
-        "(coalesce(decided_by, $1) <> $1
-          OR EXISTS (SELECT FROM runs r WHERE r.id = approvals.run) AND run NOT IN ({runs})
-          OR EXISTS (SELECT FROM trails t WHERE t.run = approvals.run) AND run NOT IN ({trails}))"
+        "(coalesce(decided_by, $1) <> $1 OR run IS NOT NULL AND run IN (
+              SELECT r.id FROM runs r WHERE r.id IN ({their_runs}) AND r.id NOT IN ({runs}) UNION
+              SELECT t.run FROM trails t WHERE t.run IN ({their_runs}) AND t.run NOT IN ({trails})
+          ))"
     );
     let emptied = Set(format!(
         "actor = CASE WHEN actor = $1 THEN {pseudonym} END, run = CASE WHEN run NOT IN ({runs}) THEN run END,
          arguments = NULL, call_digest = NULL, claimed_groups = '{{}}',
          decided_by = CASE WHEN decided_by = $1 THEN {pseudonym} ELSE decided_by END,
-         status = CASE status WHEN 'pending' THEN 'expired' ELSE status END,
-         expires_at = CASE status WHEN 'pending' THEN least(expires_at, now()) ELSE expires_at END"
+         status = CASE WHEN status = 'pending' THEN 'expired' ELSE status END,
+         expires_at = least(expires_at, now())"
     ));
     let requested = |theirs, change| {
         let shown = Shown::Whole(Record::Approval, "id");
@@ -105,7 +107,7 @@ fn trails() -> Vec<Place> {
         own_runs(THEM),
         pseudonym_sql("$1")
     );
-    let with_head = Parent { table: "trails", key: "run", reference: "run", change: Delete };
+    let with_head = Parent { table: "trails", key: "run", reference: "run", children: "true", change: Delete };
     let entries =
         |theirs, taking, shown| place("trail_entries", theirs, taking, shown, |it| Some(&mut it.run_decision));
     vec![
@@ -130,7 +132,13 @@ fn runs() -> Vec<Place> {
             tally,
         )
     };
-    let parent = Parent { table: "runs", key: "id", reference: "run_id", change: Set("was_shared = true".into()) };
+    let parent = Parent {
+        table: "runs",
+        key: "id",
+        reference: "run_id",
+        children: NAMED,
+        change: Set("was_shared = true".into()),
+    };
     vec![
         whole("ended_at IS NULL", |it| Some(&mut it.approval)),
         whole("ended_at IS NOT NULL", |it| Some(&mut it.agent_run)),
@@ -150,8 +158,13 @@ fn conversations() -> Vec<Place> {
         SELECT count(*), coalesce(min(m.occurred_at), started_at), coalesce(max(m.occurred_at), last_message_at)
         FROM messages m WHERE m.conversation_id = conversations.id AND m.actor IS DISTINCT FROM $1
     )";
-    let parent =
-        Parent { table: "conversations", key: "id", reference: "conversation_id", change: Set(recounted.into()) };
+    let parent = Parent {
+        table: "conversations",
+        key: "id",
+        reference: "conversation_id",
+        children: NAMED,
+        change: Set(recounted.into()),
+    };
     vec![
         place("conversations", format!("id IN ({own})"), Taking::Rows(Delete), Shown::Whole(record, "id"), |it| {
             Some(&mut it.conversation)

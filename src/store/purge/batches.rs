@@ -2,29 +2,32 @@
 
 use std::time::Duration;
 
-use diesel::sql_types::{BigInt, Bool};
+use diesel::sql_types::{BigInt, Bool, Text};
 use diesel_async::RunQueryDsl;
 
 use crate::store::{
     Blame, Connection, Result, StoreError,
-    statement::{Parameter, Statement, statement},
+    statement::{Parameter, statement},
 };
 
+pub const ROWS_A_BATCH: usize = 2_000;
 const PAUSE: Duration = Duration::from_millis(50);
 const MOST_FRUITLESS_TRIES: usize = 600;
 
-/// Repeats `batch` until `any_left` is false. A batch that deletes nothing proves nothing: its rows
-/// may be locked, or another purge or erasure may have taken just those.
-pub async fn until_none_left<'a>(
+/// Repeats `batch` until no rows are `left`; in both, `$1` is `value`. A batch that deletes nothing proves nothing: its rows
+/// may just have been written, or another purge or erasure may have taken just those.
+pub async fn until_none_left(
     connection: &mut Connection,
-    batch: impl Fn() -> Statement<'a>,
-    any_left: impl Fn() -> Statement<'a>,
+    batch: &str,
+    left: &str,
+    value: impl Parameter + Copy,
     deleted: &mut (dyn FnMut(i64) + Send),
 ) -> Result<()> {
     let mut fruitless_tries = 0;
-    while any_left().rows::<Bool>().get_result::<bool>(connection).await? {
+    let first_left = || statement(format!("SELECT true FROM {left} LIMIT 1")).bind(value).rows::<Bool>();
+    while !first_left().load::<bool>(connection).await?.is_empty() {
         loop {
-            match batch().execute(connection).await.map_err(StoreError::from) {
+            match statement(batch).bind(value).execute(connection).await.map_err(StoreError::from) {
                 Ok(count @ 1..) => deleted(count as i64),
                 Err(error) if error.blame() != Blame::Conflict => return Err(error),
                 _ => break,
@@ -59,10 +62,19 @@ impl Change {
     }
 }
 
-/// Picks some of the rows that meet `condition`. One that is being written is skipped. So is one that was written
-/// since the statement began, which lies at a new `ctid`: what it goes by in other tables may have changed with it.
-pub fn locked_batch(table: &str, condition: &str) -> String {
-    format!("ctid = ANY (ARRAY(SELECT ctid FROM {table} WHERE {condition} LIMIT 2000 FOR UPDATE SKIP LOCKED))")
+/// The condition for some of the rows that meet `condition`; `which` goes on from it, and limits them.
+///
+/// A row that is written after it was picked is passed over: what it goes by in other tables may have changed with it.
+/// `condition` is asked again because on Citus the parts of a statement see the database one after another.
+pub async fn some_rows(connection: &mut Connection, table: &str, condition: &str, which: &str) -> Result<String> {
+    let key = statement(
+        "SELECT string_agg(attname, ', ') FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
+         WHERE indrelid = $1::regclass AND indisprimary",
+    );
+    let key: String = key.bind(table).rows::<Text>().get_result(connection).await?;
+    Ok(format!(
+        "({key}, xmin::text) IN (SELECT {key}, xmin::text FROM {table} WHERE {condition} {which}) AND {condition}"
+    ))
 }
 
 /// Changes the rows that meet `condition`, in which `$1` is `value`, so that they no longer do. Says how many they were.
@@ -73,10 +85,21 @@ pub async fn change_in_batches(
     condition: &str,
     value: impl Parameter + Copy,
 ) -> Result<i64> {
-    let batch = format!("{} WHERE {}", change.of(table), locked_batch(table, condition));
-    let (any_left, mut count) = (format!("SELECT EXISTS (SELECT FROM {table} WHERE {condition})"), 0);
-    let (batch, any_left) = (|| statement(&batch).bind(value), || statement(&any_left).bind(value));
-    until_none_left(connection, batch, any_left, &mut |rows| count += rows).await?;
+    change_among(connection, (table, "true"), change, condition, value).await
+}
+
+/// Looks only in one `part` of the table.
+pub async fn change_among(
+    connection: &mut Connection,
+    (table, part): (&str, &str),
+    change: &Change,
+    condition: &str,
+    value: impl Parameter + Copy,
+) -> Result<i64> {
+    let rows = some_rows(connection, table, condition, &format!("AND {part} LIMIT {ROWS_A_BATCH}")).await?;
+    let (batch, mut count) = (format!("{} WHERE {rows}", change.of(table)), 0);
+    let left = format!("{table} WHERE {condition} AND {part}");
+    until_none_left(connection, &batch, &left, value, &mut |rows| count += rows).await?;
     Ok(count)
 }
 

@@ -5,7 +5,7 @@ use diesel::sql_types::{Nullable, Timestamptz};
 use diesel_async::RunQueryDsl;
 
 use super::{
-    batches::{count_rows, delete_in_batches, until_none_left},
+    batches::{ROWS_A_BATCH, count_rows, delete_in_batches, some_rows, until_none_left},
     logs,
     tables::tables_of,
 };
@@ -113,7 +113,7 @@ pub async fn delete_older(
         return logs::delete_older(database, sums, cutoff, deleted).await;
     }
     // A conversation or a run takes its messages or events along.
-    let size = if tables_of(category).len() > 1 { 200 } else { 2_000 };
+    let size = if tables_of(category).len() > 1 { 200 } else { ROWS_A_BATCH };
     let announcing = match category {
         Category::Evaluation => {
             "WITH announced AS (UPDATE revisions SET revision = revision + 1 WHERE subject = 'evaluations')"
@@ -121,12 +121,11 @@ pub async fn delete_older(
         _ => "",
     };
     let Rows { table, age, old, .. } = rows_of(category);
-    let due = format!("FROM {table} WHERE {}", Held::deletion_from(table).sparing(&old));
-    // A row that is being written is skipped, and one that was just written is judged again under its lock.
-    let batch = format!(
-        "{announcing} DELETE FROM {table} WHERE ctid = ANY (ARRAY(SELECT ctid {due} ORDER BY {age} LIMIT {size} FOR UPDATE SKIP LOCKED))"
-    );
-    let any_left = format!("SELECT EXISTS (SELECT {due})");
+    // The open runs are in an index by their start.
+    let order = if category == Category::Approval { "occurred_at" } else { age };
+    let due = Held::deletion_from(table).sparing(&old);
     let connection = &mut database.connection().await?;
-    until_none_left(connection, || statement(&batch).bind(cutoff), || statement(&any_left).bind(cutoff), deleted).await
+    let rows = some_rows(connection, table, &due, &format!("ORDER BY {order} LIMIT {size}")).await?;
+    let (batch, left) = (format!("{announcing} DELETE FROM {table} WHERE {rows}"), format!("{table} WHERE {due}"));
+    until_none_left(connection, &batch, &left, cutoff, deleted).await
 }

@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use diesel::sql_types::BigInt;
 use diesel_async::RunQueryDsl;
 
-use super::batches::{Change, change_in_batches, count_rows};
+use super::batches::{Change, change_among, count_rows};
 use crate::{
     policy::retention::Category,
     store::{
@@ -17,14 +17,14 @@ use crate::{
     },
 };
 
-/// No index finds old content, as it would slow every write. A table is read once instead, so many blocks at a time.
-const BLOCKS_A_STRETCH: usize = 1_024;
+/// No index finds old content, as it would slow every write. A table is read once instead, and emptied so many blocks at a time.
+const BLOCKS_A_STRETCH: i64 = 1_024;
 
 /// A category's content, each with the condition that it is older than `$1` and not held.
 fn due_in(category: Category) -> Vec<(&'static ContentColumn, String)> {
     let is_old = || "occurred_at < $1".to_owned();
     let of_runs = |state| {
-        let run = format!("EXISTS (SELECT FROM runs r WHERE r.id = run_id AND r.{state})");
+        let run = format!("EXISTS (SELECT 1 FROM runs r WHERE r.id = run_id AND r.{state})");
         let answer = format!("{state} AND coalesce(patched_at, last_activity_at) < $1");
         vec![(&RUN_EVENTS, format!("{} AND {run}", is_old())), (&ANSWERS, answer)]
     };
@@ -64,15 +64,16 @@ pub async fn count_older_content(
 pub async fn empty_older(connection: &mut Connection, category: Category, cutoff: DateTime<Utc>) -> Result<i64> {
     let mut count = 0;
     for (ContentColumn { table, name, .. }, due) in due_in(category) {
-        let blocks = statement(format!("SELECT pg_relation_size('{table}') / current_setting('block_size')::bigint"));
-        let blocks = blocks.rows::<BigInt>().get_result::<i64>(connection).await? as usize;
-        let stretches = (0..blocks)
-            .step_by(BLOCKS_A_STRETCH)
-            .map(|first| format!("ctid >= '({first},0)' AND ctid < '({},0)'", first + BLOCKS_A_STRETCH));
+        let starts = statement(format!(
+            "SELECT DISTINCT (ctid::text::point)[0]::bigint / {BLOCKS_A_STRETCH} * {BLOCKS_A_STRETCH} FROM {table} WHERE {due}"
+        ));
+        let starts: Vec<i64> = starts.bind(cutoff).rows::<BigInt>().load(connection).await?;
+        let stretches =
+            starts.iter().map(|start| format!("ctid >= '({start},0)' AND ctid < '({},0)'", start + BLOCKS_A_STRETCH));
         // The last look is for rows that an update has moved meanwhile.
-        for stretch in stretches.chain(["true".to_owned()]) {
-            let (emptied, due) = (Change::Set(format!("{name} = NULL")), format!("{stretch} AND {due}"));
-            count += change_in_batches(connection, table, &emptied, &due, cutoff).await?;
+        for stretch in stretches.chain(starts.first().map(|_| "true".to_owned())).collect::<Vec<_>>() {
+            count += change_among(connection, (table, &stretch), &Change::Set(format!("{name} = NULL")), &due, cutoff)
+                .await?;
         }
     }
     Ok(count)

@@ -11,7 +11,7 @@ use crate::store::{
     paging::Period,
     partitions::{MOST_DAYS_A_STATEMENT, end_of, start_of},
     rollups::Rollup,
-    statement::{Parameter, statement},
+    statement::Parameter,
 };
 
 const ROWS_A_DELETE: i64 = 10_000;
@@ -55,19 +55,18 @@ pub async fn delete_from_day(
     deleted: &mut (dyn FnMut(i64) + Send),
 ) -> Result<()> {
     let of_day = format!("{} WHERE occurred_at >= '{}' AND occurred_at < '{}'", sums.log, start_of(day), end_of(day));
+    let (due, mut has_deleted) = (format!("{of_day} AND {condition}"), false);
     let batch = format!(
         "WITH gone AS (
-             DELETE FROM {of_day} AND ctid = ANY (ARRAY(SELECT ctid FROM {of_day} AND {condition} LIMIT {ROWS_A_DELETE})) RETURNING *
+             DELETE FROM {of_day} AND (occurred_at, id) IN (SELECT occurred_at, id FROM {due} LIMIT {ROWS_A_DELETE}) RETURNING *
          ) {}",
         sums.noting(-1, "gone")
     );
-    let (any_left, mut has_deleted) = (format!("SELECT EXISTS (SELECT FROM {of_day} AND {condition})"), false);
     let mut count = |rows| {
         has_deleted = true;
         deleted(rows);
     };
-    until_none_left(connection, || statement(&batch).bind(value), || statement(&any_left).bind(value), &mut count)
-        .await?;
+    until_none_left(connection, &batch, &due, value, &mut count).await?;
     if has_deleted { sums.sweep(connection, day).await } else { Ok(()) }
 }
 

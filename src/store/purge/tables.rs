@@ -56,9 +56,11 @@ pub fn tables_of(category: Category) -> &'static [&'static str] {
         Category::Conversation => &["conversations", "messages"],
         Category::AgentRun => &["runs", "run_events"],
         Category::Approval => &["runs", "run_events", "approvals"],
-        Category::Telemetry => &["calls", "calls_backlog", "calls_rollups", "provider_pulses"],
+        Category::Telemetry => &["calls", "calls_backlog", "calls_rollups", "calls_pairs", "provider_pulses"],
         Category::Evaluation => &["evaluations"],
         Category::SkillAudit => &["skill_audit"],
-        Category::Governance => &["events", "events_backlog", "events_rollups", "trails", "trail_entries"],
+        Category::Governance => {
+            &["events", "events_backlog", "events_rollups", "events_pairs", "trails", "trail_entries"]
+        }
     }
 }

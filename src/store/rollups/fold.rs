@@ -1,18 +1,19 @@
 //! Changes the stored sums. Whoever does holds the lock of the log's rollups.
 
 use chrono::{DateTime, NaiveDate, Utc};
-use diesel::sql_types::{BigInt, Bool, Timestamptz};
+use diesel::sql_types::{BigInt, Timestamptz};
 use diesel_async::{RunQueryDsl, SimpleAsyncConnection};
 use itertools::Itertools;
 use strum::VariantArray;
 
-use super::{Dimension, Extra, Rollup, Span};
+use super::{Extra, Rollup, Span};
 use crate::store::{
-    Connection, Database, Result, backlog,
+    Connection, Result, backlog,
+    distribution::has_citus,
     locks::Lock,
     paging::Period,
     partitions::{end_of, start_of},
-    statement::{Parameter, statement},
+    statement::statement,
 };
 
 pub const ROWS_A_FOLD: usize = 40_000;
@@ -48,7 +49,7 @@ impl Rollup {
 
     /// Moves what the backlog holds now into the sums, and says how many rows that was.
     pub async fn fold(&self, connection: &mut Connection) -> Result<usize> {
-        let then = format!("{} {}", self.also_folded, self.adding("taken"));
+        let then = format!("{} {} {}", self.also_folded, self.pairing("taken"), self.adding("taken"));
         backlog::fold(connection, &self.backlog(), self.lock(), &then).await
     }
 
@@ -76,42 +77,6 @@ impl Rollup {
         Ok(connection.batch_execute(&self.lock().around(&sweep)).await?)
     }
 
-    /// A latest time cannot be subtracted. Before the day's rows that meet `doomed` are deleted, in which
-    /// `$1` is `value`, the cells whose latest row is among them get the time of their latest other row.
-    pub(in crate::store) async fn restate_last_seen(
-        &self,
-        database: &Database,
-        day: NaiveDate,
-        doomed: &str,
-        value: impl Parameter + Copy,
-    ) -> Result<()> {
-        let Extra::LastSeen(dimensions) = self.extra else { return Ok(()) };
-        let (log, week) = (self.log, Span::Week.floor(start_of(day)));
-        let rows =
-            format!("{log} WHERE occurred_at >= '{}' AND occurred_at < '{}' AND {doomed}", start_of(day), end_of(day));
-        let has_rows = statement(format!("SELECT EXISTS (SELECT FROM {rows})")).bind(value).rows::<Bool>();
-        if !has_rows.get_result::<bool>(&mut *database.connection().await?).await? {
-            return Ok(());
-        }
-        self.fold(&mut *database.connection().await?).await?;
-        let mut transaction = database.transaction_under(self.lock()).await?;
-        for &dimension @ Dimension { condition, key, subkey, .. } in dimensions {
-            let latest = format!(
-                "SELECT max(occurred_at) FROM {log} WHERE occurred_at >= '{week}' AND occurred_at < '{}'
-                 AND occurred_at BETWEEN r.start AND r.last_at AND ({doomed}) IS NOT TRUE AND {condition} AND coalesce({subkey}, '') = r.subkey",
-                end_of(day)
-            );
-            let restate = statement(format!(
-                "UPDATE {} r SET last_at = CASE r.key WHEN '' THEN ({latest} AND {key} IS NULL) ELSE ({latest} AND {key} = r.key) END
-                 WHERE (dimension, span, start, key, subkey, last_at) IN (SELECT dimension, span, start, key, subkey, last_at FROM ({}) cells)",
-                self.table(),
-                self.cells_of(&format!("({}) facts", self.facts_of(1, &rows)), &[dimension], Span::VARIANTS),
-            ));
-            restate.bind(value).execute(&mut *transaction).await?;
-        }
-        transaction.commit().await
-    }
-
     /// Drops the sums of the weeks that a purge up to `cutoff` cuts into.
     pub(in crate::store) async fn forget_weeks(
         &self,
@@ -130,12 +95,14 @@ impl Rollup {
         let (since, until) = (start_of(day), end_of(day));
         let forget = statement(format!(
             "WITH summed AS (DELETE FROM {} WHERE {} RETURNING dimension, span, count),
-                  waiting AS (DELETE FROM {} WHERE occurred_at >= '{since}' AND occurred_at < '{until}' RETURNING weight)
+                  waiting AS (DELETE FROM {} WHERE occurred_at >= '{since}' AND occurred_at < '{until}' RETURNING weight),
+                  paired AS (DELETE FROM {} WHERE day = '{since}')
              SELECT (SELECT coalesce(sum(count), 0) FROM summed WHERE dimension = '{}' AND span = 'day')::bigint
                   + (SELECT coalesce(sum(weight), 0) FROM waiting)",
             self.table(),
             self.starting_in(&[Span::Hour, Span::Day], (since, until)),
             self.backlog(),
+            self.pairs_table(),
             self.dimensions[0].name,
         ));
         Ok(forget.rows::<BigInt>().get_result(connection).await?)
@@ -161,20 +128,24 @@ impl Rollup {
     }
 
     /// Makes a week's sums anew from its rows. Writers may go on: the rows are read, and their entries
-    /// in the backlog dropped, in one snapshot.
+    /// in the backlog dropped, in one snapshot. Citus has none across its nodes, so there they wait.
     pub(in crate::store) async fn rebuild_week(&self, connection: &mut Connection, since: DateTime<Utc>) -> Result<()> {
         let (log, until) = (self.log, since + Span::Week.length());
         let of_week = format!("occurred_at >= '{since}' AND occurred_at < '{until}'");
+        let (backlog, facts) =
+            (self.backlog(), format!("({}) facts", self.facts_of(1, &format!("{log} WHERE {of_week}"))));
+        let halt =
+            if has_citus(connection).await? { format!("LOCK {backlog} IN EXCLUSIVE MODE") } else { String::new() };
         let rebuild = format!(
-            "DELETE FROM {table} WHERE {};
+            "{halt}; DELETE FROM {} WHERE {}; DELETE FROM {} WHERE day >= '{since}' AND day < '{until}';
              DELETE FROM unsummed_weeks WHERE log = '{log}' AND start = '{since}';
-             WITH taken AS (DELETE FROM {} WHERE {of_week} RETURNING *) {}, facts AS ({}) {}",
+             WITH taken AS (DELETE FROM {backlog} WHERE {of_week} RETURNING *) {} {} {}",
+            self.table(),
             self.starting_in(Span::VARIANTS, (since, until)),
-            self.backlog(),
+            self.pairs_table(),
             self.also_folded,
-            self.facts_of(1, &format!("{log} WHERE {of_week}")),
-            self.adding("facts"),
-            table = self.table(),
+            self.pairing(&facts),
+            self.adding(&facts),
         );
         Ok(connection.batch_execute(&self.lock().around(&rebuild)).await?)
     }

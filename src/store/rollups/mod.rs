@@ -6,6 +6,8 @@
 
 mod fold;
 mod histogram;
+mod last_seen;
+mod pairs;
 mod report;
 mod rollup;
 mod span;

@@ -43,24 +43,13 @@ impl Rollup {
                 "SELECT {columns} FROM {table} WHERE dimension IN ('{names}') AND span = '{span}' AND start >= '{since}' AND start < '{until}'"
             )
         });
-        let within = |(since, until): Range| format!("WHERE occurred_at >= '{since}' AND occurred_at < '{until}'");
-        let waiting = format!("SELECT {} FROM {} {}", self.fact_columns(), self.backlog(), within(hours));
-        let rows = ragged.map(|range| self.facts_of(1, &format!("{} {}", self.log, within(range))));
-        let facts = format!("({waiting} UNION ALL {}) facts", rows.join(" UNION ALL "));
-        let fresh = format!("({})", self.cells_of(&facts, dimensions, &[Span::Hour]));
-        Ok((snapshot, stored.chain([fresh]).join(" UNION ALL ")))
-    }
-
-    /// The SQL for all hours' cells, in which a cell of the backlog's counts only the rows that came.
-    pub(in crate::store) fn hourly_cells(&self, dimension: Dimension) -> String {
-        let waiting = format!("(SELECT * FROM {} WHERE weight > 0) facts", self.backlog());
-        format!(
-            "SELECT {} FROM {} WHERE dimension = '{}' AND span = 'hour' UNION ALL {}",
-            self.cell_columns(),
-            self.table(),
-            dimension.name,
-            self.cells_of(&waiting, &[dimension], &[Span::Hour])
-        )
+        let within = |(since, until): Range| format!("occurred_at >= '{since}' AND occurred_at < '{until}'");
+        let waiting = format!("SELECT {} FROM {} WHERE {}", self.fact_columns(), self.backlog(), within(hours));
+        let rows = self.facts_of(1, &format!("{} WHERE {}", self.log, ragged.map(within).join(" OR ")));
+        // Each by itself, so that Citus sums the log's rows where they lie.
+        let fresh = [waiting, rows]
+            .map(|it| format!("({})", self.cells_of(&format!("({it}) facts"), dimensions, &[Span::Hour])));
+        Ok((snapshot, stored.chain(fresh).join(" UNION ALL ")))
     }
 
     /// A snapshot, and a statement for the `sums` of each pair of a key and a subkey, in the order of `pairs`.

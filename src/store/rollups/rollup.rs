@@ -16,6 +16,9 @@ pub struct Rollup {
     /// The summed columns, each with its value in a row of facts. The first is `count`.
     pub sums: &'static [(&'static str, &'static str)],
     pub extra: Extra,
+    /// The facts that lists filter on and that have few values: those with an index of their own, and the others.
+    pub names: &'static [&'static str],
+    pub flags: &'static [&'static str],
     /// More common tables for the fold, which may read the facts in `taken`.
     pub also_folded: &'static str,
 }
@@ -82,38 +85,34 @@ impl Rollup {
 
     /// Sums up the table `facts` into cells.
     pub(super) fn cells_of(&self, facts: &str, dimensions: &[Dimension], spans: &[Span]) -> String {
-        let has_buckets = self.extra == Extra::Latencies;
-        let (first_extra, extra, by_extra) = match has_buckets {
-            true => ("bucket", "bucket", ", bucket"),
-            false => ("max(occurred_at) FILTER (WHERE weight > 0) AS last_at", "max(last_at) AS last_at", ""),
-        };
-        let first_sums = self
-            .sums
-            .iter()
-            .map(|(name, value)| format!("sum(CASE weight WHEN 1 THEN {value} ELSE -{value} END) AS {name}"))
-            .join(", ");
-        let hour = Span::Hour.floor_sql("occurred_at");
-        let hours = dimensions.iter().map(|Dimension { name, condition, key, subkey }| {
-            format!(
-                "SELECT '{name}' AS dimension, {hour} AS hour, coalesce({key}, '') COLLATE \"C\" AS key,
-                        coalesce({subkey}, '') COLLATE \"C\" AS subkey, {first_sums}, {first_extra}
-                 FROM {facts} WHERE {condition} GROUP BY 2, 3, 4{by_extra}"
-            )
-        });
-        let sums = self.sums_of_cells();
+        let (hour, cell) = (Span::Hour.floor_sql("occurred_at"), "dimension, span, start, key, subkey");
         let spans = spans.iter().map(|span| format!("('{span}', {})", span.floor_sql("hour"))).join(", ");
-        let cells = format!(
-            "SELECT dimension, span, start, key, subkey, {sums}, {extra}
-             FROM ({}) hours, LATERAL (VALUES {spans}) spans (span, start) GROUP BY 1, 2, 3, 4, 5{by_extra}",
-            { hours }.join(" UNION ALL ")
-        );
-        if !has_buckets {
-            return cells;
+        // Each hour's `values`, once for each span that it lies in.
+        let hours = |values: &str, also_by: &str| {
+            let mut hours = dimensions.iter().map(|Dimension { name, condition, key, subkey }| {
+                format!(
+                    "SELECT '{name}'::text AS dimension, {hour} AS hour, coalesce({key}, '') COLLATE \"C\" AS key,
+                            coalesce({subkey}, '') COLLATE \"C\" AS subkey, {values}
+                     FROM {facts} WHERE {condition} GROUP BY 2, 3, 4, {also_by}"
+                )
+            });
+            format!("({}) hours, LATERAL (VALUES {spans}) spans (span, start)", hours.join(" UNION ALL "))
+        };
+        let weighted = self.sums.iter().map(|(name, value)| format!("weight * sum({value}) AS {name}")).join(", ");
+        let sums = self.sums_of_cells();
+        if self.extra != Extra::Latencies {
+            let hours = hours(&format!("{weighted}, max(occurred_at) FILTER (WHERE weight > 0) AS last_at"), "weight");
+            return format!("SELECT {cell}, {sums}, max(last_at) AS last_at FROM {hours} GROUP BY {cell}");
         }
+        // A full join is never planned as a nested loop, however few rows the planner expects.
         format!(
-            "SELECT dimension, span, start, key, subkey, {sums}, array_agg(bucket) FILTER (WHERE count <> 0) AS buckets,
-                    array_agg(count) FILTER (WHERE count <> 0) AS bucket_counts
-             FROM ({cells}) by_bucket GROUP BY 1, 2, 3, 4, 5"
+            "SELECT * FROM (SELECT {cell}, {sums} FROM {} GROUP BY {cell}) sums FULL JOIN (
+                 SELECT {cell}, array_agg(bucket) AS buckets, array_agg(calls) AS bucket_counts FROM (
+                     SELECT {cell}, bucket, sum(calls) AS calls FROM {} GROUP BY {cell}, bucket HAVING sum(calls) <> 0
+                 ) by_bucket GROUP BY {cell}
+             ) histograms USING ({cell})",
+            hours(&weighted, "weight"),
+            hours("bucket, sum(weight)::int AS calls", "bucket"),
         )
     }
 

@@ -49,6 +49,18 @@ fn stories() -> Value {
             {"from": 0, "to": 90, "response": "a", "scope": "a"}, {"from": 1, "to": 91, "response": "a", "scope": "a"},
             {"from": 2, "to": 80, "response": "a", "scope": "b"},
         ], [10, 10]],
+        "two like calls at once, one of them wrapped": [[
+            {"from": 0, "to": 90, "response": "a", "scope": "b"},
+            {"from": 1, "to": 99, "response": "a", "scope": "a"}, {"from": 2, "to": 98, "response": "a", "scope": "a"},
+        ], [10, 10]],
+        "two like calls at once, both seen twice": [[
+            {"from": 0, "to": 90, "response": "a", "scope": "a"}, {"from": 1, "to": 91, "response": "a", "scope": "a"},
+            {"from": 2, "to": 80, "response": "a", "scope": "b"}, {"from": 3, "to": 81, "response": "a", "scope": "b"},
+        ], [10, 10]],
+        "a parent that has the usage of one of its two children": [[
+            {"from": 0, "to": 90, "scope": "a"}, {"from": 1, "to": 40, "parent": 0, "scope": "b"},
+            {"from": 41, "to": 80, "parent": 0, "scope": "b", "tokens": 20},
+        ], [10, 20]],
         "a tool's own call during a call": [[
             {"from": 0, "to": 90, "response": "a", "tokens": 20}, {"from": 1, "to": 80, "response": "b", "parent": 0},
         ], [10, 20]],
@@ -103,16 +115,14 @@ fn spans_count_alike_in_one_export_in_any_order_and_at_once() {
 
         for (order, actor) in (0..spans).permutations(spans).zip(&mut actors) {
             let exports = told(&case[0], &actor);
-            for (&index, replica) in order.iter().chain(&order).zip(replicas.iter().cycle()) {
-                replica.post(TRACES, &exports[index]).ok();
+            for round in ["first", "second"] {
+                for (&index, replica) in order.iter().zip(replicas.iter().cycle()) {
+                    replica.post(TRACES, &exports[index]).ok();
+                }
+                assert_counted(&server, &actor, &case[1], &format!("{name}, the {round} time in the order {order:?}"));
             }
-            assert_counted(&server, &actor, &case[1], &format!("{name}, twice in the order {order:?}"));
         }
 
-        // Without a resend these can count as one, as docs/opentelemetry.md says.
-        if name == "two like calls at once, one of them seen twice" {
-            continue;
-        }
         let actor = actors.next().unwrap();
         std::thread::scope(|threads| {
             for (export, replica) in told(&case[0], &actor).into_iter().zip(replicas.iter().cycle()) {

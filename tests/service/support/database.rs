@@ -2,7 +2,7 @@ use std::{
     io::{BufRead, BufReader},
     process::{Child, Command, Stdio},
     sync::{
-        LazyLock,
+        Arc, LazyLock,
         atomic::{AtomicUsize, Ordering},
     },
 };
@@ -10,17 +10,22 @@ use std::{
 use llmgov::store::cluster::Cluster;
 use postgres::NoTls;
 
-use super::scratch;
+use super::{
+    citus::{Citus, Copies},
+    scratch,
+};
 
 /// A Postgres that ends, and takes its files along, when this process does.
 struct Postgres {
     url: String,
+    citus: Option<Citus>,
     _keeper: Option<Child>,
 }
 
-/// Started once for all tests. `TEST_DATABASE_URL` names another, whose role may create databases.
+/// Started once for all tests. `TEST_DATABASE_URL` names another, whose role may create databases; if that
+/// is a Citus coordinator, the tests' databases are distributed.
 static SHARED: LazyLock<Postgres> = LazyLock::new(|| match std::env::var("TEST_DATABASE_URL") {
-    Ok(url) => Postgres { url, _keeper: None },
+    Ok(url) => Postgres { citus: Citus::at(&url), url, _keeper: None },
     Err(_) => Postgres::start(),
 });
 
@@ -34,26 +39,50 @@ impl Postgres {
         let mut keeper = keeper.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let greeting = BufReader::new(keeper.stdout.take().unwrap()).lines().next();
         assert!(greeting.is_some(), "Postgres did not start: {:?}", std::fs::read_to_string(directory.join("log")));
-        Self { url: Cluster::visit(&directory).unwrap().url(), _keeper: Some(keeper) }
+        Self { url: Cluster::visit(&directory).unwrap().url(), citus: None, _keeper: Some(keeper) }
     }
 
-    fn create_database(&self) -> Database {
+    fn create_database(&'static self, is_empty: bool) -> Database {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
         let name = format!("llmgov_test_{}_{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
-        Database { url: self.url.clone() }.execute(&format!("CREATE DATABASE {name}"));
-        let separator = if self.url.contains('?') { '&' } else { '?' };
-        Database { url: format!("{}{separator}dbname={name}", self.url) }
+        let url = with_database(&self.url, &name);
+        let Some(citus) = &self.citus else {
+            Database::at(&self.url).execute(&format!("CREATE DATABASE {name}"));
+            return Database::at(&url);
+        };
+        Database { url, copies: Some(Arc::new(citus.create_database(name, is_empty))) }
     }
+}
+
+pub fn with_database(url: &str, name: &str) -> String {
+    format!("{url}{}dbname={name}", if url.contains('?') { '&' } else { '?' })
 }
 
 #[derive(Clone)]
 pub struct Database {
     pub url: String,
+    copies: Option<Arc<Copies>>,
 }
 
 impl Database {
+    pub fn at(url: &str) -> Self {
+        Self { url: url.into(), copies: None }
+    }
+
     pub fn create() -> Self {
-        SHARED.create_database()
+        SHARED.create_database(false)
+    }
+
+    /// Without tables, even on Citus.
+    pub fn empty() -> Self {
+        SHARED.create_database(true)
+    }
+
+    /// How many statements wait for a lock.
+    pub fn waiting(&self) -> i64 {
+        let activity = if self.copies.is_some() { "citus_stat_activity" } else { "pg_stat_activity" };
+        let by = if self.copies.is_some() { "global_pid" } else { "pid" };
+        self.count(&format!("(SELECT DISTINCT {by} FROM {activity} WHERE datname = current_database() AND wait_event_type = 'Lock') waiting"))
     }
 
     pub fn connect(&self) -> postgres::Client {
@@ -85,7 +114,7 @@ impl Database {
     pub fn tables_with(&self, marker: &str) -> Vec<String> {
         let mut client = self.connect();
         let mut has_marker = |table: &String| {
-            let search = format!("SELECT EXISTS (SELECT FROM {table} t WHERE strpos(t::text, $1) > 0)");
+            let search = format!("SELECT EXISTS (SELECT 1 FROM {table} t WHERE strpos(t::text, $1) > 0)");
             client.query_one(&search, &[&marker]).unwrap().get(0)
         };
         self.tables().into_iter().filter(|table| has_marker(table)).collect()

@@ -1,5 +1,6 @@
 //! Runs the real binary against a real Postgres, with a database of its own for each test.
 
+mod citus;
 mod client;
 mod database;
 pub mod issuer;
