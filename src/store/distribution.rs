@@ -4,9 +4,11 @@
 use anyhow::ensure;
 use diesel::sql_types::Bool;
 use diesel_async::RunQueryDsl;
+use itertools::Itertools;
 
-use super::{Connection, Database, Result, statement::statement};
+use super::{Blame, Connection, Database, Result, statement::statement};
 
+const MOST_TRIES: usize = 5;
 /// Each with the column that picks a row's worker. A parent moves together with its children.
 const SPREAD: [&[(&str, &str)]; 7] = [
     &[("runs", "id"), ("run_events", "run_id")],
@@ -32,25 +34,37 @@ pub(super) async fn distribute(database: &Database) -> anyhow::Result<usize> {
     );
     let mut count = 0;
     for family in SPREAD {
-        let (mut transaction, parent) = (database.transaction().await?, family[0].0);
-        let is_spread = statement("SELECT EXISTS (SELECT FROM pg_dist_partition WHERE logicalrelid = $1::regclass)");
-        if is_spread.bind(parent).rows::<Bool>().get_result(&mut *transaction).await? {
-            continue;
-        }
-        for &(table, column) in family {
-            tracing::info!(target: "llmgov::upgrade", "spreading {table} over the workers");
-            // A run's trail is read together with it.
-            let beside = if ["runs", "ledger_receipts"].contains(&table) { "none" } else { "runs" };
-            let spread = statement("SELECT create_distributed_table($1::regclass, $2, colocate_with => $3)");
-            spread.bind(table).bind(column).bind(beside).execute(&mut *transaction).await?;
-        }
-        // Citus would keep the coordinator's copy, where no purge or erasure reaches it.
-        let clear = statement("SELECT truncate_local_data_after_distributing_table($1::regclass)");
-        clear.bind(parent).execute(&mut *transaction).await?;
-        transaction.commit().await?;
-        count += family.len();
+        let mut tries_left = MOST_TRIES;
+        count += loop {
+            tries_left -= 1;
+            match spread(database, family).await {
+                Err(error) if error.blame() == Blame::Conflict && tries_left > 0 => {}
+                outcome => break outcome?,
+            }
+        };
     }
     Ok(count)
+}
+
+async fn spread(database: &Database, family: &[(&str, &str)]) -> Result<usize> {
+    let (mut transaction, parent) = (database.transaction().await?, family[0].0);
+    let is_spread = statement("SELECT EXISTS (SELECT FROM pg_dist_partition WHERE logicalrelid = $1::regclass)");
+    if is_spread.bind(parent).rows::<Bool>().get_result(&mut *transaction).await? {
+        return Ok(0);
+    }
+    // At once, since asking for more later would deadlock with the writers that wait by then.
+    transaction.run(&format!("LOCK {}", family.iter().map(|(table, _)| table).join(", "))).await?;
+    for &(table, column) in family {
+        tracing::info!(target: "llmgov::upgrade", "spreading {table} over the workers");
+        // A run's trail is read together with it. The receipts' key has another type.
+        let beside = if ["runs", "ledger_receipts"].contains(&table) { "none" } else { "runs" };
+        let spread = statement("SELECT create_distributed_table($1::regclass, $2, colocate_with => $3)");
+        spread.bind(table).bind(column).bind(beside).execute(&mut *transaction).await?;
+    }
+    // Citus would keep the coordinator's copy, where no purge or erasure reaches it.
+    let clear = statement("SELECT truncate_local_data_after_distributing_table($1::regclass)");
+    clear.bind(parent).execute(&mut *transaction).await?;
+    transaction.commit().await.map(|()| family.len())
 }
 
 /// Fails unless every shard answers, so that work of many steps does not begin while a worker is away.

@@ -40,7 +40,7 @@ impl<'a> Unnest<'a> {
         let (columns, arrays) =
             (self.columns.join(", "), (1..=self.columns.len()).map(|n| format!("unnest(${n})")).join(", "));
         self.arrays.with_sql(format!(
-            "WITH batch ({columns}, place) AS MATERIALIZED (SELECT {arrays}, generate_series(1, cardinality($1))) {sql}"
+            "WITH batch ({columns}, place) AS MATERIALIZED (SELECT {arrays}, generate_series(1, (SELECT cardinality($1)))) {sql}"
         ))
     }
 }

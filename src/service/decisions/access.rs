@@ -24,7 +24,7 @@ pub struct AccessQuestion {
 impl AccessQuestion {
     fn scope<'a>(&'a mut self, policy: &'a Policy, caller: &Caller) -> Result<(&'a Self, Scope<'a>)> {
         caller.bind_question(&self.configuration, &mut self.actor, false)?;
-        Ok((self, Scope::find(policy, &self.configuration, None, Mode::Gateway.actor(policy, &self.actor))?))
+        Ok((self, Mode::Gateway.scope(policy, &self.configuration, &None, &self.actor)?))
     }
 }
 

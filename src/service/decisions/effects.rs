@@ -2,7 +2,7 @@
 
 use crate::{
     policy::{
-        Policy,
+        Policy, UnknownRecord,
         budgets::BudgetLimit,
         gates::{Actor, EventKind, Finding, Scope},
         spending::{Account, Usage},
@@ -30,11 +30,18 @@ vocabulary! {
 }
 
 impl Mode {
-    pub(super) fn actor<'a>(self, policy: &'a Policy, id: &'a Option<Name>) -> Actor<'a> {
-        match self {
-            Self::Gateway => Actor::vouched_for(&policy.catalogue, id.as_ref()),
-            Self::Simulation | Self::Live => Actor::named(&policy.catalogue, id.as_ref()),
-        }
+    pub(super) fn scope<'a>(
+        self,
+        policy: &'a Policy,
+        configuration: &Name,
+        task: &Option<Name>,
+        actor: &'a Option<Name>,
+    ) -> Result<Scope<'a>, UnknownRecord> {
+        let actor = match self {
+            Self::Gateway => Actor::vouched_for(&policy.catalogue, actor.as_ref()),
+            Self::Simulation | Self::Live => Actor::named(&policy.catalogue, actor.as_ref()),
+        };
+        Scope::find(policy, configuration, task.as_ref(), actor)
     }
 }
 

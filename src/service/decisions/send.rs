@@ -11,7 +11,6 @@ use super::{
 };
 use crate::{
     policy::{
-        Policy,
         catalogue::Model,
         complexity::Complexity,
         gates::{Facts, Scope, SendDecision, SendQuestion, Verdict},
@@ -52,10 +51,6 @@ pub struct CallDraft<'a> {
     complexity: Option<Complexity>,
 }
 
-fn scope_of<'a>(policy: &'a Policy, question: &'a SendQuestion, mode: Mode) -> Result<Scope<'a>> {
-    Ok(Scope::find(policy, &question.configuration, question.task.as_ref(), mode.actor(policy, &question.actor))?)
-}
-
 impl Service {
     /// The decision borrows from the policy and the question, so `answer` takes from it what the caller needs.
     /// It also says whether the call goes ahead if it is allowed; if not, nothing is reserved.
@@ -68,7 +63,7 @@ impl Service {
     ) -> Result<T> {
         caller.bind_question(&question.configuration, &mut question.actor, mode == Mode::Simulation)?;
         let (policy, mut facts, mut needs) = (self.policy(), Facts::default(), Needs::default());
-        let accounts = accounts(scope_of(&policy, &question, mode)?.budgets());
+        let accounts = accounts(&policy.catalogue.budgets_for(Some(&question.configuration), question.actor.as_ref()));
         match mode {
             Mode::Simulation => facts.balances = self.recent_balances(&policy, accounts).await?,
             Mode::Live | Mode::Gateway => needs.accounts = accounts,
@@ -76,7 +71,7 @@ impl Service {
         facts.trail = self.facts_of_run(caller, question.run.as_ref()).await?.trail;
         let (caller, alerts) = (caller.clone(), self.webhook.is_some());
         let decide = move |known: &Known| {
-            let scope = scope_of(&policy, &question, mode)?;
+            let scope = mode.scope(&policy, &question.configuration, &question.task, &question.actor)?;
             let locked = accounts_in(known, &scope);
             facts.balances.extend(locked);
             let decided = with_draft(&scope, &question, scope.decide_send(&question, &facts, known.now), known);

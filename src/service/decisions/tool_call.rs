@@ -80,10 +80,6 @@ impl Purpose {
     }
 }
 
-fn scope_of<'a>(policy: &'a Policy, question: &'a ToolCallQuestion, mode: Mode) -> Result<Scope<'a>> {
-    Ok(Scope::find(policy, &question.configuration, question.task.as_ref(), mode.actor(policy, &question.actor))?)
-}
-
 impl Service {
     /// The decision borrows from the policy and the question, so `answer` takes from it what the caller needs.
     pub async fn decide_tool_call<T: Send + 'static>(
@@ -121,13 +117,18 @@ impl Service {
     ) -> Result<Asking> {
         let (policy, mode) = (self.policy(), purpose.mode());
         caller.bind_question(&question.configuration, &mut question.actor, mode == Mode::Simulation)?;
-        let accounts = accounts(scope_of(&policy, &question, mode)?.budgets());
+        let accounts = accounts(&policy.catalogue.budgets_for(Some(&question.configuration), question.actor.as_ref()));
         let balances = self.recent_balances(&policy, accounts).await?;
         Ok(Asking { policy, caller: caller.clone(), question, purpose, balances })
     }
 }
 
 impl Asking {
+    fn scope(&self) -> Result<Scope<'_>> {
+        let ToolCallQuestion { configuration, task, actor, .. } = &self.question;
+        Ok(self.purpose.mode().scope(&self.policy, configuration, task, actor)?)
+    }
+
     /// Whether `other` differs only in the call itself, and neither has a run or a planned cost.
     pub fn is_like(&self, other: &ToolCallQuestion) -> bool {
         let own = &self.question;
@@ -144,7 +145,7 @@ impl Asking {
     /// Its scope, if nothing but the tool could refuse a question like it, or leave an event.
     pub fn clear_scope(&self, known: &Known) -> Option<Scope<'_>> {
         let facts = Facts { balances: self.balances.clone(), ..Facts::default() };
-        scope_of(&self.policy, &self.question, self.purpose.mode()).ok().filter(|it| it.is_clear(&facts, known.now))
+        self.scope().ok().filter(|it| it.is_clear(&facts, known.now))
     }
 
     pub fn needs(&self) -> Needs {
@@ -163,8 +164,7 @@ impl Asking {
         call: Option<CallDigest>,
         answer: impl Fn(Judged) -> T,
     ) -> Result<(Option<(T, Verdict)>, Effects)> {
-        let (question, mode) = (&self.question, self.purpose.mode());
-        let scope = scope_of(&self.policy, question, mode)?;
+        let (question, scope) = (&self.question, self.scope()?);
         let facts = Facts {
             trail: self.trail(known)?,
             approval: call.and_then(|call| known.approvals.get(&call[..]).cloned()),

@@ -15,7 +15,7 @@ use crate::{
         held::{Held, any_hold},
         ledger,
         paging::Period,
-        purge::{self, Change, ROWS_A_BATCH, change_in_batches, delete_from_day, some_rows, until_none_left},
+        purge::{self, Batches, Change, Pace, ROWS_A_BATCH, change_in_batches, delete_from_day, some_rows},
         statement::statement,
     },
 };
@@ -45,7 +45,10 @@ impl Place {
                 for day in days {
                     sums.restate_last_seen(database, day, &due, actor).await?;
                     let connection = &mut database.connection().await?;
-                    delete_from_day(connection, sums, day, &due, actor, &mut |rows| taken += rows).await?;
+                    delete_from_day(connection, sums, day, &due, actor, &mut Pace::default(), &mut |rows| {
+                        taken += rows
+                    })
+                    .await?;
                 }
             }
             Taking::Ledger => taken = unless_held(database, actor, ledger::erase(database, actor)).await?.unwrap_or(0),
@@ -69,14 +72,14 @@ impl Place {
             parents(self.theirs.clone()),
             parents(self.held().among(&self.theirs))
         );
-        let batch = format!(
+        let next = format!(
             "WITH parents AS ({} WHERE {} RETURNING {key}) {} WHERE {reference} IN (SELECT {key} FROM parents) AND {children}",
             change.of(table),
             some_rows(connection, table, &is_due, &format!("LIMIT {ROWS_A_BATCH}")).await?,
             rows.of(self.table),
         );
-        let left = format!("{table} WHERE {is_due}");
-        until_none_left(connection, &batch, &left, actor, &mut |rows| taken += rows).await?;
+        let due = format!("{table} WHERE {is_due}");
+        Batches { next, due }.finish(connection, actor, &mut Pace::default(), &mut |rows| taken += rows).await?;
         Ok(taken)
     }
 

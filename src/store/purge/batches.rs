@@ -5,6 +5,7 @@ use std::time::Duration;
 use diesel::sql_types::{BigInt, Bool, Text};
 use diesel_async::RunQueryDsl;
 
+use super::pace::Pace;
 use crate::store::{
     Blame, Connection, Result, StoreError,
     statement::{Parameter, statement},
@@ -14,35 +15,44 @@ pub const ROWS_A_BATCH: usize = 2_000;
 const PAUSE: Duration = Duration::from_millis(50);
 const MOST_FRUITLESS_TRIES: usize = 600;
 
-/// Repeats `batch` until no rows are `left`; in both, `$1` is `value`. A batch that deletes nothing proves nothing: its rows
-/// may just have been written, or another purge or erasure may have taken just those.
-pub async fn until_none_left(
-    connection: &mut Connection,
-    batch: &str,
-    left: &str,
-    value: impl Parameter + Copy,
-    deleted: &mut (dyn FnMut(i64) + Send),
-) -> Result<()> {
-    let mut fruitless_tries = 0;
-    let first_left = || statement(format!("SELECT true FROM {left} LIMIT 1")).bind(value).rows::<Bool>();
-    while !first_left().load::<bool>(connection).await?.is_empty() {
-        loop {
-            match statement(batch).bind(value).execute(connection).await.map_err(StoreError::from) {
-                Ok(count @ 1..) => deleted(count as i64),
-                Err(error) if error.blame() != Blame::Conflict => return Err(error),
-                _ => break,
+/// A statement that deletes or changes some rows, and the table with a `WHERE` for all that are due.
+pub struct Batches {
+    pub next: String,
+    pub due: String,
+}
+
+impl Batches {
+    /// Repeats the statement until no row is due; in both, `$1` is `value`. A batch that deletes nothing proves nothing:
+    /// its rows may just have been written, or another purge or erasure may have taken just those.
+    pub async fn finish(
+        &self,
+        connection: &mut Connection,
+        value: impl Parameter + Copy,
+        pace: &mut Pace,
+        deleted: &mut (dyn FnMut(i64) + Send),
+    ) -> Result<()> {
+        let mut fruitless_tries = 0;
+        let first_due = || statement(format!("SELECT true FROM {} LIMIT 1", self.due)).bind(value).rows::<Bool>();
+        while !first_due().load::<bool>(connection).await?.is_empty() {
+            loop {
+                match statement(&self.next).bind(value).execute(connection).await.map_err(StoreError::from) {
+                    Ok(count @ 1..) => deleted(count as i64),
+                    Err(error) if error.blame() != Blame::Conflict => return Err(error),
+                    _ => break,
+                }
+                fruitless_tries = 0;
+                pace.rest(connection).await?;
             }
-            fruitless_tries = 0;
+            if fruitless_tries == MOST_FRUITLESS_TRIES {
+                return Err(StoreError::Busy("rows that are due stay locked by other work"));
+            }
+            if fruitless_tries > 0 {
+                tokio::time::sleep(PAUSE).await;
+            }
+            fruitless_tries += 1;
         }
-        if fruitless_tries == MOST_FRUITLESS_TRIES {
-            return Err(StoreError::Busy("rows that are due stay locked by other work"));
-        }
-        if fruitless_tries > 0 {
-            tokio::time::sleep(PAUSE).await;
-        }
-        fruitless_tries += 1;
+        Ok(())
     }
-    Ok(())
 }
 
 /// What is done to a row.
@@ -97,9 +107,9 @@ pub async fn change_among(
     value: impl Parameter + Copy,
 ) -> Result<i64> {
     let rows = some_rows(connection, table, condition, &format!("AND {part} LIMIT {ROWS_A_BATCH}")).await?;
-    let (batch, mut count) = (format!("{} WHERE {rows}", change.of(table)), 0);
-    let left = format!("{table} WHERE {condition} AND {part}");
-    until_none_left(connection, &batch, &left, value, &mut |rows| count += rows).await?;
+    let (next, due) = (format!("{} WHERE {rows}", change.of(table)), format!("{table} WHERE {condition} AND {part}"));
+    let mut count = 0;
+    Batches { next, due }.finish(connection, value, &mut Pace::default(), &mut |rows| count += rows).await?;
     Ok(count)
 }
 

@@ -5,8 +5,9 @@ use diesel::sql_types::{Nullable, Timestamptz};
 use diesel_async::RunQueryDsl;
 
 use super::{
-    batches::{ROWS_A_BATCH, count_rows, delete_in_batches, some_rows, until_none_left},
+    batches::{Batches, ROWS_A_BATCH, count_rows, delete_in_batches, some_rows},
     logs,
+    pace::Pace,
     tables::tables_of,
 };
 use crate::{
@@ -126,6 +127,7 @@ pub async fn delete_older(
     let due = Held::deletion_from(table).sparing(&old);
     let connection = &mut database.connection().await?;
     let rows = some_rows(connection, table, &due, &format!("ORDER BY {order} LIMIT {size}")).await?;
-    let (batch, left) = (format!("{announcing} DELETE FROM {table} WHERE {rows}"), format!("{table} WHERE {due}"));
-    until_none_left(connection, &batch, &left, cutoff, deleted).await
+    let batches =
+        Batches { next: format!("{announcing} DELETE FROM {table} WHERE {rows}"), due: format!("{table} WHERE {due}") };
+    batches.finish(connection, cutoff, &mut Pace::default(), deleted).await
 }

@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use chrono::{DateTime, NaiveDate, Utc};
 
-use super::batches::{count_rows, until_none_left};
+use super::{
+    batches::{Batches, count_rows},
+    pace::Pace,
+};
 use crate::store::{
     Blame, Connection, Database, Result,
     held::{Held, any_hold},
@@ -24,7 +27,9 @@ pub async fn delete_older(
 ) -> Result<()> {
     let days = sums.log.days(&mut *database.connection().await?, Period { since: None, until: Some(cutoff) }).await?;
     let (due, mut may_drop) = (Held::deletion_from(sums.log.into()).sparing("occurred_at < $1"), true);
+    let mut pace = Pace::beside_writers_of(sums);
     for day in days {
+        pace.rest(&mut *database.connection().await?).await?;
         if may_drop && end_of(day) <= cutoff {
             match drop_patiently(database, sums, day).await? {
                 Dropping::Done(rows) => {
@@ -40,7 +45,7 @@ pub async fn delete_older(
         if any_hold(&mut *database.connection().await?).await? {
             sums.restate_last_seen(database, day, &due, cutoff).await?;
         }
-        delete_from_day(&mut *database.connection().await?, sums, day, &due, cutoff, deleted).await?;
+        delete_from_day(&mut *database.connection().await?, sums, day, &due, cutoff, &mut pace, deleted).await?;
     }
     sums.forget_weeks(&mut *database.connection().await?, cutoff).await
 }
@@ -52,11 +57,12 @@ pub async fn delete_from_day(
     day: NaiveDate,
     condition: &str,
     value: impl Parameter + Copy,
+    pace: &mut Pace,
     deleted: &mut (dyn FnMut(i64) + Send),
 ) -> Result<()> {
     let of_day = format!("{} WHERE occurred_at >= '{}' AND occurred_at < '{}'", sums.log, start_of(day), end_of(day));
     let (due, mut has_deleted) = (format!("{of_day} AND {condition}"), false);
-    let batch = format!(
+    let next = format!(
         "WITH gone AS (
              DELETE FROM {of_day} AND (occurred_at, id) IN (SELECT occurred_at, id FROM {due} LIMIT {ROWS_A_DELETE}) RETURNING *
          ) {}",
@@ -66,7 +72,7 @@ pub async fn delete_from_day(
         has_deleted = true;
         deleted(rows);
     };
-    until_none_left(connection, &batch, &due, value, &mut count).await?;
+    Batches { next, due }.finish(connection, value, pace, &mut count).await?;
     if has_deleted { sums.sweep(connection, day).await } else { Ok(()) }
 }
 

@@ -11,6 +11,7 @@ T = TypeVar("T")
 HEADER = "| work | llmgov | beside | figure | ratio | target | |\n|---|--:|---|--:|--:|--:|---|"
 # Ten times the work may take this much longer and still count as linear.
 LINEAR = 15
+SCALES = {"ms": 1e3, "µs": 1e6}
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Row:
 
     def _show(self, values: Sequence[float]) -> str:
         """Times are kept in seconds."""
-        return f"{_number(median(values) * (1000 if self.unit == 'ms' else 1))} {self.unit}"
+        return f"{_number(median(values) * SCALES.get(self.unit, 1))} {self.unit}"
 
 
 def _number(value: float) -> str:

@@ -1,5 +1,6 @@
 """Starts and stops the servers under test, and reads their memory."""
 
+import os
 import re
 import socket
 import subprocess
@@ -24,6 +25,18 @@ def output_of(command: Sequence[object], env: Mapping[str, str] | None = None) -
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return int(listener.getsockname()[1])
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of a process and its children, those that have ended included."""
+
+    def ticks(process: object) -> int:
+        with suppress(OSError):
+            return sum(map(int, Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[11:15]))
+        return 0
+
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return sum(map(ticks, [*children, pid])) / os.sysconf("SC_CLK_TCK")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from .. import bare_insert, catalogue, traffic
-from ..client import Json, encode
+from ..client import Client, Json, encode
 from ..figures import Row, in_turn, seconds_of
 from ..options import Options, ensure
 from ..server import Server, fresh_llmgov
@@ -15,9 +15,10 @@ from ..wrk import Load, Request, posts, rates
 CALLS = "/v1/telemetry/calls"
 BATCH = 1_000
 SENDERS = 2
+RUNS = 1_000
 
 
-def _seconds_to_send(senders: Sequence[Callable[[bytes], object]], batches: Sequence[bytes]) -> float:
+def seconds_to_send(senders: Sequence[Callable[[bytes], object]], batches: Sequence[bytes]) -> float:
     def send_share(index: int) -> None:
         for batch in batches[index :: len(senders)]:
             senders[index](batch)
@@ -42,8 +43,8 @@ def batches(options: Options) -> Iterator[Row | str]:
         inserters = [bare_insert.Inserter(server.database_url).send for _ in range(SENDERS)]
         ours, theirs = in_turn(
             options.rounds,
-            lambda: rows / (_seconds_to_send(clients, fresh(encode)) + server.fold()),
-            lambda: rows / _seconds_to_send(inserters, fresh(bare_insert.insertion)),
+            lambda: rows / (seconds_to_send(clients, fresh(encode)) + server.fold()),
+            lambda: rows / seconds_to_send(inserters, fresh(bare_insert.insertion)),
         )
         ensure(int(server.sql("SELECT count(*) FROM calls")) == 2 * rows * options.rounds, "rows are missing")
         ensure(_summed_up(server) == rows * options.rounds, "the rollups miss rows")
@@ -73,26 +74,30 @@ def singles(options: Options) -> Iterator[Row | str]:
     yield Row("telemetry, one record a request", "rows/s", rates(ours), "pgbench", theirs, at_least=1.5)
 
 
+def single_writes(client: Client, rng: random.Random) -> dict[str, list[Request]]:
+    """Starts the runs that they go to."""
+    for run in range(RUNS):
+        client.seconds("POST", "/v1/runs", {"id": f"run-{run}", "configuration": "configuration-1"})
+    questions = (it | {"run": f"run-{rng.randrange(RUNS)}"} for it in catalogue.questions(rng, catalogue.Size(), 10_000))
+
+    def writes(path: str, fields: Json) -> list[Request]:
+        bodies = (fields | {"content": traffic.prose(rng, 300)} for _ in range(10_000))
+        return [("POST", path.format(rng.randrange(RUNS)), body) for body in bodies]
+
+    return {
+        "live decisions, each committed to a trail": posts("/v1/decisions/tool-call", questions),
+        "run events": writes("/v1/runs/run-{}/events", {"kind": "tool"}),
+        "messages": writes("/v1/conversations/{}/messages", {"role": "user"}),
+    }
+
+
 def beside_singles(options: Options) -> Iterator[Row | str]:
-    rng, size, runs = random.Random(options.seed), catalogue.Size(), 1_000
-    with fresh_llmgov(options, catalogue.generate(rng, size), {"LLMGOV_PRIVACY_LEVEL": "redacted"}) as server:
+    rng, settings = random.Random(options.seed), {"LLMGOV_PRIVACY_LEVEL": "redacted"}
+    with fresh_llmgov(options, catalogue.generate(rng, catalogue.Size()), settings) as server:
         client = server.new_client()
-        for run in range(runs):
-            client.seconds("POST", "/v1/runs", {"id": f"run-{run}", "configuration": "configuration-1"})
-        questions = (it | {"run": f"run-{rng.randrange(runs)}"} for it in catalogue.questions(rng, size, 10_000))
-
-        def writes(path: str, fields: Json) -> list[Request]:
-            bodies = (fields | {"content": traffic.prose(rng, 300)} for _ in range(10_000))
-            return [("POST", path.format(rng.randrange(runs)), body) for body in bodies]
-
-        works = {
-            "live decisions, each committed to a trail": (0.7, posts("/v1/decisions/tool-call", questions)),
-            "run events": (0.8, writes("/v1/runs/run-{}/events", {"kind": "tool"})),
-            "messages": (0.8, writes("/v1/conversations/{}/messages", {"role": "user"})),
-        }
         calls = Load(options, client, posts(CALLS, (traffic.call(rng) for _ in range(20_000))))
-        for name, (target, requests) in works.items():
+        for target, (name, requests) in zip((0.7, 0.8, 0.8), single_writes(client, rng).items(), strict=True):
             loads = (partial(server.until_folded, load) for load in (Load(options, client, requests), calls))
             ours, theirs = map(rates, in_turn(options.rounds, *loads))
             yield Row(name, "/s", ours, "single telemetry records", theirs, at_least=target)
-    yield f"One record a request on 32 connections, over {runs:,} runs or conversations, at the level `redacted`."
+    yield f"One record a request on 32 connections, over {RUNS:,} runs or conversations, at the level `redacted`."
