@@ -12,7 +12,7 @@ use std::{
 use arc_swap::ArcSwap;
 use chrono::{DateTime, NaiveDate, Utc};
 use itertools::Itertools;
-use tokio::sync::{Mutex, MutexGuard, OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
 use super::{Error, Result};
 use crate::policy::values::Name;
@@ -25,7 +25,6 @@ use crate::store::{
 };
 
 const COMMITTERS: usize = 2;
-const SMALL_COMMIT: usize = 100;
 const ROWS_A_COMMIT: usize = 1_000;
 const QUEUE_BYTES: usize = 32 << 20;
 const LONGEST_WAIT_FOR_ROOM: Duration = Duration::from_secs(5);
@@ -61,11 +60,7 @@ impl<L: Written> Writer<L> {
     pub fn start(connector: &Arc<Connector>, database: Database) -> Self {
         let (queue, submissions) = mpsc::unbounded_channel();
         let unfolded = Arc::<AtomicUsize>::default();
-        let intake = Arc::new(Intake {
-            queue: Mutex::new(submissions),
-            small_commit: Mutex::default(),
-            unfolded: unfolded.clone(),
-        });
+        let intake = Arc::new(Intake { queue: Mutex::new(submissions), unfolded: unfolded.clone() });
         let own_connections = Database::prepared_pool(connector, COMMITTERS, LONGEST_COMMIT);
         for _ in 0..COMMITTERS {
             tokio::spawn(commit_forever(own_connections.clone(), intake.clone()));
@@ -165,14 +160,12 @@ fn day_of(row: &impl Written) -> NaiveDate {
 /// What the committers share.
 struct Intake<L> {
     queue: Mutex<mpsc::UnboundedReceiver<Submission<L>>>,
-    /// A statement costs as much as ten rows, so small commits go one at a time and gather company meanwhile.
-    small_commit: Mutex<()>,
     unfolded: Arc<AtomicUsize>,
 }
 
 async fn commit_forever<L: Written>(database: Database, intake: Arc<Intake<L>>) {
     let mut wary_until = Instant::now();
-    while let Some((group, _turn)) = intake.next_group().await {
+    while let Some(group) = intake.next_group().await {
         let resends = if Instant::now() < wary_until { Resends::Skip } else { Resends::Fail };
         let mut outcome = commit(&database, &group, resends).await;
         if resends == Resends::Fail && outcome.as_ref().is_err_and(StoreError::may_be_duplicate) {
@@ -191,7 +184,7 @@ async fn commit_forever<L: Written>(database: Database, intake: Arc<Intake<L>>) 
 
 impl<L: Written> Intake<L> {
     /// All that is waiting, up to the size of a commit.
-    async fn next_group(&self) -> Option<(Vec<Submission<L>>, Option<MutexGuard<'_, ()>>)> {
+    async fn next_group(&self) -> Option<Vec<Submission<L>>> {
         let mut queue = self.queue.lock().await;
         let mut group = vec![queue.recv().await?];
         let waiting_since = Instant::now();
@@ -199,7 +192,6 @@ impl<L: Written> Intake<L> {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
         let mut rows = group[0].rows.len();
-        let turn = if rows + queue.len() < SMALL_COMMIT { Some(self.small_commit.lock().await) } else { None };
         let spans_days = |it: &Submission<L>| it.rows.first().map(day_of) != it.rows.last().map(day_of);
         while rows < ROWS_A_COMMIT && !group.last().is_some_and(spans_days) {
             let Ok(next) = queue.try_recv() else { break };
@@ -208,7 +200,7 @@ impl<L: Written> Intake<L> {
         }
         // Their callers were told that it failed, or have left.
         group.retain(|submission| !submission.reply.is_closed());
-        Some((group, turn))
+        Some(group)
     }
 }
 

@@ -171,7 +171,8 @@ fn with_charges<'a>(calls: Unnest<'a>, rows: &[&'a ChargedCall], is_new: Option<
         .column("accounts", rows.iter().map(|row| row.accounts.as_ref()))
         .column("has_given_id", rows.iter().map(|row| row.call.id.is_given()))
         .column("settles", rows.iter().map(|row| row.settles));
-    (batch, ledger::charging(is_new, rows.iter().any(|row| row.settles)))
+    let charging = ledger::charging(&batch, is_new, rows.iter().any(|row| row.settles));
+    (batch, charging)
 }
 
 impl Written for ChargedCall {
@@ -181,13 +182,14 @@ impl Written for ChargedCall {
         let calls = Call::unnest(rows.iter().map(|row| &row.call));
         let storing = resends.storing(&CALL_SUMS, &calls);
         let (batch, charging) = with_charges(calls, rows, resends.is_new());
-        batch.then(&format!("{storing} {charging} {}", resends.duplicates()))
+        let sql = format!("WITH {storing}, {charging} {}", resends.duplicates(&batch));
+        batch.statement(sql)
     }
 }
 
 /// With telemetry off, budgets still count the calls; nothing else does. The rows' keys must differ.
 pub async fn charge_only(connection: &mut Connection, rows: &[&ChargedCall]) -> Result<()> {
     let (batch, charging) = with_charges(Call::unnest(rows.iter().map(|row| &row.call)), rows, Some("true"));
-    batch.then(&format!("{charging} SELECT")).execute(connection).await?;
+    batch.statement(format!("WITH {charging} SELECT 1")).execute(connection).await?;
     Ok(())
 }

@@ -120,8 +120,8 @@ impl Written for GovernanceEvent {
 
     fn insertion<'a>(rows: &[&'a Self], resends: Resends) -> Statement<'a> {
         let batch = Self::unnest(rows.iter().copied());
-        let storing = resends.storing(&EVENT_SUMS, &batch);
-        batch.then(&format!("{storing} {}", resends.duplicates()))
+        let sql = format!("WITH {} {}", resends.storing(&EVENT_SUMS, &batch), resends.duplicates(&batch));
+        batch.statement(sql)
     }
 }
 

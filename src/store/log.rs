@@ -16,7 +16,8 @@ use super::{
 use crate::policy::values::Timestamp;
 
 /// Whether a row of `batch` is among the `stored`. Mostly all are, which spares the search.
-const IS_NEW: &str = "((SELECT count(*) FROM stored) = (SELECT count(*) FROM batch) OR (occurred_at, id) IN (SELECT occurred_at, id FROM stored))";
+const IS_NEW: &str =
+    "((SELECT count(*) FROM stored) = cardinality($1) OR (occurred_at, id) IN (SELECT occurred_at, id FROM stored))";
 
 /// What becomes of a row that was stored before.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,16 +33,23 @@ impl Resends {
         (self == Self::Skip).then_some(IS_NEW)
     }
 
-    /// The common tables that put the new rows of `batch` into the log and its backlog.
+    /// The first common tables of a statement, which put the new rows of `batch` into the log and its backlog.
     pub(super) fn storing(self, sums: &Rollup, batch: &Unnest) -> String {
-        let (on_resend, new) =
-            if self == Self::Skip { ("ON CONFLICT DO NOTHING RETURNING *", "stored") } else { ("", "batch") };
-        format!(", stored AS ({} {on_resend}), noted AS ({})", batch.insertion(sums.log.into()), sums.noting(1, new))
+        let (on_resend, noting) = match self {
+            Self::Fail => ("", batch.read_by(|rows| sums.noting(1, rows))),
+            Self::Skip => ("ON CONFLICT DO NOTHING RETURNING *", sums.noting(1, "stored")),
+        };
+        format!("stored AS ({} {on_resend}), noted AS ({noting})", batch.insertion(sums.log.into()))
     }
 
     /// One small row: Postgres commits only once it has sent the result, which a frozen replica does not read.
-    pub(super) fn duplicates(self) -> String {
-        format!("SELECT ARRAY(SELECT place::int - 1 FROM batch WHERE {} IS FALSE)", self.is_new().unwrap_or("true"))
+    pub(super) fn duplicates(self, batch: &Unnest) -> String {
+        match self {
+            Self::Fail => "SELECT '{}'::int[]".to_owned(),
+            Self::Skip => {
+                batch.read_by(|rows| format!("SELECT ARRAY(SELECT place - 1 FROM {rows} WHERE NOT {IS_NEW})"))
+            }
+        }
     }
 }
 

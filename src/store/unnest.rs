@@ -27,21 +27,37 @@ impl<'a> Unnest<'a> {
     /// The SQL that inserts the columns so far into those of `table` that have their names.
     pub fn insertion(&self, table: &str) -> String {
         let columns = self.columns.join(", ");
-        format!("INSERT INTO {table} ({columns}) SELECT {columns} FROM batch")
+        self.read_by(|rows| format!("INSERT INTO {table} ({columns}) SELECT {columns} FROM {rows}"))
     }
 
     pub fn insert_into(self, table: &str, then: &str) -> Statement<'a> {
         let insertion = self.insertion(table);
-        self.then(&format!("{insertion} {then}"))
+        self.statement(format!("{insertion} {then}"))
+    }
+
+    /// The SQL that `read` makes of the rows, which get only the columns that it names. For a statement that reads them
+    /// several times: Citus would copy a common table to every worker, and parse all of it for each reader.
+    pub fn read_by(&self, read: impl Fn(&str) -> String) -> String {
+        let sql = read("");
+        let named = self.values().filter(|(name, _)| sql.contains(name));
+        read(&format!("(SELECT {}) batch", named.map(|(name, values)| format!("{values} AS {name}")).join(", ")))
+    }
+
+    /// `sql` is made of parts from [`Self::read_by`].
+    pub fn statement(self, sql: String) -> Statement<'a> {
+        self.arrays.with_sql(sql)
+    }
+
+    fn values(&self) -> impl Iterator<Item = (&'static str, String)> {
+        // In a subquery, the count does not make Postgres plan each execution anew.
+        let place = ("place", "generate_series(1, (SELECT cardinality($1)))".to_owned());
+        self.columns.iter().zip(1..).map(|(&name, number)| (name, format!("unnest(${number})"))).chain([place])
     }
 
     /// `sql` may begin with further common tables. `batch` also has each row's `place`, from 1.
     pub fn then(self, sql: &str) -> Statement<'a> {
-        let (columns, arrays) =
-            (self.columns.join(", "), (1..=self.columns.len()).map(|n| format!("unnest(${n})")).join(", "));
-        self.arrays.with_sql(format!(
-            "WITH batch ({columns}, place) AS MATERIALIZED (SELECT {arrays}, generate_series(1, (SELECT cardinality($1)))) {sql}"
-        ))
+        let columns = self.values().map(|(name, values)| format!("{values} AS {name}")).join(", ");
+        self.statement(format!("WITH batch AS MATERIALIZED (SELECT {columns}) {sql}"))
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod support;
 
+mod appends;
 mod approvals;
 mod authzen;
 mod budgets;
@@ -29,6 +30,7 @@ mod jobs;
 mod layout;
 mod legal_holds;
 mod limits;
+mod lists;
 mod litellm_hook;
 mod mcp_import;
 mod notifications;

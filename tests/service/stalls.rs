@@ -43,7 +43,7 @@ fn stuck_connections_give_503_and_are_replaced() {
     let server = Server::with_catalogue("");
     server.post(CALLS, call(json!({}))).ok();
     // Only the idle one that wrote it: one that is stopped at work could hold a lock that all of Postgres needs.
-    let own = "SELECT pid::text FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle' AND query LIKE 'WITH batch (id, %'";
+    let own = "SELECT pid::text FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle' AND query LIKE 'WITH stored AS %'";
     let backends =
         Vec::from_iter(server.database.texts(own).into_iter().flatten().map(|id| Pid::from_raw(id.parse().unwrap())));
     backends.iter().for_each(|&backend| _ = kill(backend, Signal::SIGSTOP));

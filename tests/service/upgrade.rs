@@ -99,3 +99,16 @@ fn a_field_or_a_kind_of_a_later_release_stops_no_replica() {
     let user = Server::on(&first.database, "").get("/v1/users/editor").ok();
     assert_has(&user, json!({"groups": ["editors"], "budget": {"costPerDay": 2}}));
 }
+
+#[test]
+fn distributing_keeps_every_answer_or_says_that_citus_is_missing() {
+    let database = restored("1");
+    let has_citus = database.count("pg_extension WHERE extname = 'citus'") == 1;
+    for moved in ["moved now: 10.", "moved now: 0."] {
+        let output = migrate(&database).arg("--distribute").output().unwrap();
+        let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert_eq!(output.status.success(), has_citus, "{printed}");
+        assert!(printed.contains(if has_citus { moved } else { "CREATE EXTENSION citus" }), "{printed}");
+    }
+    assert_answers_as_recorded(&Server::on(&database, "privacy.level = full"), "1");
+}

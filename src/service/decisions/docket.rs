@@ -11,7 +11,10 @@ use super::{
     facts::{Known, Needs},
 };
 use crate::{
-    service::{Error, Result, Service, Work, lobby::Lobby},
+    service::{
+        Error, Result, Service, Work,
+        lobby::{Lobby, TRANSACTIONS_AT_ONCE},
+    },
     store::{
         Connection, Database, StoreError, approvals,
         connection::{Connector, keep_alive},
@@ -39,7 +42,10 @@ pub struct Docket {
 
 impl Docket {
     pub fn new(connector: &Arc<Connector>) -> Self {
-        Self { database: Database::prepared_pool(connector, 1, LONGEST_STATEMENT), lobby: Lobby::default() }
+        Self {
+            database: Database::prepared_pool(connector, TRANSACTIONS_AT_ONCE, LONGEST_STATEMENT),
+            lobby: Lobby::default(),
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use deadpool::{
     managed::{Manager, Metrics, Object, Pool, PoolError, QueueMode, RecycleError, RecycleResult},
 };
 use diesel::connection::CacheSize;
-use diesel_async::AsyncConnection;
+use diesel_async::{AsyncConnection, SimpleAsyncConnection};
 
 use super::watched::{Connection, Connector, Watched};
 use crate::store::{Result, StoreError};
@@ -19,6 +19,10 @@ use crate::store::{Result, StoreError};
 const LONGEST_CONNECT: Duration = Duration::from_secs(8);
 /// A connection keeps the largest buffers it ever needed, so one that carried more than this is closed.
 const HEAVIEST_KEPT: usize = 2 << 20;
+/// Citus would open a connection to each shard for each statement, which costs ten times the work. An upsert needs them
+/// all the same, so they are kept.
+const SHORT_STATEMENTS_ON_CITUS: &str =
+    "SET citus.max_adaptive_executor_pool_size = 1; SET citus.max_cached_conns_per_worker = 32";
 const PRESENT: &str = "only its end takes the connection out";
 
 pub struct Opener {
@@ -38,6 +42,9 @@ impl Manager for Opener {
         };
         let mut watched = opened?;
         watched.connection.set_prepared_statement_cache_size(self.cache);
+        if watched.is_citus && self.cache == CacheSize::Unbounded {
+            watched.connection.batch_execute(SHORT_STATEMENTS_ON_CITUS).await?;
+        }
         Ok(watched)
     }
 

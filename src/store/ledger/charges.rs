@@ -3,6 +3,7 @@
 use chrono::{DateTime, TimeDelta, Utc};
 
 use super::{accounts::AS_ARRAY, reservations::SLOT_OF_MADE_AT};
+use crate::store::unnest::Unnest;
 
 /// The longest that two months, and the difference between time zones, can be.
 const LONGEST_KEPT: TimeDelta = TimeDelta::days(63);
@@ -23,7 +24,7 @@ pub fn may_have_reserved(occurred_at: DateTime<Utc>, now: DateTime<Utc>) -> bool
 
 /// Common tables that charge the calls in `batch`. A receipt makes a resend free even where telemetry does not have
 /// the call; an id that llmgov made up needs none. Without `is_new`, which picks the calls, a resend is an error.
-pub(in crate::store) fn charging(is_new: Option<&str>, may_settle: bool) -> String {
+pub(in crate::store) fn charging(batch: &Unnest, is_new: Option<&str>, may_settle: bool) -> String {
     let (on_resend, is_due) = match is_new {
         Some(is_new) => (
             "ON CONFLICT DO NOTHING RETURNING occurred_at, receipt",
@@ -31,24 +32,24 @@ pub(in crate::store) fn charging(is_new: Option<&str>, may_settle: bool) -> Stri
         ),
         None => ("", "true".to_owned()),
     };
+    let receipts =
+        batch.read_by(|rows| format!("SELECT {RECEIPT} FROM {rows} WHERE accounts IS NOT NULL AND has_given_id"));
+    let due = |columns: &str| {
+        batch.read_by(|rows| format!("SELECT {columns} FROM {rows} WHERE accounts IS NOT NULL AND {is_due}"))
+    };
     let charging = format!(
-        ", receipts AS (
-             INSERT INTO ledger_receipts (occurred_at, receipt) SELECT {RECEIPT} FROM batch WHERE accounts IS NOT NULL AND has_given_id
-             {on_resend}
-         ), charges AS NOT MATERIALIZED (
-             SELECT * FROM batch WHERE accounts IS NOT NULL AND {is_due}
-         ), charged AS (
-             INSERT INTO ledger_backlog (is_release, occurred_at, accounts, tokens, cost)
-             SELECT false, occurred_at, {AS_ARRAY}, {CHARGED_TOKENS}, cost FROM charges
-         )"
+        "receipts AS (INSERT INTO ledger_receipts (occurred_at, receipt) {receipts} {on_resend}),
+         charged AS (INSERT INTO ledger_backlog (is_release, occurred_at, accounts, tokens, cost) {})",
+        due(&format!("false, occurred_at, {AS_ARRAY}, {CHARGED_TOKENS}, cost"))
     );
     if !may_settle {
         return charging;
     }
+    let settling = due("id, configuration, coalesce(actor, '') AS actor, settles");
     // A call settles the reservation with its id, or else the oldest open one of its actor and any configuration that it names.
     format!(
         "{charging}, settling AS (
-             SELECT id, configuration, coalesce(actor, '') AS actor FROM charges WHERE settles AND EXISTS (SELECT 1 FROM reservations)
+             SELECT * FROM ({settling}) due WHERE settles AND EXISTS (SELECT 1 FROM reservations)
          ), own AS (
              DELETE FROM reservations WHERE id = ANY (ARRAY(SELECT id FROM settling)) RETURNING *
          ), oldest AS (
