@@ -1,12 +1,9 @@
 //! Where requests wait for the next transaction, which all who have come by then share.
 
-use futures_util::future::join_all;
 use tokio::sync::{Mutex, mpsc, oneshot};
 
 use super::{Error, Result};
 
-/// One works while the other waits for Postgres.
-pub(super) const TRANSACTIONS_AT_ONCE: usize = 2;
 const MOST_WAITING: usize = 10_000;
 const MOST_A_TRANSACTION: usize = 256;
 
@@ -31,22 +28,18 @@ impl<Request, Answer: Send + 'static> Lobby<Request, Answer> {
         answer.await.or(Err(Error::Overloaded))
     }
 
-    /// Runs for as long as the service does. `answer` gets a group, and answers in its order.
+    /// Runs for as long as the service does. `answer` gets one group at a time, and answers in its order.
     pub async fn serve<F>(&self, answer: impl Fn(Vec<Request>) -> F)
     where
         F: Future<Output = Vec<Answer>> + Send + 'static,
     {
-        let work = |_| async {
-            let mut group = Vec::new();
-            while self.waiting.lock().await.recv_many(&mut group, MOST_A_TRANSACTION).await > 0 {
-                // A caller who has left must not use up an approval or a budget.
-                let (requests, replies): (Vec<_>, Vec<_>) =
-                    group.drain(..).filter(|(_, reply)| !reply.is_closed()).unzip();
-                // On a task of its own, so that a fault in one group does not end this loop.
-                let answers = tokio::spawn(answer(requests)).await.unwrap_or_default();
-                replies.into_iter().zip(answers).for_each(|(reply, answer)| drop(reply.send(answer)));
-            }
-        };
-        join_all((0..TRANSACTIONS_AT_ONCE).map(work)).await;
+        let (mut waiting, mut group) = (self.waiting.lock().await, Vec::new());
+        while waiting.recv_many(&mut group, MOST_A_TRANSACTION).await > 0 {
+            // A caller who has left must not use up an approval or a budget.
+            let (requests, replies): (Vec<_>, Vec<_>) = group.drain(..).filter(|(_, reply)| !reply.is_closed()).unzip();
+            // On a task of its own, so that a fault in one group does not end this loop.
+            let answers = tokio::spawn(answer(requests)).await.unwrap_or_default();
+            replies.into_iter().zip(answers).for_each(|(reply, answer)| drop(reply.send(answer)));
+        }
     }
 }

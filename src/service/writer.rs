@@ -217,7 +217,7 @@ async fn commit<L: Written>(
     let mut submitted = submitted.sorted_by_key(|(_, row)| key_of(*row)).collect_vec();
     submitted.dedup_by_key(|(_, row)| key_of(*row));
     let (senders, rows): (Vec<_>, Vec<_>) = submitted.into_iter().unzip();
-    let duplicates = log::insert(&mut *database.connection().await?, &rows, resends).await?;
+    let duplicates = log::insert(&*database.connection().await?, &rows, resends).await?;
     let mut accepted = vec![0; group.len()];
     senders.iter().for_each(|&sender| accepted[sender] += 1);
     duplicates.into_iter().for_each(|index| accepted[senders[index as usize]] -= 1);

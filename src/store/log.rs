@@ -62,8 +62,11 @@ pub trait Written: Reported + Send + Sync + Sized + 'static {
 }
 
 /// The indexes of the rows that were stored before. The rows' keys must differ.
-pub async fn insert<W: Written>(connection: &mut Connection, rows: &[&W], resends: Resends) -> Result<Vec<i32>> {
-    Ok(W::insertion(rows, resends).prepared().rows::<Array<Integer>>().get_result(connection).await?)
+pub async fn insert<W: Written>(mut connection: &Connection, rows: &[&W], resends: Resends) -> Result<Vec<i32>> {
+    if rows.is_empty() {
+        return Ok(Vec::new());
+    }
+    Ok(W::insertion(rows, resends).prepared().rows::<Array<Integer>>().get_result(&mut connection).await?)
 }
 
 pub trait Log: Reported + Send + Sync + Sized + 'static {

@@ -22,8 +22,8 @@ pub async fn all(connection: &mut Connection) -> Result<Revisions> {
 }
 
 impl Subject {
-    pub async fn revision(self, connection: &mut Connection) -> Result<i64> {
-        Ok(revisions::table.find(self).select(revisions::revision).get_result(connection).await?)
+    pub async fn revision(self, mut connection: &Connection) -> Result<i64> {
+        Ok(revisions::table.find(self).select(revisions::revision).get_result(&mut connection).await?)
     }
 
     /// The revision, which nobody else can change until the transaction ends.

@@ -92,13 +92,15 @@ pub async fn states(connection: &mut Connection, runs: Vec<&Name>) -> Result<Vec
 }
 
 /// The caller's transaction holds the locks of the runs, whose `states` have noted the decisions.
-pub async fn append(connection: &mut Connection, decisions: &[&RunDecision], states: &[&RunState]) -> Result<()> {
+pub async fn append(connection: &Connection, decisions: &[&RunDecision], states: &[&RunState]) -> Result<()> {
+    if decisions.is_empty() {
+        return Ok(());
+    }
     let entries = RunDecision::unnest(decisions.iter().copied()).insert_into("trail_entries", "");
     let now = super::record::now();
     let heads = unnest!(states, |it| { run: &it.run, app: &it.app, actor: it.actor.as_ref(), last_at: now, tools: &it.allowed });
     let heads = heads
         .insert_into("trails", "ON CONFLICT (run) DO UPDATE SET last_at = excluded.last_at, tools = excluded.tools");
-    let connection = &*connection;
     futures_util::try_join!(
         entries.prepared().execute(&mut &*connection),
         heads.prepared().execute(&mut &*connection)

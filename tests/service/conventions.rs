@@ -152,7 +152,7 @@ fn head_answers_as_get_does_without_a_body() {
 
     // A stream would have to read this table.
     let mut blocker = server.database.connect();
-    blocker.batch_execute("BEGIN; LOCK events").unwrap();
+    blocker.batch_execute("BEGIN; LOCK events_backlog").unwrap();
     let mut answer = String::new();
     open(&server, "HEAD /v1/actors/u/data", ADMIN_TOKEN, "Connection: close").read_to_string(&mut answer).unwrap();
     assert!(answer.starts_with("HTTP/1.1 200") && answer.split_once("\r\n\r\n").unwrap().1.is_empty(), "{answer}");

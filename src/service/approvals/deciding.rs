@@ -60,7 +60,7 @@ impl Service {
     pub async fn decide_approval(&self, caller: &Caller, id: &Name, decision: ApprovalDecision) -> Result<Approval> {
         let person = decider(caller, decision.actor)?;
         let mut transaction = self.database.transaction().await?;
-        let sealer = self.keys.sealer(&mut transaction).await?;
+        let sealer = self.keys.sealer(&transaction).await?;
         let mut row = approvals::lock(&mut transaction, &sealer, id)
             .await?
             .ok_or_else(|| Error::NotFound("approval", id.clone()))?;
@@ -96,7 +96,7 @@ impl Service {
                 ApprovalStatus::Pending => Some(filter_arguments(&mut transaction, &self.policy(), &mut row).await?),
                 _ => None,
             };
-            let sealer = self.keys.sealer(&mut transaction).await?;
+            let sealer = self.keys.sealer(&transaction).await?;
             approvals::sweep(&mut transaction, &sealer, &row, kept.as_ref()).await?;
             transaction.commit().await?;
         }

@@ -6,11 +6,7 @@ use std::{sync::Arc, time::Duration};
 use super::{filtering::IngestedContent, queues::Queues};
 use crate::{
     policy::{privacy::Content, values::Name},
-    service::{
-        Caller, Error, Result, Service,
-        batch::Batch,
-        lobby::{Lobby, TRANSACTIONS_AT_ONCE},
-    },
+    service::{Caller, Error, Result, Service, batch::Batch, lobby::Lobby},
     store::{Blame, Database, Transaction, connection::Connector},
 };
 
@@ -50,7 +46,7 @@ pub struct Appends<R> {
 
 impl<R: Appended> Appends<R> {
     pub fn new(connector: &Arc<Connector>) -> Self {
-        let database = Database::prepared_pool(connector, TRANSACTIONS_AT_ONCE, LONGEST_STATEMENT);
+        let database = Database::prepared_pool(connector, 1, LONGEST_STATEMENT);
         Self { queues: Queues::default(), lobby: Lobby::default(), database }
     }
 

@@ -27,7 +27,7 @@ impl Service {
         };
         let rows = cleared(reports.into_iter().map(judge).collect()).await;
         let mut transaction = self.content.transaction().await?;
-        let sealer = self.keys.sealer(&mut transaction).await?;
+        let sealer = self.keys.sealer(&transaction).await?;
         transaction.carried(weight(&rows));
         let accepted = evaluations::insert(&mut transaction, &sealer, &rows).await?;
         transaction.commit().await?;
@@ -60,7 +60,7 @@ impl Service {
         let rows =
             cleared(reports.into_iter().map(|mut report| (report.details.take(), levels, report)).collect()).await;
         let mut transaction = self.content.transaction().await?;
-        let sealer = self.keys.sealer(&mut transaction).await?;
+        let sealer = self.keys.sealer(&transaction).await?;
         transaction.carried(weight(&rows));
         let accepted = skill_audit::insert(&mut transaction, &sealer, &rows).await?;
         transaction.commit().await?;

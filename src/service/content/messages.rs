@@ -62,7 +62,7 @@ impl Appended for MessageReport {
             writes.push((caller, id, answer, start..rows.len()));
         }
         transaction.carried(weight(&rows));
-        let sealer = service.keys.sealer(&mut transaction).await?;
+        let sealer = service.keys.sealer(&transaction).await?;
         let senders = writes.iter().flat_map(|(caller, .., own)| rows[own.clone()].iter().map(|it| (&caller.app, it)));
         let opened = conversations::open(&mut transaction, senders.collect_vec()).await?;
         let opened = BTreeMap::from_iter(opened.iter().map(|it| (&it.id, it)));

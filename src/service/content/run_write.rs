@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use foldhash::HashMap;
+use futures_util::try_join;
 
 use super::{
     filtering::{cleared, filtered},
@@ -26,6 +27,7 @@ use crate::{
             runs::{self, RunFacts},
         },
         encryption::{Sealer, StoredContent},
+        revisions::Subject,
     },
 };
 
@@ -39,9 +41,13 @@ pub struct LockedRuns {
 
 impl LockedRuns {
     pub async fn new(service: &Service, mut transaction: Transaction, ids: Vec<&Name>) -> Result<Self> {
-        let sealer = service.keys.sealer(&mut transaction).await?;
-        let runs = runs::lock(&mut transaction, ids).await?.into_iter().map(|run| (run.id.clone(), run)).collect();
-        let policy = service.current_policy(&mut transaction).await?;
+        let (sealer, runs, revision) = try_join!(
+            service.keys.sealer(&transaction),
+            runs::lock(&transaction, ids),
+            Subject::Catalogue.revision(&transaction)
+        )?;
+        let policy = service.policy_at(&mut transaction, revision).await?;
+        let runs = runs.into_iter().map(|run| (run.id.clone(), run)).collect();
         Ok(Self { transaction, sealer, policy, runs })
     }
 
@@ -49,7 +55,7 @@ impl LockedRuns {
     pub async fn start(&mut self, draft: &RunFacts) -> Result<(Option<&RunFacts>, bool)> {
         let is_new = runs::insert(&mut self.transaction, draft).await?;
         let run =
-            if is_new { Some(draft.clone()) } else { runs::lock(&mut self.transaction, vec![&draft.id]).await?.pop() };
+            if is_new { Some(draft.clone()) } else { runs::lock(&self.transaction, vec![&draft.id]).await?.pop() };
         self.runs.extend(run.map(|run| (run.id.clone(), run)));
         Ok((self.runs.get(&draft.id), is_new))
     }

@@ -3,6 +3,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use futures_util::try_join;
 use itertools::Itertools;
 use tokio::sync::oneshot;
 
@@ -11,10 +12,7 @@ use super::{
     facts::{Known, Needs},
 };
 use crate::{
-    service::{
-        Error, Result, Service, Work,
-        lobby::{Lobby, TRANSACTIONS_AT_ONCE},
-    },
+    service::{Error, Result, Service, Work, lobby::Lobby},
     store::{
         Connection, Database, StoreError, approvals,
         connection::{Connector, keep_alive},
@@ -42,10 +40,7 @@ pub struct Docket {
 
 impl Docket {
     pub fn new(connector: &Arc<Connector>) -> Self {
-        Self {
-            database: Database::prepared_pool(connector, TRANSACTIONS_AT_ONCE, LONGEST_STATEMENT),
-            lobby: Lobby::default(),
-        }
+        Self { database: Database::prepared_pool(connector, 1, LONGEST_STATEMENT), lobby: Lobby::default() }
     }
 }
 
@@ -135,22 +130,13 @@ impl Service {
         known: &Known,
     ) -> Result<(), StoreError> {
         let events = effects.iter().flat_map(|it| &it.events).collect_vec();
-        if !events.is_empty() {
-            self.events
-                .prepare_days(events.iter().map(|event| event.occurred_at.date_naive()).dedup().collect())
-                .await?;
-            log::insert(connection, &events, log::Resends::Fail).await?;
-        }
+        self.events.prepare_days(events.iter().map(|event| event.occurred_at.date_naive()).dedup().collect()).await?;
         let decisions = effects.iter().filter_map(|it| Some(&it.trail.as_ref()?.0)).collect_vec();
-        if !decisions.is_empty() {
-            let states = decisions
-                .iter()
-                .map(|decision| &decision.run)
-                .unique()
-                .filter_map(|run| known.runs.get(run))
-                .collect_vec();
-            trails::append(connection, &decisions, &states).await?;
-        }
+        let states = decisions.iter().map(|it| &it.run).unique().filter_map(|run| known.runs.get(run)).collect_vec();
+        try_join!(
+            log::insert(connection, &events, log::Resends::Fail),
+            trails::append(connection, &decisions, &states)
+        )?;
         let used = effects.iter().flat_map(|it| &it.used_approval).collect_vec();
         if !used.is_empty() {
             approvals::use_up(connection, used).await?;

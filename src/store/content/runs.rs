@@ -4,6 +4,9 @@ use chrono::{DateTime, Utc};
 use diesel::{
     BoolExpressionMethods, ExpressionMethods, Insertable, OptionalExtension, QueryDsl, Queryable, Selectable,
     SelectableHelper,
+    dsl::{AsSelect, SqlTypeOf},
+    pg::{Pg, PgQueryBuilder},
+    query_builder::{QueryBuilder, QueryFragment},
 };
 use diesel_async::RunQueryDsl;
 use itertools::Itertools;
@@ -22,6 +25,7 @@ use crate::{
         encryption::{ANSWERS, Keyring, RESUME_STATES, Sealer, StoredContent},
         paging::{Keyed, Period, Seek, Slice, TimeAndId, filter, seek},
         schema::runs,
+        statement::statement,
         unnest::unnest,
     },
 };
@@ -113,12 +117,16 @@ pub async fn insert(connection: &mut Connection, run: &RunFacts) -> Result<bool>
 
 /// Every write to a run holds its lock, so none can put content back while another tightens it. It is taken by an
 /// update that changes nothing, since Citus has no `FOR UPDATE` across shards.
-pub async fn lock(connection: &mut Connection, ids: Vec<&Name>) -> Result<Vec<RunFacts>> {
+pub async fn lock(mut connection: &Connection, ids: Vec<&Name>) -> Result<Vec<RunFacts>> {
     if ids.is_empty() {
         return Ok(Vec::new());
     }
-    let lock = diesel::update(runs::table.filter(runs::id.eq_any(ids))).set(runs::version.eq(runs::version));
-    Ok(lock.returning(RunFacts::as_returning()).load(connection).await?)
+    // By hand, since diesel keeps no update prepared.
+    let mut columns = PgQueryBuilder::new();
+    RunFacts::as_select().to_sql(&mut columns, &Pg)?;
+    let lock =
+        statement(format!("UPDATE runs SET version = version WHERE id = ANY ($1) RETURNING {}", columns.finish()));
+    Ok(lock.bind(ids).prepared().rows::<SqlTypeOf<AsSelect<RunFacts, Pg>>>().load(&mut connection).await?)
 }
 
 pub async fn update(connection: &mut Connection, runs: &[&RunFacts]) -> Result<()> {

@@ -31,13 +31,13 @@ pub async fn needed_keys(connection: &mut Connection) -> Result<Vec<String>> {
 
 impl Keyring {
     /// Fails if the database needs a key that is not here, so that a replica without keys writes nothing plain.
-    pub async fn sealer(&self, transaction: &mut Connection) -> Result<Sealer> {
+    pub async fn sealer(&self, mut transaction: &Connection) -> Result<Sealer> {
         let needed = statement(format!("SELECT id, retired_by IS NULL FROM content_keys WHERE {}", FENCE.passed()));
-        let needed: Vec<(String, bool)> = needed.prepared().rows::<(Text, Bool)>().load(transaction).await?;
+        let needed: Vec<(String, bool)> = needed.prepared().rows::<(Text, Bool)>().load(&mut transaction).await?;
         needed.iter().try_for_each(|(id, _)| self.find(id).map(drop))?;
         if let Some(key) = self.writing().filter(|key| !needed.iter().any(|(id, stays)| *id == key.id && *stays)) {
             let note = "INSERT INTO content_keys (id) VALUES ($1) ON CONFLICT (id) DO UPDATE SET retired_by = NULL";
-            statement(note).bind(&key.id).execute(transaction).await?;
+            statement(note).bind(&key.id).execute(&mut transaction).await?;
         }
         Ok(Sealer(self.clone()))
     }
@@ -46,7 +46,7 @@ impl Keyring {
     pub(super) async fn begin_retiring(&self, database: &Database, rotation: &Name) -> Result<()> {
         let mut transaction = database.transaction_with(&FENCE.closed()).await?;
         statement("UPDATE content_keys SET retired_by = $1").bind(rotation).execute(&mut *transaction).await?;
-        self.sealer(&mut transaction).await?;
+        self.sealer(&transaction).await?;
         transaction.commit().await
     }
 }

@@ -70,7 +70,7 @@ impl Rotation<'_> {
         progress: &mut Progress,
     ) -> Result<Option<Identity>> {
         let mut transaction = self.database.transaction_with(&format!("{BY_INDEX}; {BY_HASH}")).await?;
-        let sealer = self.keys.sealer(&mut transaction).await?;
+        let sealer = self.keys.sealer(&transaction).await?;
         let (ContentColumn { table, name, .. }, identity, order) = (column, column.identity(), column.key(None));
         let (is_stale, is_behind) =
             (format!("NOT starts_with({name}, '{}')", key.label()), format!("({order}) > ({})", column.key(Some(1))));

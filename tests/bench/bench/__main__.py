@@ -52,6 +52,7 @@ SCENARIOS: dict[str, Callable[[Options], Iterator[Row | str]]] = {
     "catalogue": large_catalogue.run,
     "routing": routing.run,
     "batches": ingestion.batches,
+    "traces": ingestion.traces,
     "singles": ingestion.singles,
     "writes": ingestion.beside_singles,
     "citus": citus.run,

@@ -1,6 +1,7 @@
 """Random telemetry and text, as runtimes send them."""
 
 import random
+import time
 import uuid
 from datetime import UTC, datetime, timedelta
 
@@ -58,6 +59,26 @@ def call(rng: random.Random) -> Json:
             "contextPercent": tokens // 320,
         },
     }
+
+
+def export(rng: random.Random, count: int) -> Json:
+    """OTLP spans of calls that end about now, four to a trace."""
+    now, traces = time.time_ns(), [rng.randbytes(16).hex() for _ in range(count // 4)]
+
+    def span(number: int) -> Json:
+        it, start = call(rng), now - (4 - number % 4) * 10**9
+        texts = {"gen_ai.operation.name": "chat", "gen_ai.provider.name": it["provider"], "user.id": it["actor"]}
+        texts |= {"gen_ai.request.model": it["model"], "gen_ai.response.id": it["correlationId"]}
+        counts = {"gen_ai.usage.input_tokens": it["inputTokens"], "gen_ai.usage.output_tokens": it["outputTokens"]}
+        values = {key: {"stringValue": text} for key, text in texts.items()}
+        values |= {key: {"intValue": str(tokens)} for key, tokens in counts.items()}
+        return {
+            **{"traceId": traces[number // 4], "spanId": rng.randbytes(8).hex(), "name": "chat"},
+            **{"startTimeUnixNano": str(start), "endTimeUnixNano": str(start + 9 * 10**8)},
+            "attributes": [{"key": key, "value": value} for key, value in values.items()],
+        }
+
+    return {"resourceSpans": [{"scopeSpans": [{"spans": [span(number) for number in range(count)]}]}]}
 
 
 def identified_calls(rng: random.Random, count: int) -> list[Json]:

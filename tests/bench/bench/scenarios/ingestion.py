@@ -14,6 +14,7 @@ from ..wrk import Load, Request, posts, rates
 
 CALLS = "/v1/telemetry/calls"
 BATCH = 1_000
+EXPORT = 512
 SENDERS = 2
 RUNS = 1_000
 
@@ -54,6 +55,22 @@ def batches(options: Options) -> Iterator[Row | str]:
         "with binary arrays and `ON CONFLICT DO NOTHING`."
     )
     yield Row("telemetry in batches", "rows/s", ours, "bare `UNNEST`", theirs, at_least=0.9)
+
+
+def traces(options: Options) -> Iterator[Row | str]:
+    rng, count = random.Random(options.seed), 20 * options.seconds
+    with fresh_llmgov(options, catalogue.generate(rng, catalogue.Size())) as server:
+
+        def rate(path: str, make: Callable[[random.Random, int], object]) -> float:
+            senders = [partial(server.new_client().seconds, "POST", path) for _ in range(SENDERS)]
+            bodies = [encode(make(rng, EXPORT)) for _ in range(count)]
+            return count * EXPORT / (seconds_to_send(senders, bodies) + server.fold())
+
+        contenders = partial(rate, "/v1/traces", traffic.export), partial(rate, CALLS, traffic.identified_calls)
+        ours, theirs = in_turn(options.rounds, *contenders)
+        ensure(_summed_up(server) == 2 * count * EXPORT * options.rounds, "spans were merged or lost")
+    yield f"{count} JSON exports of {EXPORT} spans a round, on {SENDERS} connections, beside batches of as many calls."
+    yield Row("spans", "rows/s", ours, "calls in batches", theirs)
 
 
 def singles(options: Options) -> Iterator[Row | str]:
