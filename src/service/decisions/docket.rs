@@ -115,7 +115,8 @@ impl Service {
             (decides.into_iter().flat_map(decided).collect_vec(), known)
         };
         // Only a tool call has rules, which may take long.
-        let (effects, known) = match needs.iter().all(|needs| needs.run.is_none() && needs.call.is_none()) {
+        let has_calls = needs.iter().any(|needs| needs.run.is_some() || needs.call.is_some());
+        let (effects, known) = match !has_calls || self.policy().catalogue.rules.is_empty() {
             true => decide_all(),
             false => keep_alive(&mut transaction, Work::Decision.offload(decide_all)).await?,
         };
