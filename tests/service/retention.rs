@@ -209,3 +209,14 @@ fn the_quality_signal_follows_a_purge() {
     purge(&server, json!({}));
     eventually("it no longer counted", || used() == json!([]));
 }
+
+#[test]
+fn a_receipt_outlives_its_call_until_that_can_no_longer_be_charged() {
+    let (server, late) = (Server::start(""), call(json!({"id": "c", "occurredAt": days_ago(62), "actor": "u"})));
+    server.post("/v1/telemetry/calls", &late).ok();
+    server
+        .database
+        .execute("INSERT INTO ledger_receipts SELECT now() - n * interval '1 day', n FROM generate_series(65, 70) n");
+    purge(&server, json!({}));
+    assert_eq!(["calls", "ledger_receipts"].map(|table| server.database.count(table)), [0, 1]);
+}

@@ -110,5 +110,8 @@ fn distributing_keeps_every_answer_or_says_that_citus_is_missing() {
         assert_eq!(output.status.success(), has_citus, "{printed}");
         assert!(printed.contains(if has_citus { moved } else { "CREATE EXTENSION citus" }), "{printed}");
     }
-    assert_answers_as_recorded(&Server::on(&database, "privacy.level = full"), "1");
+    let server = Server::on(&database, "privacy.level = full");
+    assert_answers_as_recorded(&server, "1");
+    assert!(migrate(&database).arg("--rebuild-reports").output().unwrap().status.success());
+    assert_answers_as_recorded(&server, "1");
 }

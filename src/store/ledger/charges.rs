@@ -6,7 +6,7 @@ use super::{accounts::AS_ARRAY, reservations::SLOT_OF_MADE_AT};
 use crate::store::unnest::Unnest;
 
 /// The longest that two months, and the difference between time zones, can be.
-const LONGEST_KEPT: TimeDelta = TimeDelta::days(63);
+pub(super) const LONGEST_KEPT: TimeDelta = TimeDelta::days(63);
 /// Both of a call's row.
 pub(in crate::store) const RECEIPT: &str = "occurred_at, hashtextextended(id, 0)";
 pub(in crate::store) const CHARGED_TOKENS: &str = "CASE WHEN cache_hit AND coalesce(cost, 0) = 0 THEN 0

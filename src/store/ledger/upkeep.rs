@@ -6,6 +6,7 @@ use diesel_async::RunQueryDsl;
 
 use super::{
     accounts::{ALL_ACCOUNTS, adding, entries_in},
+    charges::LONGEST_KEPT,
     reservations::LIFETIME,
 };
 use crate::{
@@ -17,6 +18,8 @@ use crate::{
 
 /// Of groups and configurations, which name nobody.
 const MONTHS_KEPT: Months = Months::new(25);
+/// A day longer than a call is charged, for replicas whose clocks differ.
+const RECEIPTS_KEPT: TimeDelta = TimeDelta::days(LONGEST_KEPT.num_days() + 1);
 
 /// Says how many rows the backlog had.
 pub async fn fold(connection: &mut Connection) -> Result<usize> {
@@ -49,18 +52,22 @@ pub async fn trim(connection: &mut Connection, start: DateTime<Utc>) -> Result<(
     let is_at_edge = "extract(day FROM start AT TIME ZONE 'UTC' + interval '1 day') <= 2";
     let of_people = &format!("{ALL_ACCOUNTS} AND book IN ('quarter', 'day') AND spender = 'actor' AND start < $1");
     let others = format!("{ALL_ACCOUNTS} AND spender IN ('group', 'configuration')");
-    for (table, condition, before) in [
-        ("ledger_receipts", "occurred_at < $1", start - TimeDelta::days(35)),
-        ("ledger", &Held::deletion_from("ledger").sparing(of_people), start),
-        ("ledger", &format!("book = 'quarter' AND {others} AND start < $1 AND NOT {is_at_edge}"), start),
-        (
-            "ledger",
-            &format!("book IN ('quarter', 'day') AND {others} AND start < $1"),
-            start - MONTHS_KEPT + TimeDelta::days(27),
-        ),
+    for (condition, before) in [
+        (&Held::deletion_from("ledger").sparing(of_people), start),
+        (&format!("book = 'quarter' AND {others} AND start < $1 AND NOT {is_at_edge}"), start),
+        (&format!("book IN ('quarter', 'day') AND {others} AND start < $1"), start - MONTHS_KEPT + TimeDelta::days(27)),
     ] {
-        delete_in_batches(connection, table, condition, before).await?;
+        delete_in_batches(connection, "ledger", condition, before).await?;
     }
+    trim_receipts(connection).await
+}
+
+/// There is one for each call, so they go by stretches of time, and no key has to pass through a Citus coordinator.
+async fn trim_receipts(connection: &mut Connection) -> Result<()> {
+    let oldest = "SELECT least($1, min(occurred_at) + interval '10 minutes') FROM ledger_receipts";
+    let (trim, before) =
+        (format!("DELETE FROM ledger_receipts WHERE occurred_at < ({oldest})"), Utc::now() - RECEIPTS_KEPT);
+    while statement(&trim).bind(before).execute(connection).await? > 0 {}
     Ok(())
 }
 

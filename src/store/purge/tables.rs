@@ -35,7 +35,7 @@ pub const EXEMPT: &[Exemption] = &[
     Exemption { store: "legal_holds", reason: "Each is kept until it is lifted." },
     Exemption { store: "content_keys", reason: "The ids of the keys that content may be under." },
     Exemption { store: "unsummed_weeks", reason: "What an upgrade has yet to sum up." },
-    Exemption { store: "ledger_receipts", reason: "Times and hashes of charged calls, trimmed with the ledger." },
+    Exemption { store: "ledger_receipts", reason: "Times and hashes of charged calls, kept for 64 days." },
     Exemption { store: "gateway_requests", reason: "Hashes of gateway calls under way, deleted after two hours." },
     Exemption { store: "call_sightings", reason: "Ids and sizes of traced calls, naming nobody; kept for an hour." },
     Exemption { store: "retention_windows", reason: "One row for each category, with the window of its last purge." },

@@ -19,21 +19,21 @@ impl Rollup {
         format!("{}_pairs", self.log)
     }
 
-    /// A common table that notes the pairs of the table `facts`.
+    /// Common tables that note the pairs of the table `facts`.
     pub(super) fn pairing(&self, facts: &str) -> String {
         let columns = || self.names.iter().chain(self.flags);
         let (listed, words) = (columns().join(", "), columns().map(|it| format!("'{it}=' || {it}")).join(", "));
         format!(
-            ", paired AS (
-                 INSERT INTO {} AS p (day, pair, hours) SELECT day, pair, bit_or(hours) FROM (
-                     SELECT {} AS day, array_remove(ARRAY[{words}], NULL) AS words,
-                            bit_or(1 << date_part('hour', occurred_at AT TIME ZONE 'UTC')::int) AS hours
-                     FROM {facts} WHERE weight > 0 GROUP BY 1, {listed}
-                 ) kinds, {PAIRS} GROUP BY 1, 2
+            ", kinds AS MATERIALIZED (
+                 SELECT {} AS day, array_remove(ARRAY[{words}], NULL) AS words,
+                        bit_or(1 << date_part('hour', occurred_at AT TIME ZONE 'UTC')::int) AS hours
+                 FROM {facts} WHERE weight > 0 GROUP BY 1, {listed}
+             ), paired AS (
+                 INSERT INTO {} AS p (day, pair, hours) SELECT day, pair, bit_or(hours) FROM kinds, {PAIRS} GROUP BY 1, 2
                  ON CONFLICT (day, pair) DO UPDATE SET hours = p.hours | excluded.hours WHERE p.hours | excluded.hours <> p.hours
              )",
-            self.pairs_table(),
             Span::Day.floor_sql("occurred_at"),
+            self.pairs_table(),
         )
     }
 
