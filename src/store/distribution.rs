@@ -62,8 +62,10 @@ async fn spread(database: &Database, family: &[(&str, &str)]) -> Result<usize> {
         spread.bind(table).bind(column).bind(beside).execute(&mut *transaction).await?;
     }
     // Citus would keep the coordinator's copy, where no purge or erasure reaches it.
-    let clear = statement("SELECT truncate_local_data_after_distributing_table($1::regclass)");
-    clear.bind(parent).execute(&mut *transaction).await?;
+    for &(table, _) in family {
+        let clear = statement("SELECT truncate_local_data_after_distributing_table($1::regclass)");
+        clear.bind(table).execute(&mut *transaction).await?;
+    }
     transaction.commit().await.map(|()| family.len())
 }
 
