@@ -95,7 +95,9 @@ def single_writes(client: Client, rng: random.Random) -> dict[str, list[Request]
     """Starts the runs that they go to."""
     for run in range(RUNS):
         client.seconds("POST", "/v1/runs", {"id": f"run-{run}", "configuration": "configuration-1"})
-    questions = (it | {"run": f"run-{rng.randrange(RUNS)}"} for it in catalogue.questions(rng, catalogue.Size(), 10_000))
+    questions = (
+        it | {"run": f"run-{rng.randrange(RUNS)}"} for it in catalogue.questions(rng, catalogue.Size(), 10_000)
+    )
 
     def writes(path: str, fields: Json) -> list[Request]:
         bodies = (fields | {"content": traffic.prose(rng, 300)} for _ in range(10_000))
