@@ -73,7 +73,7 @@ impl Place {
             parents(self.held().among(&self.theirs))
         );
         let next = format!(
-            "WITH parents AS ({} WHERE {} RETURNING {key}) {} WHERE {reference} IN (SELECT {key} FROM parents) AND {children}",
+            "WITH parents AS ({} WHERE {} RETURNING {key}) {} WHERE {reference} = ANY (ARRAY(SELECT {key} FROM parents)) AND {children}",
             change.of(table),
             some_rows(connection, table, &is_due, &format!("LIMIT {ROWS_A_BATCH}")).await?,
             rows.of(self.table),

@@ -75,7 +75,8 @@ impl Change {
 /// The condition for some of the rows that meet `condition`; `which` goes on from it, and limits them.
 ///
 /// A row that is written after it was picked is passed over: what it goes by in other tables may have changed with it.
-/// `condition` is asked again because on Citus the parts of a statement see the database one after another.
+/// `condition` is asked again because on Citus the parts of a statement see the database one after another;
+/// behind `IS TRUE` it is only a filter, and cannot become the outer side of a nested loop.
 pub async fn some_rows(connection: &mut Connection, table: &str, condition: &str, which: &str) -> Result<String> {
     let key = statement(
         "SELECT string_agg(attname, ', ') FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
@@ -83,7 +84,7 @@ pub async fn some_rows(connection: &mut Connection, table: &str, condition: &str
     );
     let key: String = key.bind(table).rows::<Text>().get_result(connection).await?;
     Ok(format!(
-        "({key}, xmin::text) IN (SELECT {key}, xmin::text FROM {table} WHERE {condition} {which}) AND {condition}"
+        "({key}, xmin::text) IN (SELECT {key}, xmin::text FROM {table} WHERE {condition} {which}) AND ({condition}) IS TRUE"
     ))
 }
 

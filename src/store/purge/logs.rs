@@ -64,7 +64,9 @@ pub async fn delete_from_day(
     let (due, mut has_deleted) = (format!("{of_day} AND {condition}"), false);
     let next = format!(
         "WITH gone AS (
-             DELETE FROM {of_day} AND (occurred_at, id) IN (SELECT occurred_at, id FROM {due} LIMIT {ROWS_A_DELETE}) RETURNING *
+             DELETE FROM {due} AND occurred_at <= (
+                 SELECT max(occurred_at) FROM (SELECT occurred_at FROM {due} ORDER BY 1 LIMIT {ROWS_A_DELETE}) oldest
+             ) RETURNING *
          ) {}",
         sums.noting(-1, "gone")
     );

@@ -15,6 +15,18 @@ use crate::store::{
 };
 
 impl Rollup {
+    /// Sets the `last_at` of `cells`. Unlike a join, an upsert finds each by its key whatever the planner expects.
+    fn restating(&self, cells: &str) -> String {
+        format!(
+            "INSERT INTO {} AS r ({}) SELECT dimension, span, start, key, subkey, {}, last_at FROM ({cells}) cells
+             ON CONFLICT (dimension, span, start, key, subkey) DO UPDATE SET last_at = excluded.last_at
+             WHERE r.last_at IS DISTINCT FROM excluded.last_at RETURNING dimension, key, subkey",
+            self.table(),
+            self.cell_columns(),
+            self.each_sum(", ", |_| "0".into()),
+        )
+    }
+
     /// Gives the day's cells the time of their latest row that does not meet `doomed`, in which `$1` is `value`.
     pub(in crate::store) async fn restate_last_seen(
         &self,
@@ -44,14 +56,8 @@ impl Rollup {
         for hour in hours {
             let going = self.facts_of(-1, &rows(hour, Span::Hour, doomed));
             let staying = self.facts_of(1, &rows(hour, Span::Hour, &format!("({doomed}) IS NOT TRUE")));
-            let restate = statement(format!(
-                "UPDATE {table} r SET last_at = c.last_at FROM ({}) c
-                 WHERE r.dimension IN ('{}') AND r.span = 'hour' AND r.start = '{hour}'
-                   AND (r.dimension, r.key, r.subkey) = (c.dimension, c.key, c.subkey) AND r.last_at IS DISTINCT FROM c.last_at
-                 RETURNING r.dimension, r.key, r.subkey",
-                self.cells_of(&format!("({going} UNION ALL {staying}) facts"), dimensions, &[Span::Hour]),
-                dimensions.iter().map(|it| it.name).join("', '"),
-            ));
+            let cells = self.cells_of(&format!("({going} UNION ALL {staying}) facts"), dimensions, &[Span::Hour]);
+            let restate = statement(self.restating(&cells));
             let restate = restate.bind(value).rows::<(Text, Text, Text)>();
             changed.extend(restate.load::<(String, String, String)>(&mut *transaction).await?);
         }
@@ -59,12 +65,12 @@ impl Rollup {
             let (start, parts) = (span.floor(start_of(day)), span.length().num_hours() / part.length().num_hours());
             let starts = (0..parts as i32).map(|number| start + part.length() * number).collect_vec();
             let cells = unnest!(changed, |(dimension, key, subkey)| { dimension: dimension, key: key, subkey: subkey });
-            let restate = cells.then(&format!(
-                "UPDATE {table} r SET last_at = (
-                     SELECT max((SELECT last_at FROM {table} p WHERE (p.dimension, p.span, p.start, p.key, p.subkey) = (r.dimension, '{part}', at, r.key, r.subkey)))
+            let restate = cells.then(&self.restating(&format!(
+                "SELECT dimension, '{span}' AS span, timestamptz '{start}' AS start, key, subkey, (
+                     SELECT max((SELECT last_at FROM {table} p WHERE (p.dimension, p.span, p.start, p.key, p.subkey) = (b.dimension, '{part}', at, b.key, b.subkey)))
                      FROM unnest($4) at
-                 ) FROM batch b WHERE (r.dimension, r.span, r.start, r.key, r.subkey) = (b.dimension, '{span}', '{start}', b.key, b.subkey)"
-            ));
+                 ) AS last_at FROM batch b"
+            )));
             restate.bind(starts).execute(&mut *transaction).await?;
         }
         transaction.commit().await
