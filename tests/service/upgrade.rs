@@ -1,6 +1,11 @@
 //! What each released format has stored opens whole. `tests/formats/record` adds a format.
 
-use std::{fs, path::Path, process::Stdio};
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    path::Path,
+    process::Stdio,
+};
 
 use crate::support::*;
 
@@ -70,9 +75,12 @@ fn an_upgrade_that_is_killed_goes_on_where_it_stopped() {
         let mut blocker = database.connect();
         blocker.batch_execute(&format!("BEGIN; {lock}")).unwrap();
         let mut upgrade = migrate(&database).stderr(Stdio::piped()).spawn().unwrap();
+        // Before that line, it may wait for what the killed one has yet to give up.
+        let mut lines = BufReader::new(upgrade.stderr.take().unwrap()).lines();
+        assert!(lines.any(|line| line.unwrap().contains(progress)));
         eventually("the upgrade waited", || database.waiting() == 1);
         upgrade.kill().unwrap();
-        assert!(String::from_utf8(upgrade.wait_with_output().unwrap().stderr).unwrap().contains(progress));
+        upgrade.wait().unwrap();
         drop(blocker);
         eventually("its connections had ended", || database.waiting() == 0);
     }
