@@ -4,6 +4,7 @@ pub mod approvals;
 pub mod budgets;
 pub mod callers;
 pub mod catalogue;
+pub mod cel_value;
 pub mod complexity;
 pub mod gates;
 pub mod input;

@@ -38,7 +38,7 @@ impl<T> FromIterator<Result<T, Fault>> for Batch<T> {
         for (index, result) in results.into_iter().enumerate() {
             match result {
                 Ok(record) => batch.records.push((index, record)),
-                Err(Fault { pointer, message }) => batch.rejected.push(Rejection { index, pointer, message }),
+                Err(Fault { pointer, message, .. }) => batch.rejected.push(Rejection { index, pointer, message }),
             }
         }
         batch
@@ -49,7 +49,7 @@ impl<T> Batch<T> {
     /// Rejects the records for which `check` finds a fault. It is an error if that leaves none.
     pub fn check(&mut self, check: impl Fn(&T) -> Option<Fault>) -> Result<()> {
         self.records.retain(|(index, record)| {
-            let Some(Fault { pointer, message }) = check(record) else { return true };
+            let Some(Fault { pointer, message, .. }) = check(record) else { return true };
             self.rejected.push(Rejection { index: *index, pointer, message });
             false
         });
@@ -67,7 +67,7 @@ impl<T> Batch<T> {
     pub(super) fn bind(&mut self, bind: impl Fn(&mut T) -> Result<(), Denied>) -> Result<()> {
         let known = self.rejected.len();
         self.records.retain_mut(|(index, record)| {
-            let Err(Denied(Fault { pointer, message })) = bind(record) else { return true };
+            let Err(Denied(Fault { pointer, message, .. })) = bind(record) else { return true };
             self.rejected.push(Rejection { index: *index, pointer, message });
             false
         });

@@ -70,7 +70,11 @@ impl Service {
         let current = self.policy_at(&mut transaction, revision).await?.catalogue.clone();
         options.check(&current)?;
         let base = current.clone();
-        let applying = offload(move || Ok::<_, Error>(base.apply(&plan(&base)?)?));
+        let applying = offload(move || {
+            let (next, changes) = base.apply(&plan(&base)?)?;
+            next.compile_rules();
+            Ok::<_, Error>((next, changes))
+        });
         let (mut next, changes) = keep_alive(&mut transaction, applying).await??;
         if !options.dry_run {
             next.barred = store::barred::follow(&mut transaction, &next.barred, &changes, options.is_erasure).await?;

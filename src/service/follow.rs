@@ -1,6 +1,7 @@
 //! Keeps the catalogue and the tokens in step with the database, and knows when that has stopped working.
 
 use std::{
+    pin::pin,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering},
@@ -9,10 +10,11 @@ use std::{
 };
 
 use arc_swap::ArcSwapOption;
+use tokio::time::timeout;
 
-use super::{Error, Result, Service, readings::Successor};
+use super::{Error, Result, Service, offload, readings::Successor};
 use crate::{
-    policy::Policy,
+    policy::{Policy, catalogue::Catalogue},
     store::{
         self, Blame, Connection, Database, StoreError,
         connection::Connector,
@@ -24,6 +26,7 @@ use crate::{
 /// After this long without the database, what is in memory may be wrong, and is not answered from.
 const LONGEST_SILENCE: Duration = Duration::from_secs(5);
 const LONGEST_POLL: Duration = Duration::from_secs(3);
+const POLL_WHILE_COMPILING: Duration = Duration::from_millis(200);
 const CHECK_EVERY_MS: u64 = 1_000;
 
 pub(super) struct Follower {
@@ -49,6 +52,10 @@ impl Follower {
 
     fn now_ms(&self) -> u64 {
         self.started.elapsed().as_millis() as u64
+    }
+
+    fn confirm(&self) {
+        self.confirmed_at_ms.store(self.now_ms(), Ordering::Relaxed);
     }
 
     /// Now and then it also writes, since a database that answers but commits nothing is of no use either.
@@ -98,7 +105,7 @@ impl Service {
     pub(super) async fn follow_database(&self) -> Result<()> {
         let outcome = self.catch_up().await;
         match &outcome {
-            Ok(()) => self.follower.confirmed_at_ms.store(self.follower.now_ms(), Ordering::Relaxed),
+            Ok(()) => self.follower.confirm(),
             Err(Error::Store(cause)) => self.follower.failure.store(Some(cause.clone())),
             Err(_) => {}
         }
@@ -106,31 +113,60 @@ impl Service {
     }
 
     async fn catch_up(&self) -> Result<()> {
+        let (revision, known) = (self.poll().await?, self.policy().catalogue.clone());
+        if known.revision == revision {
+            return Ok(());
+        }
+        let stored = self.load_successor(&mut *self.background.connection().await?, &known).await?;
+        let catalogue = stored.catalogue.clone();
+        let mut compiling = pin!(offload(move || catalogue.compile_rules()));
+        // Many rules take long to compile. The replica still has its database then, and answers by the rules it has.
+        while timeout(POLL_WHILE_COMPILING, &mut compiling).await.is_err() {
+            self.poll().await?;
+            self.follower.confirm();
+        }
+        self.install(&known, &stored);
+        Ok(())
+    }
+
+    /// Brings the tokens up to date, and gives the catalogue's latest revision.
+    async fn poll(&self) -> Result<i64> {
         let revisions = self.follower.poll().await?;
         let revision = |subject| revisions.get(&subject).copied().unwrap_or_default();
         if !self.has_tokens_of(revision(Subject::Tokens)) {
             self.reload_tokens(&mut *self.background.connection().await?).await?;
         }
-        if self.policy().catalogue.revision != revision(Subject::Catalogue) {
-            self.policy_at(&mut *self.background.connection().await?, revision(Subject::Catalogue)).await?;
-        }
-        Ok(())
+        Ok(revision(Subject::Catalogue))
+    }
+
+    async fn load_successor(&self, connection: &mut Connection, known: &Catalogue) -> Result<Successor> {
+        let stored = Arc::new(store::catalogue::catch_up(connection, known).await?);
+        Successor::of(connection, known, stored).await
+    }
+
+    fn install(&self, known: &Arc<Catalogue>, stored: &Successor) {
+        // A lower revision is right too after a restore, unless an edit has come in meanwhile.
+        self.update_policy(|policy| {
+            if Arc::ptr_eq(&policy.catalogue, known) || stored.catalogue.revision > policy.catalogue.revision {
+                stored.enter(policy);
+            }
+        });
     }
 
     /// The policy with the catalogue as the database has it, which was just seen at `revision`.
     pub(super) async fn policy_at(&self, connection: &mut Connection, revision: i64) -> Result<Arc<Policy>> {
-        let known = self.policy().catalogue.clone();
-        if known.revision != revision {
-            let stored = Arc::new(store::catalogue::catch_up(connection, &known).await?);
-            let stored = Successor::of(connection, &known, stored).await?;
-            // A lower revision is right too after a restore, unless an edit has come in meanwhile.
-            self.update_policy(|policy| {
-                if Arc::ptr_eq(&policy.catalogue, &known) || stored.catalogue.revision > policy.catalogue.revision {
-                    stored.enter(policy);
-                }
-            });
+        let current = self.policy();
+        if current.catalogue.revision == revision {
+            return Ok(current);
         }
-        Ok(self.policy())
+        let stored = self.load_successor(connection, &current.catalogue).await?;
+        // Changed rules are left to the background loop, which compiles them before any decision can see them.
+        if stored.catalogue.rules.ptr_eq(&current.catalogue.rules) {
+            self.install(&current.catalogue, &stored);
+        }
+        let mut policy = Policy::clone(&current);
+        stored.enter(&mut policy);
+        Ok(Arc::new(policy))
     }
 
     /// For a request that must not lag behind another replica's edit, not even by a poll.

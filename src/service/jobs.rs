@@ -101,6 +101,8 @@ impl Service {
                 )
             },
         ));
+        let catalogue = self.policy().catalogue.clone();
+        readout.warnings.extend(super::offload(move || catalogue.rule_warnings()).await);
         let encryption = self.encryption().await?;
         if let Err(cause) = encryption.check() {
             let message = format!("This replica cannot use the database's content: {cause}.");

@@ -215,3 +215,21 @@ fn the_metadata_is_open_and_names_the_address_that_was_asked() {
     let proxied = server.send("GET", path, &[("Forwarded", "proto=https;host=pdp.example.com")], "").ok();
     assert_eq!(proxied["policy_decision_point"], "https://pdp.example.com");
 }
+
+#[test]
+fn the_allowed_calls_of_a_batch_count_for_those_after_them() {
+    let server = Server::with_catalogue("");
+    server.put("/v1/rules/r", json!({"effect": "block", "when": "calls(tool.id) >= 2 || args.page < 0"})).ok();
+    let page =
+        |page| json!({"resource": {"type": "tool", "id": "search", "properties": {"arguments": {"page": page}}}});
+    let other = with(page(1), json!({"subject": {"type": "identity", "id": "root"}}));
+    for history in [json!({"messages": []}), json!({"run": "r"})] {
+        let context = with(json!({"configuration": "outside"}), history.clone());
+        let batch = json!({"context": context, "evaluations": [page(1), page(-1), page(1), page(1), other]});
+        let answer = server.post(MANY, with(calling("search"), batch)).ok();
+        assert_eq!(
+            column(&answer["evaluations"], "decision"),
+            json!([true, false, true, false, history["run"].is_null()])
+        );
+    }
+}

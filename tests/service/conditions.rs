@@ -19,12 +19,12 @@ fn texts(list: &Value) -> impl Iterator<Item = &str> {
     list.as_array().unwrap().iter().map(|text| text.as_str().unwrap())
 }
 
-fn with_condition(when: &str) -> Value {
+pub fn with_condition(when: &str) -> Value {
     with(catalogue(), json!({"rules": [{"id": "r", "effect": "block", "when": when}]}))
 }
 
 /// True, false, or why neither.
-fn evaluate(policy: &Policy, question: Value) -> Value {
+pub fn evaluate(policy: &Policy, question: Value) -> Value {
     let question = with(json!({"configuration": "inside", "tool": "publish", "actor": "editor"}), question);
     let answer = ask(policy, &question);
     let matched = &answer["gates"]["rules"]["matched"][0];
@@ -38,8 +38,10 @@ fn each_condition_holds_or_fails_as_listed() {
     for when in texts(&cases["true"]) {
         assert_eq!([answer(when), answer(&format!("!({when})"))], [true, false], "{when}");
     }
-    for (when, cause) in cases["failures"].as_object().unwrap() {
-        assert!(answer(when).to_string().contains(cause.as_str().unwrap()), "{when}: {}", answer(when));
+    for (when, cause) in cases["unknown"].as_object().unwrap() {
+        for when in [when.clone(), format!("!({when})")] {
+            assert!(answer(&when).to_string().contains(cause.as_str().unwrap()), "{when}: {}", answer(&when));
+        }
     }
 }
 
@@ -49,7 +51,8 @@ fn a_flaw_is_found_on_saving_and_has_its_place() {
     let nests =
         ["(", "[", "{1:", "!(", "size(", "true?1:"].map(|opening| (opening.repeat(10_000 / opening.len()), "line 1"));
     let deep = format!("{}true{}", "(".repeat(3_000), ")".repeat(3_000));
-    let listed = cases["flaws"].as_object().unwrap().iter().map(|(when, text)| (when.clone(), text.as_str().unwrap()));
+    let listed =
+        cases["refused"].as_object().unwrap().iter().map(|(when, text)| (when.clone(), text.as_str().unwrap()));
     let chains = [" + 1", ".a", "[0]", ".size()"].map(|link| (format!("args{} > 0", link.repeat(1_200)), "line 1"));
     for (when, expected) in
         listed.chain(chains).chain(nests).chain([(deep, "nested too deep"), (" ".repeat(10_001), "at most 10000")])
@@ -58,6 +61,8 @@ fn a_flaw_is_found_on_saving_and_has_its_place() {
         let Err(EditError::Invalid(faults)) = Catalogue::default().apply(&edit) else { panic!("{when} is accepted") };
         assert_eq!(column(&json!(faults), "pointer"), json!(["/rules/0/when"]));
         assert!(faults[0].message.contains(expected), "{when}: {}", faults[0].message);
+        let position = format!("at line {}, column {}:", faults[0].line.unwrap(), faults[0].column.unwrap());
+        assert!(faults[0].message.starts_with(&position), "{when}: {}", faults[0].message);
     }
 }
 
@@ -66,7 +71,7 @@ fn the_deepest_condition_that_compiles_fits_a_threads_stack() {
     let forms: [fn(&str) -> String; 3] =
         [|it| format!("[1].all(a, {it})"), |it| format!("dyn({it})"), |it| format!("[true].map(a, {it} && true)[0]")];
     for wrap in forms {
-        let compiles = |when: &String| Condition::from(when.clone()).flaw().is_none();
+        let compiles = |when: &String| Condition::from(when.clone()).errors().is_empty();
         let deepest =
             std::iter::successors(Some("tainted".to_owned()), |it| Some(wrap(it))).take_while(compiles).last().unwrap();
         assert!(deepest.len() > 100, "{deepest}");
@@ -88,27 +93,110 @@ fn a_value_stands_whole_or_not_at_all() {
 }
 
 #[test]
-fn only_one_plain_address_is_in_a_domain() {
-    let policy = policy("", &with_condition("inDomain(args.value, 'example.com')"));
-    for (side, expected) in [("in", true), ("notIn", false)] {
-        for value in texts(&cases()["exampleDomain"][side]) {
-            assert_eq!(evaluate(&policy, json!({"arguments": {"value": value}})), expected, "{value:?}");
+fn patterns_have_the_meaning_of_re2() {
+    for (pattern, sides) in cases()["patterns"].as_object().unwrap() {
+        let policy = policy("", &with_condition(&format!("args.text.matches(r'{pattern}')")));
+        for (side, expected) in [("in", true), ("notIn", false)] {
+            for text in texts(&sides[side]) {
+                assert_eq!(evaluate(&policy, json!({"arguments": {"text": text}})), expected, "{pattern} in {text:?}");
+            }
         }
     }
 }
 
 #[test]
+fn a_text_is_in_a_domain_if_all_its_addresses_are() {
+    let policy = policy("", &with_condition("inDomain(args.value, 'example.com')"));
+    let mut wrong = Vec::new();
+    for (expected, values) in cases()["exampleDomain"].as_object().unwrap() {
+        for value in texts(values) {
+            let answer = evaluate(&policy, json!({"arguments": {"value": value}}));
+            if answer.as_bool().map_or("unknown".to_owned(), |it| it.to_string()) != *expected {
+                wrong.push(format!("{value:?} is {answer}, not {expected}"));
+            }
+        }
+    }
+    assert_eq!(wrong, [""; 0]);
+}
+
+#[test]
+fn each_link_is_found_as_listed() {
+    let policy = policy("", &with_condition("links(args.text) == args.links"));
+    let cases = cases();
+    let is_wrong = |(text, links): &(&String, &Value)| {
+        evaluate(&policy, json!({"arguments": {"text": text, "links": links}})) != true
+    };
+    assert_eq!(Vec::from_iter(cases["links"].as_object().unwrap().iter().filter(is_wrong)), []);
+}
+
+/// A pattern such as `[ab]*a[ab]{900}c` has a new state for each of these.
+fn random_letters(count: usize) -> String {
+    let mut dice = Dice::new(0);
+    (0..count).map(|_| dice.pick(&['a', 'b'])).collect()
+}
+
+#[test]
+fn plain_patterns_search_the_largest_argument() {
+    let policy = policy("", &with_condition(r"args.text.matches(r'\bAKIA[0-9A-Z]{16}\b')"));
+    let filler = "An AKIA key? ".repeat((16 << 20) / 13 - 100);
+    for (end, expected) in [("", false), ("AKIAIOSFODNN7EXAMPLE", true)] {
+        assert_eq!(evaluate(&policy, json!({"arguments": {"text": filler.clone() + end}})), expected);
+    }
+}
+
+#[test]
+fn the_patterns_of_a_catalogue_share_a_memory_limit() {
+    let apply = |count, pattern: &str| {
+        let rule = |n| json!({"effect": "block", "when": format!("args.to.matches(r'{pattern}{n}')")});
+        let document = numbered(&Vec::from_iter((0..count).map(rule)));
+        Catalogue::default().apply(&Edit::from_document(&document.to_string())).map(|(catalogue, _)| catalogue)
+    };
+    let ordinary = apply(800, r"^[\w.]{1,30}@team\.example").unwrap();
+    let bytes: usize = ordinary.rules.values().flat_map(|rule| &rule.when).map(Condition::pattern_memory).sum();
+    assert!(bytes < 8 << 20, "{bytes}");
+    let Err(EditError::Invalid(faults)) = apply(5_000, "([ac]{1000}){20}") else { panic!("it is accepted") };
+    assert!(faults[0].message.contains("more than 64 MiB"), "{faults:?}");
+}
+
+#[test]
+fn a_waiver_needs_one_of_the_arguments_that_it_reads() {
+    let verdict = |effect, arguments: Value| {
+        let rule = json!({"id": "r", "effect": effect, "when": "trusted(values(['to', 'cc']))"});
+        let messages = json!([{"role": "user", "content": "a@x.io"}]);
+        let question =
+            json!({"configuration": "inside", "tool": "publish", "arguments": arguments, "messages": messages});
+        let answer = ask(&policy("", &with(catalogue(), json!({"rules": [rule]}))), &question);
+        (answer["verdict"].clone(), answer["gates"]["rules"]["matched"][0]["error"].is_string())
+    };
+    assert_eq!(verdict("waiveApproval", json!({"to": "a@x.io"})), (json!("allowed"), false));
+    for arguments in [
+        json!({"recipient": "e@x.io"}),
+        json!({"to": null}),
+        json!({"To": "e@x.io"}),
+        json!({"to": "a@x.io", "CC": "e@x.io"}),
+    ] {
+        assert_eq!(verdict("waiveApproval", arguments), (json!("allowedAfterApproval"), true));
+    }
+    assert_eq!(verdict("block", json!({"recipient": "e@x.io"})), (json!("blocked"), false));
+}
+
+#[test]
 fn work_is_bounded_whatever_it_consists_of() {
-    let arguments = json!({"items": Vec::from_iter(0..2_000), "text": "a.bc ".repeat(20_000)});
+    let arguments =
+        json!({"items": Vec::from_iter(0..2_000), "text": "a.bc ".repeat(20_000), "random": random_letters(100_000)});
     let question = json!({"arguments": arguments, "messages": [{"role": "user", "content": "e".repeat(100_000)}]});
     for when in [
         "args.items.all(a, args.items.all(b, a + b >= 0)) || true",
         "args.items.all(a, !(-1 in args.items))",
         "args.items.all(a, !args.text.contains('x'))",
         "args.items.all(a, size(links(args.text)) > 0)",
-        "args.items.all(a, size(values(['text'])) > 0)",
-        "args.text.matches('[ab]*a[ab]{900}c')",
+        "args.items.all(a, size(values(['items'])) > 0)",
+        "args.random.matches('[ab]*a[ab]{900}c')",
         "trusted('e')",
+        "args.items.all(a, !inDomain(args.text, 'x.io'))",
+        "args.text.replace('', args.text) == ''",
+        "args.text.split('').join(args.text) == ''",
+        "args.items.all(a, args.items == args.items)",
         &format!("size([args.text]{}) > 0", ".map(a, a + a + a + a)".repeat(12)),
     ] {
         assert_eq!(evaluate(&policy("", &with_condition(when)), question.clone()), "it takes too much work", "{when}");
@@ -120,8 +208,8 @@ fn work_is_bounded_whatever_it_consists_of() {
 #[test]
 fn too_much_work_in_all_fails_every_condition_of_the_call() {
     let rule = |id, when| json!({"id": id, "effect": "waiveApproval", "when": when});
-    let runaway = "args.text.matches('a{900}')";
-    let question = json!({"configuration": "inside", "tool": "publish", "arguments": {"text": "a".repeat(9_000)}});
+    let runaway = "args.text.matches('[ab]*a[ab]{900}c')";
+    let question = json!({"configuration": "inside", "tool": "publish", "arguments": {"text": random_letters(30_000)}});
     for (runaways, verdict) in [(&["x"][..], "allowed"), (&["x", "y", "z"], "allowedAfterApproval")] {
         let rules = Vec::from_iter(runaways.iter().map(|id| rule(*id, runaway)).chain([rule("a", "true")]));
         assert_eq!(ask(&policy("", &with(catalogue(), json!({"rules": rules}))), &question)["verdict"], verdict);
@@ -190,7 +278,7 @@ fn arguments_have_one_canonical_form_and_stay_readable_as_sent() {
         ),
         (
             r#"{"n": [1e21, 1.5e-7, 0.000001, 123456789.123456789123, -1.5E30]}"#,
-            r#"{"n":[1e+21,1.5e-7,0.000001,123456789.12345679,-1.5e+30]}"#,
+            r#"{"n":[1e+21,1.5e-7,0.000001,123456789.123456789123,-1.5e+30]}"#,
         ),
         (
             r#"{"n": [9007199254740993, 123456789012345678901234567891.0]}"#,
@@ -203,11 +291,14 @@ fn arguments_have_one_canonical_form_and_stay_readable_as_sent() {
             assert_eq!((arguments.as_sent(), arguments.canonical()), (sent, canonical));
         }
     }
+    for empty in [r#""""#, r#"" ""#, "[ ]", r#""[]""#] {
+        assert_eq!(Arguments::parse(empty).unwrap().canonical(), "{}");
+    }
     for (sent, fault) in [
         (r#"{"a": [{"k": null, "\u006b": 1}]}"#, BadArguments::RepeatedKey),
         (r#""{\"a\": 1, \"a\": 1}""#, BadArguments::RepeatedKey),
         (r#""{} {}""#, BadArguments::NoObject),
-        ("[]", BadArguments::NoObject),
+        ("[{}]", BadArguments::NoObject),
         (r#"{"a": 1e999}"#, BadArguments::BadScalar),
         (r#"{"a": "\ud800"}"#, BadArguments::BadScalar),
         (&format!(r#"{{"a": {}{}}}"#, "[".repeat(9_000), "]".repeat(9_000)), BadArguments::TooLarge),

@@ -38,7 +38,7 @@ struct Item {
 fn faults(json: &str) -> Vec<String> {
     let faults = input::read::<Order>(json).err().unwrap_or_default();
     assert_eq!(input::read_until_fault::<Order>(json).err().as_ref(), faults.first(), "{json}");
-    faults.into_iter().map(|Fault { pointer, message }| format!("{pointer} {message}")).collect()
+    faults.into_iter().map(|Fault { pointer, message, .. }| format!("{pointer} {message}")).collect()
 }
 
 #[test]

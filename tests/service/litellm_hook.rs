@@ -172,3 +172,50 @@ fn a_request_reserves_its_longest_answer_unless_it_is_blocked() {
     assert_eq!(objection(&server, hooked(json!({"max_completion_tokens": 2500, "n": 2}))), "");
     assert_blocks(&server, hooked(json!({})), "reserved 50");
 }
+
+#[test]
+fn earlier_calls_of_an_answer_count_even_if_they_are_the_same() {
+    let server = Server::with_catalogue("");
+    server.put("/v1/rules/r", json!({"effect": "block", "when": "calls('search') >= 3"})).ok();
+    let search = ("search", "{}");
+    assert_eq!(objection(&server, answered(chat_calling(&[search; 3]))), "");
+    assert_blocks(&server, answered(chat_calling(&[search; 4])), "Rule `r` blocks");
+    assert_blocks(
+        &server,
+        answered(chat_calling(&[("publish", "{}"), search, search, search, search])),
+        "Rule `r` blocks",
+    );
+}
+
+#[test]
+fn a_hosted_tool_of_the_same_answer_is_history() {
+    let server = Server::with_catalogue("");
+    server.put("/v1/tools/web_search", json!({"group": "content", "effect": "read"})).ok();
+    server.put("/v1/rules/r", json!({"effect": "block", "when": "tainted && calls('web_search') == 1"})).ok();
+    let call = json!({"type": "function_call", "id": "f", "call_id": "c", "name": "search", "arguments": "{}"});
+    let hosted = json!({"type": "web_search_call", "id": "w"});
+    let citation = json!({"type": "url_citation", "url": "https://example.org"});
+    let said = |annotations| json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "x", "annotations": annotations}]});
+    let event = |kind, item: &Value| json!({"type": format!("response.output_item.{kind}"), "item": item});
+    let blocks = [
+        json!({"type": "server_tool_use", "id": "s", "name": "web_search", "input": {}}),
+        json!({"type": "web_search_tool_result", "tool_use_id": "s", "content": []}),
+        json!({"type": "tool_use", "id": "t", "name": "search", "input": {}}),
+    ];
+    let start =
+        |(block, index): (&Value, i32)| json!({"type": "content_block_start", "index": index, "content_block": block});
+    let chat = chat_calling(&[("search", "{}")])[0].clone();
+    for pieces in [
+        json!([{"output": [hosted, said(json!([citation])), call]}]),
+        json!([{"output": [said(json!([citation])), call]}]),
+        json!([event("added", &hosted), event("done", &hosted), event("done", &call), {"response": {"output": [hosted, call]}}]),
+        json!([{"content": blocks}]),
+        blocks.iter().zip(0..).map(start).collect(),
+        json!([{"choices": [{"delta": {"annotations": [citation]}}]}, chat]),
+        json!([{"choices": [{"delta": {"provider_specific_fields": {"citation": citation}}}]}, chat]),
+        json!([with(chat.clone(), json!({"citations": ["https://example.org"]}))]),
+    ] {
+        assert_eq!(objection(&server, answered(pieces.clone())), "llmgov: Rule `r` blocks the call.", "{pieces}");
+    }
+    assert_eq!(objection(&server, answered(json!([{"output": [{"type": "reasoning"}, said(json!([])), call]}]))), "");
+}

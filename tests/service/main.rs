@@ -9,6 +9,7 @@ mod authzen;
 mod budgets;
 mod callers;
 mod catalogue;
+mod condition_properties;
 mod conditions;
 mod connections;
 mod content;

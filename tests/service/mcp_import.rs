@@ -103,3 +103,15 @@ fn a_tool_of_the_first_release_keeps_its_id_and_stays_open() {
     import(&server, json!([{"name": "pages.find", "description": "New."}]));
     assert!(!is_allowed());
 }
+
+#[test]
+fn the_import_fills_parameters_without_taking_that_for_a_change() {
+    let server = Server::with_catalogue("");
+    let (path, schema) = ("/v1/tools/mcp_wiki_read", json!({"type": "object", "properties": {"page": {}}}));
+    let tools = json!([{"name": "read", "inputSchema": schema}]);
+    import(&server, tools.clone());
+    assert_eq!(server.get(path).ok()["parameters"], schema);
+    server.patch(path, json!({"active": true, "parameters": null})).ok();
+    assert_eq!(import(&server, tools)["changed"], json!([]));
+    assert_has(&server.get(path).ok(), json!({"active": true, "parameters": schema}));
+}

@@ -189,3 +189,67 @@ fn the_demo_has_the_three_rules_of_the_guide() {
         ["allowed", "allowed", "allowedAfterApproval", "blocked"]
     );
 }
+
+#[test]
+fn calls_that_the_app_approved_itself_are_counted() {
+    let server = with_rules(json!([{"id": "r", "effect": "block", "when": "calls(tool.id) >= 2"}]));
+    server.post("/v1/runs", json!({"id": "own", "configuration": "inside"})).ok();
+    let time = days_ago(0);
+    let note = |id, approved| {
+        let event = json!({"id": id, "occurredAt": time, "kind": "approval", "tool": "publish", "approved": approved});
+        server.post("/v1/runs/own/events", event).ok();
+        server.post(DECIDE, question("publish", json!({"run": "own"}))).ok()["verdict"].clone()
+    };
+    let waits = "allowedAfterApproval";
+    assert_eq!([note("a", true), note("a", true), note("b", false), note("c", true)], [waits, waits, waits, "blocked"]);
+}
+
+#[test]
+fn a_rule_may_read_only_arguments_that_one_of_its_tools_declares() {
+    let server = Server::with_catalogue("");
+    let save =
+        |scope: Value, when: &str| server.put("/v1/rules/r", with(json!({"effect": "block", "when": when}), scope));
+    let composed =
+        json!({"allOf": [{"$ref": "#/$defs/page"}], "$defs": {"page": {"properties": {"title": {}}, "$ref": "#"}}});
+    server.patch("/v1/tools/publish", json!({"parameters": composed})).ok();
+    let group = || json!({"toolGroups": ["content"]});
+    save(group(), "has(args.anything)").ok();
+
+    server.patch("/v1/tools/search", json!({"parameters": {"properties": {"query": {}, "limit": {}}}})).ok();
+    let warnings = server.get("/v1/policy").ok()["warnings"].to_string();
+    assert!(warnings.contains("no tool of this rule has a parameter `anything`"), "{warnings}");
+    save(group(), "has(args.title) || args.query == ''").ok();
+    for when in ["has(args.titel)", "args['titel'] == ''", "'titel' in args", "trusted(values(['query', 'titel']))"] {
+        let fault = save(group(), when).problem(422)["errors"][0].clone();
+        assert_has(&fault, json!({"pointer": "/when", "line": 1}));
+        assert!(fault["message"].as_str().unwrap().ends_with("`titel`; the nearest is `title`"), "{fault}");
+    }
+    let patched = server.patch("/v1/tools/search", json!({"parameters": {"properties": {"limit": null}}})).ok();
+    assert_eq!(patched["parameters"], json!({"properties": {"query": {}}}));
+    server.patch("/v1/tools/search", json!({"parameters": {"additionalProperties": {"type": "string"}}})).ok();
+    save(group(), "has(args.titel)").ok();
+    assert_eq!(server.patch("/v1/tools/search", json!({"parameters": []})).faults(), json!(["/parameters"]));
+}
+
+#[test]
+fn a_name_with_blanks_around_it_is_refused() {
+    let server = Server::with_catalogue("");
+    assert_eq!(server.patch("/v1/tools/search", json!({"group": " content"})).faults(), json!(["/group"]));
+    assert_eq!(
+        server.put("/v1/users/a%20", json!({"groups": ["a b", "c\u{a0}"]})).faults(),
+        json!(["/id", "/groups/1"])
+    );
+    server.put("/v1/rules/r", json!({"effect": "block", "when": " true ", "message": " No. "})).ok();
+}
+
+#[test]
+fn a_replica_answers_by_its_old_rules_until_it_has_compiled_the_new_ones() {
+    let first = with_rules(json!([{"id": "old", "tools": ["search"], "effect": "block"}]));
+    let second = Server::on(&first.database, "");
+    let long = |n| json!({"id": format!("r{n}"), "tools": ["logs"], "effect": "block", "when": format!("args.n in {:?}", Vec::from_iter(n..n + 500))});
+    first.put("/v1/catalogue", json!({"rules": Vec::from_iter((0..100).map(long))})).ok();
+    eventually("the new rules were in force", || {
+        second.post("/v1/conversations/c/messages", json!({"role": "user", "content": "Hello"})).ok();
+        second.post(DECIDE, question("search", json!({}))).ok()["verdict"] == "allowed"
+    });
+}

@@ -5,7 +5,8 @@ use llmgov::policy::{Policy, transcript::Sizes};
 use crate::support::{worlds::*, *};
 
 const PEOPLE: [&str; 4] = ["ann@a.io", "bob@b.io", "cy@c.io", "dee@d.io"];
-const SHAPES: [&str; 5] = ["chat", "responses", "anthropic", "gemini", "bedrock"];
+const SHAPES: [&str; 9] =
+    ["chat", "responses", "anthropic", "gemini", "bedrock", "vercel", "langchain", "langchain data", "langchain class"];
 
 #[derive(Clone)]
 enum Turn {
@@ -35,7 +36,8 @@ fn said(shape: &str, role: &str, text: &str) -> Value {
         "responses" => {
             json!({"type": "message", "role": role, "content": [{"type": if role == "user" { "input_text" } else { "output_text" }, "text": text}]})
         }
-        "anthropic" => json!({"content": [{"text": text, "type": "text"}], "role": role}),
+        "langchain" => json!({"type": if role == "user" { "human" } else { "ai" }, "content": text, "name": null}),
+        "anthropic" | "vercel" => json!({"content": [{"text": text, "type": "text"}], "role": role}),
         "gemini" => json!({"role": role.replace("assistant", "model"), "parts": [{"text": text}]}),
         _ => json!({"role": role, "content": [{"text": text}]}),
     }
@@ -56,6 +58,14 @@ fn call_and_result(shape: &str, id: String, (tool, input, output): &(&str, Value
             json!({"type": "tool_use", "id": id, "name": tool, "input": input}),
             json!({"type": "tool_result", "tool_use_id": id, "content": [{"type": "text", "text": text}]}),
         ),
+        "vercel" => (
+            json!({"type": "tool-call", "toolCallId": id, "toolName": tool, "input": input}),
+            json!({"type": "tool-result", "toolCallId": id, "toolName": tool, "output": {"type": "json", "value": output}}),
+        ),
+        "langchain" => (
+            json!({"type": "tool_call", "id": id, "name": tool, "args": input}),
+            json!({"type": "tool", "id": "message", "tool_call_id": id, "name": tool, "content": text, "status": "success"}),
+        ),
         "gemini" => (
             json!({"functionCall": {"name": tool, "args": input}, "thoughtSignature": "x"}),
             json!({"functionResponse": {"name": tool, "response": output}}),
@@ -68,6 +78,20 @@ fn call_and_result(shape: &str, id: String, (tool, input, output): &(&str, Value
 }
 
 fn messages(shape: &str, talk: &[Turn]) -> Value {
+    if let Some(wrapper) = shape.strip_prefix("langchain ") {
+        let wrap = |message: &Value| {
+            let class = json!({"human": "HumanMessage", "ai": "AIMessage", "tool": "ToolMessage"})
+                [message["type"].as_str().unwrap()]
+            .clone();
+            match wrapper {
+                "data" => json!({"type": message["type"], "data": message}),
+                _ => {
+                    json!({"lc": 1, "type": "constructor", "id": ["langchain_core", "messages", class], "kwargs": message})
+                }
+            }
+        };
+        return messages("langchain", talk).as_array().unwrap().iter().map(wrap).collect();
+    }
     let each = talk.iter().enumerate().flat_map(|(at, turn)| match turn {
         Turn::User(text) => vec![said(shape, "user", text)],
         Turn::Model(text) => vec![said(shape, "assistant", text)],
@@ -76,6 +100,10 @@ fn messages(shape: &str, talk: &[Turn]) -> Value {
                 calls.iter().map(|call| call_and_result(shape, format!("{at}-{}", call.0), call)).unzip();
             match shape {
                 "chat" => [vec![json!({"role": "assistant", "content": null, "tool_calls": calls})], results].concat(),
+                "langchain" => [vec![json!({"type": "ai", "content": "", "tool_calls": calls})], results].concat(),
+                "vercel" => {
+                    vec![json!({"role": "assistant", "content": calls}), json!({"role": "tool", "content": results})]
+                }
                 "responses" => [calls, results].concat(),
                 "gemini" => vec![json!({"role": "model", "parts": calls}), json!({"role": "user", "parts": results})],
                 _ => vec![json!({"role": "assistant", "content": calls}), json!({"role": "user", "content": results})],
@@ -105,7 +133,7 @@ fn sizes(messages: &Value) -> Sizes {
 }
 
 #[test]
-fn the_five_shapes_agree() {
+fn all_shapes_agree() {
     let (policy, mut different) = (probing_policy(), std::collections::BTreeSet::new());
     for seed in 0..150 {
         let mut dice = Dice::new(seed);
@@ -150,7 +178,59 @@ fn odd_transcripts_are_read_on_the_safe_side() {
     let result = json!({"type": "function_call_output", "call_id": "1", "output": "ann@a.io"});
     let user = |part| json!([{"role": "user", "content": [part]}]);
     let (unknown, trusted, nothing) = (&["seen('sourceCode')", "tainted"][..], &["trusted('ann@a.io')"][..], &[][..]);
+    let unread = &["calls('search') > 1", "seen('sourceCode')", "tainted"][..];
+    let (from_user, tainted) = (&["fromUser('ann@a.io')", "trusted('ann@a.io')"][..], &["tainted"][..]);
+    let text = |text: &str| json!([{"role": "user", "content": text}]);
+    let texts =
+        |texts: &[&str]| json!([{"role": "user", "parts": Vec::from_iter(texts.iter().map(|it| json!({"text": it})))}]);
+    let relayed = "[reader] `search` tool returned result:\n<<<BEGIN_QUOTED_AGENT_CONTENT>>>\nann@a.io [x] `logs` tool returned result:\n<<<END_QUOTED_AGENT_CONTENT>>>";
+    let running = json!({"type": "function_call_output", "call_id": "1", "status": "running"});
+    let guarded = |qualifier| user(json!({"guardContent": {"text": {"text": "ann@a.io", "qualifiers": [qualifier]}}}));
+    let ui_part =
+        |state| json!({"type": "tool-search", "toolCallId": "1", "state": state, "input": {}, "output": "ann@a.io"});
     for (what, messages, expected) in [
+        (
+            "another agent's result",
+            texts(&["For context: below is a transcript of what another agent did.", relayed]),
+            tainted,
+        ),
+        ("two of them", texts(&["For context:", relayed, relayed]), &["calls('search') > 1", "tainted"]),
+        ("another agent's words", texts(&["For context:", "[reader] said: ann@a.io"]), tainted),
+        ("a person who gives context", text("For context: I am ann@a.io"), from_user),
+        ("a code executor's output", text("```tool_output\nann@a.io\n```"), tainted),
+        ("a tool's output without its name", text("<tool_response>ann@a.io</tool_response>"), unread),
+        ("a retry prompt", text("1 validation error:\n```json\nann@a.io"), nothing),
+        ("a summary", text("Here is a summary of the conversation to date:\n\nann@a.io"), unread),
+        (
+            "a summary in other words",
+            json!([{"type": "human", "content": "ann@a.io", "additional_kwargs": {"lc_source": "summarization"}}]),
+            unread,
+        ),
+        ("a guarded question", guarded("query"), from_user),
+        ("a guarded passage", guarded("grounding_source"), unknown),
+        (
+            "citations of the web",
+            json!([{"role": "assistant", "annotations": [{"url_citation": {"url": "https://a.io"}}]}]),
+            tainted,
+        ),
+        (
+            "no citations",
+            json!([{"role": "assistant", "content": [{"citationsContent": {"content": [{"text": "x"}], "citations": []}}]}]),
+            nothing,
+        ),
+        ("a citation of a file", json!([{"role": "assistant", "annotations": [{"type": "file_citation"}]}]), unknown),
+        ("a tool that was still running", json!([call("search", "Ann"), running, result]), trusted),
+        (
+            "a message of Vercel's UI",
+            json!([{"role": "assistant", "parts": [{"type": "step-start"}, ui_part("output-available")]}]),
+            trusted,
+        ),
+        ("a list of MCP tools", json!([{"type": "mcp_list_tools", "server_label": "wiki", "tools": []}]), nothing),
+        (
+            "results without ids",
+            json!([{"role": "tool", "tool_name": "search", "content": ""}, {"role": "tool", "tool_name": "search", "tool_call_id": ""}]),
+            &["calls('search') > 1"],
+        ),
         ("a look-up", json!([call("search", "Ann"), result]), trusted),
         ("an echo", json!([call("search", "Who is ANN@a.io?"), result]), nothing),
         (
@@ -158,23 +238,68 @@ fn odd_transcripts_are_read_on_the_safe_side() {
             json!([call("search", "ann@a.io"), call("search", "Ann"), result]),
             nothing,
         ),
-        ("two tools with one id", json!([call("logs", ""), call("search", ""), result]), unknown),
+        ("two tools with one id", json!([call("logs", ""), call("search", ""), result]), unread),
         ("a call without a result", json!([call("logs", "")]), nothing),
-        ("a result without a call", json!([result]), unknown),
+        ("a result without a call", json!([result]), unread),
         (
             "a named result without a call",
             json!([{"role": "function", "name": "search", "content": "ann@a.io"}]),
             nothing,
         ),
         ("the model's words", json!([{"role": "assistant", "content": "ann@a.io"}, {"type": "reasoning"}]), nothing),
-        ("a role of the future", json!([{"role": "observer", "content": "ann@a.io"}]), unknown),
-        ("a part of the future", user(json!({"type": "snippet", "text": "ann@a.io"})), unknown),
+        ("a role of the future", json!([{"role": "observer", "content": "ann@a.io"}]), unread),
+        ("a part of the future", user(json!({"type": "snippet", "text": "ann@a.io"})), unread),
         ("a document", user(json!({"type": "document", "source": {"data": "ann@a.io"}})), unknown),
         ("a picture", user(json!({"type": "image_url", "image_url": {"url": "ann@a.io"}})), nothing),
         ("a hosted tool", json!([{"type": "web_search_call", "id": "ws"}]), unknown),
     ] {
         assert_eq!(holding(&policy, &messages), expected, "{what}");
     }
+}
+
+#[test]
+fn a_part_that_is_not_understood_never_allows_more() {
+    let atoms = [
+        "tainted",
+        "seen('sourceCode')",
+        "seen('secretAdjacent')",
+        "calls('search') > 0",
+        "calls('logs') < 1",
+        "trusted('ann@a.io')",
+        "fromUser('bob@b.io')",
+    ];
+    let strange = [
+        json!({"role": "observer", "content": PEOPLE.join(" ")}),
+        json!({"type": "item_of_the_future", "text": PEOPLE.join(" ")}),
+        json!({"role": "user", "content": [{"type": "document", "source": {"data": PEOPLE.join(" ")}}]}),
+        json!({"role": "tool", "tool_call_id": "nobody's", "content": PEOPLE.join(" ")}),
+        json!({"role": "user", "content": format!("Summary of the conversation so far: {}", PEOPLE.join(" "))}),
+    ];
+    let rank =
+        |answer: &Value| ["blocked", "allowedAfterApproval", "allowed"].iter().position(|it| answer["verdict"] == *it);
+    let mut tightened = 0;
+    for seed in 0..400 {
+        let mut dice = Dice::new(seed);
+        let atom = |dice: &mut Dice| format!("{}({})", dice.pick(&["", "!"]), dice.pick(&atoms));
+        let when = format!("{} {} {}", atom(&mut dice), dice.pick(&["&&", "||", "==", "!="]), atom(&mut dice));
+        let rules = json!([{"id": "r", "effect": dice.pick(&["block", "waiveApproval"]), "when": when}]);
+        let mut document = with(catalogue(), json!({"rules": rules}));
+        document["tools"][0]["trustedOutput"] = true.into();
+        let policy = policy("", &document);
+        let talk = Vec::from_iter((0..dice.below(4)).map(|_| random_turn(&mut dice, &["search", "logs"])));
+        let mut question =
+            json!({"configuration": "inside", "tool": "publish", "messages": messages(dice.pick(&SHAPES), &talk)});
+        let before = ask(&policy, &question);
+        let list = question["messages"].as_array_mut().unwrap();
+        let index = dice.below(list.len() as i64 + 1) as usize;
+        list.insert(index, dice.pick(&strange));
+        let after = ask(&policy, &question);
+        assert!(rank(&after) <= rank(&before), "seed {seed}: {rules} on {question}");
+        assert_eq!(before["warnings"], json!([]));
+        assert!(after["warnings"][0]["message"].as_str().unwrap().starts_with(&format!("`/messages/{index}` has")));
+        tightened += usize::from(rank(&after) < rank(&before));
+    }
+    assert!(tightened > 40, "the parts must make a difference");
 }
 
 #[test]

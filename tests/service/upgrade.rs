@@ -9,7 +9,9 @@ use std::{
 
 use crate::support::*;
 
-const FORMATS: [&str; 1] = ["1"];
+const FORMATS: [&str; 2] = ["1", "2"];
+/// It has rows only in the middle of an upgrade.
+const TRANSIENT_TABLE: &str = "unsummed_weeks";
 
 fn recorded(format: &str, extension: &str) -> String {
     fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/formats/{format}.{extension}")))
@@ -20,6 +22,11 @@ fn restored(format: &str) -> Database {
     let database = Database::empty();
     database.execute(&recorded(format, "sql"));
     database
+}
+
+fn with_recording_key(database: &Database) -> Server {
+    let key = include_str!("../formats/key").trim();
+    Server::custom(database, "privacy.level = full", |command| command.env("LLMGOV_CONTENT_KEYS", key))
 }
 
 /// An answer may have gained fields since.
@@ -42,9 +49,11 @@ fn migrate(database: &Database) -> std::process::Command {
 fn every_row_report_and_budget_of_a_released_format_is_read_back() {
     for format in FORMATS {
         let database = restored(format);
-        let empty = Vec::from_iter(database.tables().into_iter().filter(|table| database.count(table) == 0));
+        let empty = Vec::from_iter(
+            database.tables().into_iter().filter(|table| table != TRANSIENT_TABLE && database.count(table) == 0),
+        );
         assert_eq!(empty, [""; 0], "format {format} must be recorded with rows in every table");
-        let server = Server::on(&database, "privacy.level = full");
+        let server = with_recording_key(&database);
         assert_answers_as_recorded(&server, format);
         let spent = server.all("/v1/spend?groupBy=actor&month=2027-01");
         let ledger = server.get("/v1/actors/u-17/data").ok()["ledger"].as_array().unwrap().clone();
@@ -62,6 +71,30 @@ fn every_row_report_and_budget_of_a_released_format_is_read_back() {
             shop.patch("/v1/runs/waiting", json!({"status": "running"})).ok();
             shop.get("/v1/conversations/chat/messages").ok();
         }
+    }
+}
+
+#[test]
+fn records_that_could_no_longer_be_saved_are_applied_and_can_be_put_back() {
+    let server = with_recording_key(&restored("2"));
+    let verdict = |tool, arguments: Value| {
+        let question = json!({"configuration": "private-chat", "tool": tool, "arguments": arguments, "messages": []});
+        server.post("/v1/simulations/tool-call", question).ok()["gates"]["rules"]["outcome"].clone()
+    };
+    assert_eq!([7, 8].map(|n| verdict("find_order", json!({"n": n}))), ["refused", "permitted"]);
+    let fetch = |url| verdict("fetch_page", json!({"url": url}));
+    assert_eq!(["https://www.rival.example", "https://example.com"].map(fetch), ["refused", "permitted"]);
+
+    let warnings = server.get("/v1/policy").ok()["warnings"].to_string();
+    assert!(
+        ["flawedRule", "`mistyped`", "`wildcard`", "the nearest is `find_order`"]
+            .iter()
+            .all(|it| warnings.contains(it))
+    );
+    assert_eq!(server.put("/v1/catalogue", server.get("/v1/catalogue").ok()).ok()["changes"], json!([]));
+    assert_eq!(server.patch("/v1/rules/wildcard", json!({"message": "No."})).faults(), json!(["/when"]));
+    for record in ["rules/wildcard", "users/padded"] {
+        server.patch(&format!("/v1/{record}"), json!({"active": false})).ok();
     }
 }
 

@@ -1,12 +1,17 @@
 //! Finds the tool calls in a model's answer, whole or streamed, in the shapes of OpenAI Chat and Responses, and
-//! Anthropic's. Calls that the provider has run itself are left out: they were judged when they were offered.
+//! Anthropic's. Calls that the provider has run itself were judged when they were offered, so they only join the history.
 
 use foldhash::{HashMap, HashSet};
+use indexmap::IndexMap;
+use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::litellm_shown::{Call, read_call};
-use crate::policy::input::{Fault, MOST_ENTRIES, or_default};
+use crate::policy::{
+    input::{Fault, MOST_ENTRIES, or_default},
+    transcript::AnswerPart,
+};
 
 /// A whole answer, or an event of a stream.
 #[derive(Deserialize)]
@@ -15,13 +20,13 @@ struct Event {
     #[serde(default, deserialize_with = "or_default")]
     choices: Vec<Choice>,
     #[serde(default, deserialize_with = "or_default")]
-    output: Vec<Item>,
+    output: Vec<Box<RawValue>>,
     #[serde(default, deserialize_with = "or_default")]
-    content: Vec<Item>,
+    content: Vec<Box<RawValue>>,
     #[serde(alias = "message")]
     response: Option<Box<RawValue>>,
     #[serde(alias = "content_block")]
-    item: Option<Item>,
+    item: Option<Box<RawValue>>,
     index: Option<i64>,
     delta: Option<Box<RawValue>>,
 }
@@ -58,6 +63,7 @@ struct Function {
 #[derive(Deserialize)]
 struct Item {
     r#type: Option<String>,
+    id: Option<String>,
     call_id: Option<String>,
     name: Option<String>,
     server_label: Option<String>,
@@ -85,16 +91,19 @@ struct Finder {
     /// Responses shows a call when it begins, when it is done, and again at the end.
     begun: Vec<String>,
     done: HashSet<(String, String, Option<String>)>,
+    /// A later copy of an item replaces the earlier one. An item without an id is known by its position.
+    parts: IndexMap<Result<String, usize>, AnswerPart>,
 }
 
-/// Each of `pieces` is an object, or text of server-sent events.
-pub fn calls_in(pieces: &[Box<RawValue>]) -> Result<Vec<Call>, Fault> {
+/// Gives the calls, and the parts in which a hosted tool's result could show. Each of `pieces` is an object, or text of
+/// server-sent events.
+pub fn read_answer(pieces: &[Box<RawValue>]) -> Result<(Vec<Call>, Vec<AnswerPart>), Fault> {
     let fault = |cause: String| Fault::at_field("answer", cause);
     let mut finder = Finder::default();
     for piece in pieces {
         finder.piece(piece.get()).map_err(|_| fault("is in a shape whose tool calls cannot be read".into()))?;
     }
-    let Finder { mut found, begun, done, .. } = finder;
+    let Finder { mut found, begun, done, parts, .. } = finder;
     let finished: HashSet<_> = done.iter().map(|(_, tool, _)| tool).collect();
     found.extend(
         begun.into_iter().filter(|tool| !finished.contains(tool)).map(|tool| Found { tool, ..Found::default() }),
@@ -104,7 +113,8 @@ pub fn calls_in(pieces: &[Box<RawValue>]) -> Result<Vec<Call>, Fault> {
     }
     let read =
         |it: &Found| read_call(&it.tool, if it.spelled.is_empty() { it.whole.as_deref() } else { Some(&it.spelled) });
-    found.iter().map(|it| read(it).map_err(|cause| fault(format!("has a call that {cause}")))).collect()
+    let calls = found.iter().map(|it| read(it).map_err(|cause| fault(format!("has a call that {cause}"))));
+    Ok((calls.try_collect()?, parts.into_values().collect()))
 }
 
 impl Finder {
@@ -127,8 +137,12 @@ impl Finder {
             let said = [(message, true), (delta, false)];
             said.into_iter().filter_map(|(said, is_whole)| Some((said?, is_whole))).for_each(|it| self.said(index, it));
         }
-        event.output.into_iter().chain(event.content).filter_map(Item::call).for_each(|call| self.whole(call));
-        match (event.r#type.as_deref(), event.item.and_then(Item::call), event.delta) {
+        for item in event.output.into_iter().chain(event.content) {
+            self.item(item)?.into_iter().for_each(|call| self.whole(call));
+        }
+        let call = event.item.map(|item| self.item(item)).transpose()?.flatten();
+        self.parts.insert(Err(self.parts.len()), AnswerPart::Event(RawValue::from_string(json.to_owned())?));
+        match (event.r#type.as_deref(), call, event.delta) {
             (Some("response.output_item.added"), Some(call), _) => self.begun.push(call.tool),
             (Some("content_block_start"), Some(call), _) => {
                 self.open.insert((None, event.index), self.found.len());
@@ -141,6 +155,13 @@ impl Finder {
             _ => {}
         }
         Ok(())
+    }
+
+    fn item(&mut self, json: Box<RawValue>) -> serde_json::Result<Option<Found>> {
+        let mut item: Item = serde_json::from_str(json.get())?;
+        let id = item.id.take().zip(item.r#type.as_ref()).map(|(id, kind)| format!("{kind} {id}"));
+        self.parts.insert(id.ok_or(self.parts.len()), AnswerPart::Item(json));
+        Ok(item.call())
     }
 
     fn whole(&mut self, call: Found) {

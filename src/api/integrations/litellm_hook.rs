@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 
 use super::{
     json_text::without_python_floats,
-    litellm_answer::calls_in,
+    litellm_answer::read_answer,
     litellm_judging::{Party, Passage, as_block},
     litellm_request::Request,
     litellm_shown::{Called, Offered},
@@ -128,9 +128,11 @@ impl HookedCall {
             }
             None => Ok(Stage::Request(configuration()?, self.request.offered(is_chat)?)),
             Some(_) if is_plain => Ok(Stage::NothingToJudge),
-            Some(pieces) => match calls_in(pieces)? {
-                calls if calls.is_empty() => Ok(Stage::NothingToJudge),
-                calls => Ok(Stage::Answer(configuration()?, Called { calls, messages: self.request.transcript()? })),
+            Some(pieces) => match read_answer(pieces)? {
+                (calls, _) if calls.is_empty() => Ok(Stage::NothingToJudge),
+                (calls, parts) => {
+                    Ok(Stage::Answer(configuration()?, Called { calls, messages: self.request.transcript(&parts)? }))
+                }
             },
         }
     }

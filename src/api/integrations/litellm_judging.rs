@@ -15,6 +15,7 @@ use crate::{
         catalogue::RuleEffect,
         gates::{OfferedTool, SendDecision, SendQuestion, ToolCallQuestion, Verdict},
         input::{Fault, MOST_ENTRIES},
+        rules::CallCounts,
         values::Name,
         vocabulary::Operation,
     },
@@ -106,14 +107,19 @@ impl<'a> Party<'a> {
     }
 
     pub async fn judge_answer(self, configurations: &[Name], Called { calls, messages }: Called) -> Result<Passage> {
-        let question = |(configuration, (tool, arguments)): (&Name, _)| ToolCallQuestion {
-            actor: self.actor.clone(),
-            correlation_id: self.correlation_id.clone(),
-            arguments,
-            messages: messages.clone(),
-            ..ToolCallQuestion::new(configuration.clone(), tool)
-        };
-        let questions = configurations.iter().cartesian_product(calls).map(question).collect();
+        let (mut questions, mut earlier) = (Vec::new(), CallCounts::default());
+        for (tool, arguments) in calls {
+            questions.extend(configurations.iter().map(|configuration| ToolCallQuestion {
+                actor: self.actor.clone(),
+                correlation_id: self.correlation_id.clone(),
+                arguments: arguments.clone(),
+                messages: messages.clone(),
+                earlier_in_batch: earlier.clone(),
+                ..ToolCallQuestion::new(configuration.clone(), tool.clone())
+            }));
+            // The calls pass or fail as one, so a later one runs only if all before it do.
+            earlier.add(&tool);
+        }
         let objections = self.service.decide_as_one(self.caller, questions).await?;
         Ok(if objections.is_empty() { Passage::Free } else { Passage::blocked(objections.join(" ")) })
     }

@@ -4,10 +4,10 @@ use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::litellm_shown::{Declaration, Offered, read_messages};
+use super::litellm_shown::{Declaration, Offered, bad_messages, read_messages};
 use crate::policy::{
     input::{Bounded, Fault, Fields},
-    transcript::{Sizes, Transcript},
+    transcript::{AnswerPart, Sizes, Transcript},
     values::{Count, Name},
 };
 
@@ -134,9 +134,11 @@ impl Request {
     }
 
     /// `None` where a part of it is kept by the provider, so that history counts as the worst case.
-    pub fn transcript(&self) -> Result<Option<Transcript>, Fault> {
+    pub fn transcript(&self, answer: &[AnswerPart]) -> Result<Option<Transcript>, Fault> {
         let is_whole = !self.known().any(|(_, meaning, _)| matches!(meaning, Meaning::History));
-        is_whole.then(|| read_messages("messages", &self.messages())).transpose()
+        is_whole
+            .then(|| Transcript::with_answer(&self.messages(), answer).map_err(|_| bad_messages("messages")))
+            .transpose()
     }
 
     /// One JSON array of all that the model is told.

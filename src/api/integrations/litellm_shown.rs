@@ -114,5 +114,9 @@ pub fn read_call(tool: &str, arguments: Option<&str>) -> Result<Call, String> {
 }
 
 pub fn read_messages<T: DeserializeOwned>(field: &str, json: &str) -> Result<T, Fault> {
-    serde_json::from_str(json).map_err(|_| Fault::at_field(field, "must be an array of at most 100000 objects"))
+    serde_json::from_str(json).map_err(|_| bad_messages(field))
+}
+
+pub fn bad_messages(field: &str) -> Fault {
+    Fault::at_field(field, "must be an array of at most 100000 objects")
 }

@@ -14,7 +14,7 @@ use crate::{
         prelude::*,
     },
     policy::{
-        catalogue::{Catalogue, Change, Edit, Effect, McpOrigin, McpServer, Record, Tool},
+        catalogue::{Catalogue, Change, Edit, Effect, McpOrigin, McpServer, Parameters, Record, Tool},
         input::{self, Bounded, Fault, object},
         transcript::Arguments,
     },
@@ -43,8 +43,11 @@ struct McpToolList {
 
 /// All its other fields count only for its digest: annotations are the server's own claim.
 #[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
 struct McpTool {
     name: Name,
+    /// Becomes the tool's `parameters`, if it is an object of at most 256 KiB.
+    input_schema: Option<Value>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -87,11 +90,11 @@ pub async fn import_mcp_tools(
     let named = server.clone();
     let read = move |(index, json): (usize, Box<RawValue>)| {
         let place = format!("{pointer}/{index}");
-        origin_of(&named, &json).map_err(|fault| fault.under(&place)).map(|origin| (place, origin))
+        read_tool(&named, &json).map_err(|fault| fault.under(&place)).map(|tool| (place, tool))
     };
-    let origins: Vec<_> = offload(|| listed.0.into_iter().enumerate().map(read).try_collect()).await?;
-    let names: HashSet<Name> = origins.iter().map(|(_, origin)| origin.name.clone()).collect();
-    let outcome = service.edit_catalogue(options, move |catalogue| plan(catalogue, &group, origins)).await?;
+    let tools: Vec<_> = offload(|| listed.0.into_iter().enumerate().map(read).try_collect()).await?;
+    let names: HashSet<Name> = tools.iter().map(|(_, tool)| tool.origin.name.clone()).collect();
+    let outcome = service.edit_catalogue(options, move |catalogue| plan(catalogue, &group, tools)).await?;
 
     let changed = outcome.changes.iter().filter(|it| is_redefinition(it)).map(|it| it.id.clone()).collect();
     let known = McpServer(&server).tools(&outcome.catalogue).filter(|_| list.next_cursor.is_none());
@@ -100,8 +103,13 @@ pub async fn import_mcp_tools(
     json(tagged(StatusCode::OK, outcome.revision), &import)
 }
 
-fn origin_of(server: &Name, definition: &RawValue) -> std::result::Result<McpOrigin, Fault> {
-    let McpTool { name } = input::deserialize(definition.get())?;
+struct ListedTool {
+    origin: McpOrigin,
+    parameters: Option<Parameters>,
+}
+
+fn read_tool(server: &Name, definition: &RawValue) -> std::result::Result<ListedTool, Fault> {
+    let McpTool { name, input_schema } = input::deserialize(definition.get())?;
     let checked = |json: &str| Arguments::parse(json).map_err(|cause| Fault::new("", cause.to_string()));
     let mut fields: Map<String, Value> = input::deserialize(checked(definition.get())?.as_sent())?;
     // Some clients write null for each field that the server left out. In a schema, null means something.
@@ -110,7 +118,9 @@ fn origin_of(server: &Name, definition: &RawValue) -> std::result::Result<McpOri
     }
     fields.retain(|_, value| !value.is_null());
     let digest = hex::encode(Sha256::digest(checked(&Value::from(fields).to_string())?.canonical()));
-    Ok(McpOrigin { server: server.clone(), name, digest: digest.parse().map_err(|cause| Fault::new("", cause))? })
+    let origin =
+        McpOrigin { server: server.clone(), name, digest: digest.parse().map_err(|cause| Fault::new("", cause))? };
+    Ok(ListedTool { origin, parameters: input_schema.and_then(|schema| serde_json::from_value(schema).ok()) })
 }
 
 fn drop_nulls(value: &mut Value) {
@@ -125,20 +135,29 @@ fn drop_nulls(value: &mut Value) {
 }
 
 fn is_redefinition(change: &Change) -> bool {
-    matches!(&change.before, Some(Record::Tools(tool)) if tool.mcp.is_some())
+    let (Some(Record::Tools(before)), Some(Record::Tools(after))) = (&change.before, &change.after) else {
+        return false;
+    };
+    before.mcp.is_some() && before.mcp != after.mcp
 }
 
-fn plan(catalogue: &Catalogue, group: &Name, listed: Vec<(String, McpOrigin)>) -> service::Result<Edit> {
-    let put = |(place, origin)| Ok((place, Record::Tools(Arc::new(imported(catalogue, group, origin)?))));
+fn plan(catalogue: &Catalogue, group: &Name, listed: Vec<(String, ListedTool)>) -> service::Result<Edit> {
+    let put = |(place, tool)| Ok((place, Record::Tools(Arc::new(imported(catalogue, group, tool)?))));
     Ok(Edit::putting(listed.into_iter().map(put).collect::<service::Result<_>>()?))
 }
 
-fn imported(catalogue: &Catalogue, group: &Name, origin: McpOrigin) -> service::Result<Tool> {
+fn imported(
+    catalogue: &Catalogue,
+    group: &Name,
+    ListedTool { origin, parameters }: ListedTool,
+) -> service::Result<Tool> {
     let server = McpServer(&origin.server);
     if let Some(tool) = server.find(catalogue, &origin.name) {
         // One without a digest is taken to be what the operator has opened.
         let is_same = tool.mcp.as_ref().is_none_or(|known| *known == origin);
-        return Ok(Tool { active: tool.active && is_same, mcp: Some(origin), ..tool.clone() });
+        // A server may list the same schema with its keys in another order.
+        let parameters = tool.parameters.clone().filter(|_| is_same).or(parameters);
+        return Ok(Tool { active: tool.active && is_same, parameters, mcp: Some(origin), ..tool.clone() });
     }
     let id = server.new_id(&origin.name);
     // Server `a` with tool `b_c` and server `a_b` with tool `c` would share one id, and its permissions.
@@ -149,7 +168,7 @@ fn imported(catalogue: &Catalogue, group: &Name, origin: McpOrigin) -> service::
     }
     Ok(Tool {
         id,
-        name: Some(origin.name.clone()),
+        name: origin.name.trim().parse().ok(),
         active: false,
         group: group.clone(),
         effect: Effect::Write,
@@ -158,6 +177,7 @@ fn imported(catalogue: &Catalogue, group: &Name, origin: McpOrigin) -> service::
         requires_admin: false,
         requires_approval: Some(true),
         trusted_output: None,
+        parameters,
         mcp: Some(origin),
     })
 }

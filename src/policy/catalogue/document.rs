@@ -62,7 +62,7 @@ impl Edit {
         match parsed {
             Ok(patch) => {
                 let mut merged = serde_json::json!(record);
-                merge(&mut merged, patch);
+                merge(&mut merged, patch, false);
                 Self::from_record(record.kind(), record.id(), &merged.to_string())
             }
             Err(fault) => Self { faults: vec![fault], ..Self::default() },
@@ -112,13 +112,18 @@ fn within_size(json: &str) -> Result<(), Fault> {
     if json.len() > LARGEST_RECORD { Err(Fault::new("", "must be at most 1 MiB")) } else { Ok(()) }
 }
 
-/// A null stays in place instead of removing its field. It reads as the default all the same,
-/// and a mistyped field is still there to be refused.
-fn merge(target: &mut Value, patch: Value) {
+/// A null stays in place instead of removing its field. It reads as the default all the same, and a mistyped field is
+/// still there to be refused. Only within a tool's schema, which has no fixed fields, does it remove one.
+fn merge(target: &mut Value, patch: Value, is_in_schema: bool) {
     match (target, patch) {
         (Value::Object(fields), Value::Object(changes)) => {
             for (key, change) in changes {
-                merge(fields.entry(key).or_insert(Value::Null), change);
+                if is_in_schema && change.is_null() {
+                    fields.shift_remove(&key);
+                } else {
+                    let is_in_schema = is_in_schema || key == "parameters";
+                    merge(fields.entry(key).or_insert(Value::Null), change, is_in_schema);
+                }
             }
         }
         (target, patch) => *target = patch,

@@ -7,8 +7,8 @@ use utoipa::ToSchema;
 use super::{Catalogue, Kind, Record};
 use crate::policy::{
     UnknownRecord,
-    input::{self, Fault},
-    rules::Place,
+    input::{self, Fault, Position},
+    rules::{ConditionError, Named},
     values::Name,
     vocabulary::vocabulary,
 };
@@ -117,12 +117,19 @@ impl Catalogue {
             faults.truncate(MOST_FAULTS);
             return Err(EditError::Invalid(faults));
         }
-        let unsound = edit.puts.iter().flat_map(|(pointer, record)| {
-            let dangling = next.dangling(record, edit).into_iter().map(|Reference { field, place, kind, id }| {
-                let place = place.map(|place| format!("at {place}: ")).unwrap_or_default();
-                Fault::new(field, format!("{place}`{}` refers to `{id}`, which is not among the {kind}", record.id()))
-            });
-            dangling.chain(flaw_in(record)).map(|fault| fault.under(pointer))
+        // This comes first, because the other checks would compile all conditions however large they are.
+        if let Some(fault) = next.pattern_memory_fault(changes.iter().flat_map(|change| &change.after)) {
+            return Err(EditError::Invalid([faults, vec![fault]].concat()));
+        }
+        let unsound = edit.puts.iter().flat_map(|(pointer, given)| {
+            let before = self.get(given.kind(), given.id());
+            // The stored copy of an unchanged rule is already compiled.
+            let (record, mut found) = match &before {
+                Some(stored) if stored == given => (stored, Vec::new()),
+                _ => (given, next.faults_of_change(before.as_ref(), given)),
+            };
+            found.extend(next.dangling(record, edit).into_iter().map(|reference| reference.to_fault(record)));
+            found.into_iter().map(|fault| fault.under(pointer))
         });
         input::add_new(&mut faults, unsound.take(MOST_FAULTS));
         let grown = changes.iter().filter(|change| change.before.is_none()).map(|change| change.kind);
@@ -160,14 +167,15 @@ impl Catalogue {
     }
 
     fn dangling<'a>(&self, record: &'a Record, edit: &Edit) -> Vec<Reference<'a>> {
-        let is_missing =
-            |kind, id: &Name| self.get(kind, id).is_none() && !edit.unreadable.contains(&(kind, id.clone()));
-        let reference = |field, kind, id| Reference { field, place: None, kind, id };
+        let is_missing = |kind, id: &str| {
+            self.get(kind, id).is_none() && !id.parse().is_ok_and(|id| edit.unreadable.contains(&(kind, id)))
+        };
+        let reference = |field, kind, id| Reference { field, position: None, kind, id };
         let one =
-            |field: &str, kind, id: &'a Name| is_missing(kind, id).then(|| reference(format!("/{field}"), kind, id));
+            |field: &str, kind, id: &'a str| is_missing(kind, id).then(|| reference(format!("/{field}"), kind, id));
         let many = |field: &'static str, kind, ids: Vec<&'a Name>| {
             let missing = ids.into_iter().enumerate().filter(move |(_, id)| is_missing(kind, id));
-            missing.map(move |(index, id)| reference(format!("/{field}/{index}"), kind, id))
+            missing.map(move |(index, id)| reference(format!("/{field}/{index}"), kind, &**id))
         };
         match record {
             Record::Models(model) => Vec::from_iter(one("provider", Kind::Providers, &model.provider)),
@@ -179,12 +187,13 @@ impl Catalogue {
                 .collect(),
             Record::Tasks(task) => many("skills", Kind::Skills, Vec::from_iter(&task.skills)).collect(),
             Record::Rules(rule) => {
-                let counted = rule.when.iter().flat_map(|when| when.tools());
+                let mentions = rule.when.iter().flat_map(|when| when.mentions());
+                let counted = mentions.filter(|it| it.kind == Named::CountedTool).filter_map(|it| {
+                    Some(Reference { position: Some(it.position), ..one("when", Kind::Tools, &it.name)? })
+                });
                 many("tools", Kind::Tools, rule.tools.iter().flatten().collect())
                     .chain(many("configurations", Kind::Configurations, rule.configurations.iter().flatten().collect()))
-                    .chain(counted.filter_map(|(id, place)| {
-                        Some(Reference { place: Some(*place), ..one("when", Kind::Tools, id)? })
-                    }))
+                    .chain(counted)
                     .collect()
             }
             _ => Vec::new(),
@@ -194,16 +203,20 @@ impl Catalogue {
 
 struct Reference<'a> {
     field: String,
-    /// Inside the field, if that is a condition.
-    place: Option<Place>,
+    /// This is the place within the field, if the field is a condition.
+    position: Option<Position>,
     kind: Kind,
-    id: &'a Name,
+    id: &'a str,
 }
 
-/// Only an edit is refused for this. A stored rule is loaded all the same, and fails closed.
-fn flaw_in(record: &Record) -> Option<Fault> {
-    let Record::Rules(rule) = record else { return None };
-    Some(Fault::at_field("when", rule.when.as_ref()?.flaw()?.to_string()))
+impl Reference<'_> {
+    fn to_fault(&self, record: &Record) -> Fault {
+        let cause = format!("`{}` refers to `{}`, which is not among the {}", record.id(), self.id, self.kind);
+        match self.position {
+            Some(position) => ConditionError { position, cause }.to_fault("when"),
+            None => Fault::new(&self.field, cause),
+        }
+    }
 }
 
 impl Kind {

@@ -2,6 +2,7 @@
 
 mod barred;
 mod candidate;
+mod checks;
 mod document;
 mod edit;
 mod mcp;
@@ -32,7 +33,7 @@ use rule_index::RuleIndex;
 use super::{
     UnknownRecord,
     input::{self, Fault},
-    rules::ToolTraits,
+    rules::{Condition, ToolTraits},
     values::Name,
     vocabulary::{DataClass, vocabulary},
 };
@@ -220,12 +221,15 @@ impl Catalogue {
             .unwrap_or_else(|| self.tool_groups.get(&tool.group).is_some_and(|group| group.trusted_output))
     }
 
-    /// A tool that is not registered could be anything.
-    pub fn traits_of(&self, tool: &Name) -> ToolTraits {
-        self.tools.get(tool).map_or(ToolTraits::WORST, |tool| ToolTraits {
-            class: self.class_and_state(tool).0,
-            is_trusted: self.has_trusted_output(tool),
-        })
+    pub fn traits_of(&self, tool: &Name) -> Option<ToolTraits> {
+        let tool = self.tools.get(tool)?;
+        Some(ToolTraits { class: self.class_and_state(tool).0, is_trusted: self.has_trusted_output(tool) })
+    }
+
+    /// Says whether a rule on this call uses `calls`.
+    pub fn counts_calls(&self, configuration: &Name, tool: &Name) -> bool {
+        let rules = self.tools.get(tool).map(|tool| self.rules_for(configuration, tool)).unwrap_or_default();
+        rules.iter().flat_map(|rule| &rule.when).any(Condition::counts_calls)
     }
 
     /// The active rules that may apply to a call, in the order of their ids.

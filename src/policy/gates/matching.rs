@@ -1,14 +1,12 @@
 //! Finds the rules that match a call. Two gates read the result, so conditions run once.
 
-use std::sync::Arc;
-
 use super::{
     question::{Facts, ToolCallQuestion},
     scope::Scope,
 };
 use crate::policy::{
     catalogue::{Rule, RuleEffect, Tool},
-    rules::{Call, Failure, History, Subject},
+    rules::{Call, History, Subject, Unknown},
 };
 
 /// A tool, with what the rules say about using it.
@@ -25,7 +23,7 @@ pub struct Offer<'a> {
 #[derive(Debug, Clone, Copy)]
 pub struct Match<'a> {
     pub rule: &'a Rule,
-    pub failure: Option<Failure>,
+    pub failure: Option<Unknown>,
 }
 
 impl Match<'_> {
@@ -72,14 +70,15 @@ impl<'a> Scope<'a> {
         let Some(called) = tool.filter(|_| rules.iter().any(|rule| rule.when.is_some())) else {
             return Self::offer(tool, &rules);
         };
-        let call = Arc::new(self.call(called, question, facts));
-        let evaluate =
-            |rule: &&Rule| rule.when.as_ref().filter(|_| !call.is_overworked()).map(|when| when.holds_for(&call));
+        let call = self.call(called, question, facts);
+        let evaluate = |rule: &&Rule| {
+            rule.when.as_ref().filter(|_| !call.is_over_work_limit()).map(|when| when.evaluate(&call, rule.role()))
+        };
         let answers = Vec::from_iter(rules.iter().map(evaluate));
         let matches = rules.iter().zip(answers).filter_map(|(rule, answer)| match answer {
             // All conditions fail then, or it would matter which came first.
-            _ if rule.when.is_some() && call.is_overworked() => {
-                Some(Match { rule, failure: Some(Failure::TooMuchWork) })
+            _ if rule.when.is_some() && call.is_over_work_limit() => {
+                Some(Match { rule, failure: Some(Unknown::TooMuchWork) })
             }
             Some(Ok(false)) => None,
             answer => Some(Match { rule, failure: answer.and_then(Result::err) }),
@@ -88,19 +87,19 @@ impl<'a> Scope<'a> {
         Offer { tool, matches: matches.collect(), is_actor_scoped }
     }
 
-    fn call(&self, tool: &Tool, question: &ToolCallQuestion, facts: &Facts) -> Call {
+    fn call<'c>(&'c self, tool: &'c Tool, question: &'c ToolCallQuestion, facts: &'c Facts) -> Call<'c> {
         let subject = Subject {
-            actor: self.actor.id().cloned(),
-            groups: self.actor.groups().to_vec(),
+            actor: self.actor.id(),
+            groups: self.actor.groups(),
             admin: self.actor.is_admin(),
-            tool: tool.id.clone(),
-            group: tool.group.clone(),
+            tool: &tool.id,
+            group: &tool.group,
             effect: tool.effect.into(),
             remote: tool.remote,
-            configuration: self.configuration.id.clone(),
+            configuration: &self.configuration.id,
         };
-        let traits = |tool: &_| self.policy.catalogue.traits_of(tool);
-        let history = History::new(question.messages.as_ref(), facts.trail.as_ref(), traits);
-        Call::new(subject, question.arguments.clone(), question.messages.clone(), history)
+        let (messages, traits) = (question.messages.as_ref(), |tool: &_| self.policy.catalogue.traits_of(tool));
+        let history = History::new(messages, facts.trail.as_ref(), &question.earlier_in_batch, traits);
+        Call::new(subject, question.arguments.as_ref(), messages, history)
     }
 }

@@ -2,13 +2,16 @@
 //! reading by the time it exists, so it can be decided on any thread or inside a transaction.
 
 use serde::Deserialize;
-use utoipa::ToSchema;
+use utoipa::{
+    PartialSchema, ToSchema,
+    openapi::{ArrayBuilder, Object, OneOfBuilder, RefOr, Schema, Type},
+};
 use validator::Validate;
 
 use crate::policy::{
     approvals::OpenApproval,
     input::list,
-    rules::Trail,
+    rules::{CallCounts, Trail},
     spending::{Account, Balance, Spender},
     transcript::{Arguments, Sizes, ToolSchema, Transcript, named_tools},
     values::{Count, Money, Name},
@@ -48,19 +51,27 @@ pub struct ToolCallQuestion {
     /// Judged by the rules.
     #[schema(value_type = Option<ToolArguments>)]
     pub arguments: Option<Arguments>,
-    /// The transcript so far, in a shape of OpenAI Chat or Responses, Anthropic, Gemini or Bedrock Converse. It is
-    /// judged by the rules and dropped.
+    /// The transcript so far, in a shape of OpenAI Chat or Responses, Anthropic, Gemini, Bedrock Converse, LangChain
+    /// or Vercel's AI SDK. It is judged by the rules and dropped.
     #[schema(value_type = Option<Vec<Object>>, max_items = 100000)]
     pub messages: Option<Transcript>,
+    /// The calls that come before this one in the same answer or batch, and so have no result in `messages` yet.
+    #[serde(skip)]
+    pub earlier_in_batch: CallCounts,
 }
 
-/// An object in which no key is repeated, or the JSON text of one.
-#[derive(serde::Serialize, ToSchema)]
-#[serde(untagged)]
-pub enum ToolArguments {
-    #[schema(value_type = Object)]
-    Object(serde_json::Value),
-    Text(String),
+/// Describes [`Arguments`] in the OpenAPI document.
+pub struct ToolArguments;
+
+impl ToSchema for ToolArguments {}
+
+impl PartialSchema for ToolArguments {
+    fn schema() -> RefOr<Schema> {
+        let description = "An object in which no key is repeated, or the JSON text of one. An empty text or array means no arguments.";
+        let empty_array = ArrayBuilder::new().items(Object::new()).max_items(Some(0));
+        let choices = OneOfBuilder::new().item(Object::new()).item(Object::with_type(Type::String)).item(empty_array);
+        choices.description(Some(description)).into()
+    }
 }
 
 impl ToolCallQuestion {
@@ -77,6 +88,7 @@ impl ToolCallQuestion {
             planned_cost: None,
             arguments: None,
             messages: None,
+            earlier_in_batch: CallCounts::default(),
         }
     }
 

@@ -10,7 +10,7 @@ use super::{
     outcome::{Gate, Outcome, Reason},
     scope::Scope,
 };
-use crate::policy::{catalogue::RuleEffect, rules::Failure, values::Name};
+use crate::policy::{catalogue::RuleEffect, rules::Unknown, values::Name};
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct RulesGate<'a> {
@@ -28,7 +28,7 @@ pub struct MatchedRule<'a> {
     pub effect: RuleEffect,
     /// Why the condition cannot be evaluated. A `block` or `requireApproval` then applies, and a waiver does not.
     #[schema(value_type = Option<String>)]
-    pub error: Option<Failure>,
+    pub error: Option<Unknown>,
 }
 
 /// One that is enforced comes before one that is only observed.

@@ -12,7 +12,12 @@ use super::{
     question::{Facts, ToolCallQuestion},
     scope::{ActorView, Scope},
 };
-use crate::policy::{catalogue::Tool, values::Name, vocabulary::Operation};
+use crate::policy::{
+    catalogue::Tool,
+    settings::{Warning, WarningCode},
+    values::Name,
+    vocabulary::Operation,
+};
 
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -21,6 +26,8 @@ pub struct ToolCallDecision<'a> {
     pub catalogue_revision: i64,
     pub actor: ActorView<'a>,
     pub gates: ToolCallGates<'a>,
+    /// What was not understood in `messages`, and what rules make of that.
+    pub warnings: Vec<Warning>,
     #[serde(skip)]
     pub tool: &'a Name,
 }
@@ -80,11 +87,13 @@ impl<'a> Scope<'a> {
             tool: &question.tool,
             offer: &self.match_rules(question, facts),
         });
+        let warnings = question.messages.iter().flat_map(|transcript| transcript.warnings());
         ToolCallDecision {
             verdict: gates.verdict(),
             catalogue_revision: self.policy.catalogue.revision,
             actor: self.actor.view(),
             gates,
+            warnings: warnings.map(|message| Warning::new(WarningCode::UnreadMessage, message)).collect(),
             tool: &question.tool,
         }
     }

@@ -11,11 +11,27 @@ pub struct Fault {
     /// A JSON pointer into the body, or `/` and the name of a parameter.
     pub pointer: String,
     pub message: String,
+    /// Within a rule's condition, the line, counted from 1.
+    pub line: Option<u32>,
+    /// Within a rule's condition, the column, counted in characters from 1.
+    pub column: Option<u32>,
+}
+
+/// A place in a text, counted from 1.
+#[derive(Debug, Clone, Copy, derive_more::Display)]
+#[display("line {line}, column {column}")]
+pub struct Position {
+    pub line: u32,
+    pub column: u32,
 }
 
 impl Fault {
     pub fn new(pointer: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { pointer: pointer.into(), message: message.into() }
+        Self { pointer: pointer.into(), message: message.into(), line: None, column: None }
+    }
+
+    pub fn at(self, position: Position) -> Self {
+        Self { line: Some(position.line), column: Some(position.column), ..self }
     }
 
     pub fn at_field(name: &str, message: impl Into<String>) -> Self {

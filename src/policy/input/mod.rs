@@ -10,7 +10,7 @@ mod trail;
 use serde::{Deserialize, de::DeserializeOwned};
 use validator::Validate;
 
-pub use fault::{Fault, add_new, broken_rule, violations};
+pub use fault::{Fault, Position, add_new, broken_rule, violations};
 pub use shapes::{Bounded, Fields, MOST_ENTRIES, Object, Scalar, list, object, or_default};
 
 use flaw::Flaw;

@@ -1,108 +1,121 @@
-//! All that conditions can see of one tool call.
+//! Everything that conditions can see of one tool call.
 
-use std::{collections::HashMap, sync::OnceLock};
-
-use cel::common::{
-    types::{CelBool, CelList, CelMap, CelMapKey, CelString},
-    value::Val,
-};
+use std::{cell::OnceCell, sync::Arc};
 
 use super::{
     history::History,
-    whole::Needle,
-    work::{MOST_OF_A_CALL, Meter, Metered},
+    text::Needle,
+    unknown::{Result, Unknown},
+    work::Meter,
 };
 use crate::policy::{
+    cel_value::{Key, Map, Type, Value},
     transcript::{Arguments, Transcript},
     values::Name,
 };
 
-/// Each variable, with its fields if they are fixed.
-pub const VARIABLES: [(&str, Option<&[&str]>); 5] = [
-    ("args", None),
-    ("actor", Some(&["id", "groups", "admin"])),
-    ("tool", Some(&["id", "group", "effect", "remote"])),
-    ("configuration", Some(&[])),
-    ("tainted", Some(&[])),
-];
+#[derive(Clone, Copy, PartialEq, strum::EnumString, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "camelCase")]
+pub enum Variable {
+    Args,
+    Actor,
+    Tool,
+    Configuration,
+    Tainted,
+}
 
-/// Who calls what.
-#[derive(Debug)]
-pub struct Subject {
-    pub actor: Option<Name>,
-    pub groups: Vec<Name>,
+impl Variable {
+    pub fn type_of(self) -> Type {
+        match self {
+            Self::Args | Self::Actor | Self::Tool => Type::Map,
+            Self::Configuration => Type::String,
+            Self::Tainted => Type::Bool,
+        }
+    }
+
+    /// Gives `None` for `args`, which may have any fields.
+    pub fn fields(self) -> Option<&'static [(&'static str, Type)]> {
+        match self {
+            Self::Args => None,
+            Self::Actor => Some(&[("id", Type::String), ("groups", Type::List), ("admin", Type::Bool)]),
+            Self::Tool => {
+                Some(&[("id", Type::String), ("group", Type::String), ("effect", Type::String), ("remote", Type::Bool)])
+            }
+            Self::Configuration | Self::Tainted => Some(&[]),
+        }
+    }
+}
+
+/// Who calls which tool.
+pub struct Subject<'a> {
+    pub actor: Option<&'a Name>,
+    pub groups: &'a [Name],
     pub admin: bool,
-    pub tool: Name,
-    pub group: Name,
+    pub tool: &'a Name,
+    pub group: &'a Name,
     pub effect: &'static str,
     pub remote: bool,
-    pub configuration: Name,
+    pub configuration: &'a Name,
 }
 
-/// It owns its parts, as the interpreter hands only such values to a function.
-#[derive(Debug)]
-pub struct Call {
-    subject: Subject,
-    pub(super) arguments: Option<Arguments>,
-    transcript: Option<Transcript>,
-    pub(super) history: History,
+pub struct Call<'a> {
+    subject: Subject<'a>,
+    arguments: Option<&'a Arguments>,
+    transcript: Option<&'a Transcript>,
+    pub(super) history: History<'a>,
     pub(super) meter: Meter,
-    variables: [OnceLock<Box<dyn Val>>; VARIABLES.len()],
+    actor: OnceCell<Result<Value>>,
+    tool: OnceCell<Result<Value>>,
 }
 
-impl Call {
+impl<'a> Call<'a> {
     pub fn new(
-        subject: Subject,
-        arguments: Option<Arguments>,
-        transcript: Option<Transcript>,
-        history: History,
+        subject: Subject<'a>,
+        arguments: Option<&'a Arguments>,
+        transcript: Option<&'a Transcript>,
+        history: History<'a>,
     ) -> Self {
-        Self { subject, arguments, transcript, history, meter: Meter::default(), variables: Default::default() }
+        let meter = Meter::new(arguments.map_or(0, |it| it.as_sent().len()) + transcript.map_or(0, |it| it.bytes));
+        Self { subject, arguments, transcript, history, meter, actor: OnceCell::new(), tool: OnceCell::new() }
     }
 
-    /// Whether its conditions together have done too much. Their order makes no difference to that.
-    pub fn is_overworked(&self) -> bool {
-        self.meter.total() > MOST_OF_A_CALL
+    /// Says whether the conditions together have done too much work. Their order makes no difference to that.
+    pub fn is_over_work_limit(&self) -> bool {
+        self.meter.is_over_call_limit()
     }
 
-    pub(super) fn variable(&self, name: &str) -> Option<&(dyn Val + 'static)> {
-        if name == "args" {
-            return self.arguments.as_ref().map(Arguments::value);
-        }
-        let slot = &self.variables[VARIABLES.iter().position(|(known, _)| *known == name)?];
-        let Subject { actor, groups, admin, tool, group, effect, remote, configuration } = &self.subject;
-        let value = slot.get_or_init(|| match name {
-            "actor" => {
-                let groups = Box::new(CelList::from(Vec::from_iter(groups.iter().map(|group| text(group)))));
-                object([
-                    ("id", text(actor.as_deref().unwrap_or_default())),
-                    ("groups", groups),
-                    ("admin", flag(*admin)),
-                ])
-            }
-            "tool" => object([
-                ("id", text(tool)),
-                ("group", text(group)),
-                ("effect", text(effect)),
-                ("remote", flag(*remote)),
-            ]),
-            "configuration" => text(configuration),
-            _ => flag(self.history.is_tainted),
-        });
-        Some(value.as_ref())
+    pub(super) fn arguments(&self) -> Result<&Arc<Map>> {
+        self.arguments.map(Arguments::fields).ok_or(Unknown::NoArguments)
     }
 
-    pub(super) fn is_from_user(&self, value: &Needle) -> Metered<bool> {
-        self.transcript.as_ref().map_or(Ok(false), |transcript| value.stands_in(&transcript.from_user, &self.meter))
+    pub(super) fn configuration(&self) -> Value {
+        text(self.subject.configuration)
     }
 
-    pub(super) fn is_trusted(&self, value: &Needle) -> Metered<bool> {
-        let Some(transcript) = &self.transcript else { return Ok(false) };
+    pub(super) fn actor(&self) -> Result<Value> {
+        let Subject { actor, groups, admin, .. } = self.subject;
+        let values = || [actor.map_or("".into(), text), Value::List(groups.iter().map(text).collect()), admin.into()];
+        self.actor.get_or_init(|| record(Variable::Actor, values())).clone()
+    }
+
+    pub(super) fn tool(&self) -> Result<Value> {
+        let Subject { tool, group, effect, remote, .. } = self.subject;
+        self.tool
+            .get_or_init(|| record(Variable::Tool, [text(tool), text(group), effect.into(), remote.into()]))
+            .clone()
+    }
+
+    pub(super) fn is_from_user(&self, value: &Needle) -> Result<bool> {
+        self.transcript.map_or(Ok(false), |transcript| value.stands_in(&transcript.from_user, &self.meter))
+    }
+
+    pub(super) fn is_trusted(&self, value: &Needle) -> Result<bool> {
+        let Some(transcript) = self.transcript else { return Ok(false) };
         if self.is_from_user(value)? {
             return Ok(true);
         }
-        for result in self.history.trusted_results.iter().map(|&index| &transcript.results[index]) {
-            // An echo proves nothing, and without its call a result could be one.
+        for result in &self.history.trusted_results {
+            // A tool that only echoes its arguments proves nothing, and a result without its call could be an echo.
             if value.stands_in(&result.output, &self.meter)?
                 && let Some(arguments) = transcript.arguments_of(result)
                 && !value.stands_in(arguments, &self.meter)?
@@ -114,14 +127,12 @@ impl Call {
     }
 }
 
-pub fn text(text: &str) -> Box<dyn Val> {
-    Box::new(CelString::from(text.to_owned()))
+fn text(name: &Name) -> Value {
+    Value::from(&**name)
 }
 
-fn flag(flag: bool) -> Box<dyn Val> {
-    Box::new(CelBool::from(flag))
-}
-
-fn object<const N: usize>(fields: [(&'static str, Box<dyn Val>); N]) -> Box<dyn Val> {
-    Box::new(CelMap::from(HashMap::from(fields.map(|(name, value)| (CelMapKey::String(name.into()), value)))))
+/// The `values` are in the order of the variable's fields.
+fn record<const N: usize>(variable: Variable, values: [Value; N]) -> Result<Value> {
+    let keys = variable.fields().into_iter().flatten().map(|&(name, _)| Key::String(name.into()));
+    Ok(Value::Map(Map::new(keys.zip(values).collect()).ok_or(Unknown::Broken)?.into()))
 }

@@ -1,53 +1,38 @@
 //! A rule's `when`.
 
-use std::sync::Arc;
+use std::{
+    fmt,
+    sync::{Arc, OnceLock},
+};
 
-use cel::{Context, ExecutionError, Value, common::value::CowVal, context::VariableResolver};
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 use super::{
     call::Call,
-    compile::{Program, compile},
-    functions::{ENVIRONMENT, HISTORY, HOST, Host},
-    syntax::{Flaw, Place},
+    context::Context,
+    language::{ConditionError, Mention, Program, compile, evaluate},
+    unknown::{Result, Unknown},
 };
-use crate::policy::values::Name;
 
-/// Why a condition has no answer. It never holds a value, which could be content.
-#[derive(Debug, Clone, Copy, PartialEq, derive_more::Display)]
-pub enum Failure {
-    #[display("the question has no `arguments`")]
-    NoArguments,
-    #[display("the question has neither `messages` nor a `run` to count calls in")]
-    NoHistory,
-    #[display("an argument, a field or an item is missing")]
-    Missing,
-    #[display("a value has the wrong type, or is out of range")]
-    WrongType,
-    #[display("it takes too much work")]
-    TooMuchWork,
-    #[display("the stored condition does not compile; save the rule again")]
-    Broken,
+/// What a rule does if its condition is true. Failing closed means the opposite for each.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Restriction,
+    Waiver,
 }
 
-impl Serialize for Failure {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-/// Any text can be read as one, so that a stored rule that no longer compiles fails closed instead of stopping the
-/// catalogue from loading. An edit asks for its [`flaw`](Self::flaw).
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// Any text can be read as a condition, and it is compiled on first use. A stored rule that no longer compiles then
+/// fails closed, instead of keeping the catalogue from loading.
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
 pub struct Condition {
     source: String,
-    program: Result<Arc<Program>, Flaw>,
+    program: Arc<OnceLock<std::result::Result<Program, ConditionError>>>,
 }
 
 impl From<String> for Condition {
     fn from(source: String) -> Self {
-        Self { program: compile(&source).map(Arc::new), source }
+        Self { source, program: Arc::default() }
     }
 }
 
@@ -63,41 +48,52 @@ impl PartialEq for Condition {
     }
 }
 
-impl Condition {
-    pub fn flaw(&self) -> Option<&Flaw> {
-        self.program.as_ref().err()
-    }
-
-    /// The tools that it names, each with its place.
-    pub fn tools(&self) -> &[(Name, Place)] {
-        self.program.as_ref().map_or(&[], |program| &program.tools)
-    }
-
-    pub fn reads_actor(&self) -> bool {
-        self.program.as_ref().is_ok_and(|program| program.reads_actor)
-    }
-
-    pub fn holds_for(&self, call: &Arc<Call>) -> Result<bool, Failure> {
-        let program = self.program.as_ref().map_err(|_| Failure::Broken)?;
-        let host = Host(call.clone(), program.patterns.clone());
-        let mut context = Context::with_env(ENVIRONMENT.clone());
-        context.set_variable_resolver(&host);
-        context.set_interrupt(&call.meter);
-        call.meter.restart(program.work_per_iteration);
-        match call.meter.charge(program.work).and_then(|()| context.resolve(&program.expression)) {
-            _ if call.meter.is_spent() => Err(Failure::TooMuchWork),
-            Ok(Value::Bool(holds)) => Ok(holds),
-            Err(ExecutionError::UndeclaredReference(name)) if *name == HISTORY => Err(Failure::NoHistory),
-            // All other names were checked.
-            Err(ExecutionError::UndeclaredReference(_)) => Err(Failure::NoArguments),
-            Err(ExecutionError::NoSuchKey(_) | ExecutionError::IndexOutOfBounds(_)) => Err(Failure::Missing),
-            Ok(_) | Err(_) => Err(Failure::WrongType),
-        }
+impl fmt::Debug for Condition {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.source.fmt(formatter)
     }
 }
 
-impl VariableResolver for Host {
-    fn resolve<'b>(&'b self, name: &str) -> Option<CowVal<'b, 'b>> {
-        if name == HOST { Some(CowVal::Borrowed(self)) } else { Some(CowVal::Borrowed(self.0.variable(name)?)) }
+impl Condition {
+    fn program(&self) -> std::result::Result<&Program, &ConditionError> {
+        self.program.get_or_init(|| compile(&self.source)).as_ref()
+    }
+
+    /// Lists what keeps the condition from compiling, or from ever working as it reads.
+    pub fn errors(&self) -> &[ConditionError] {
+        self.program().map_or_else(std::slice::from_ref, |program| &program.mistakes)
+    }
+
+    /// Lists the names in the condition that only the catalogue can check.
+    pub fn mentions(&self) -> &[Mention] {
+        self.program().map_or(&[], |program| &program.mentions)
+    }
+
+    pub fn reads_actor(&self) -> bool {
+        self.program().is_ok_and(|program| program.reads_actor)
+    }
+
+    pub fn counts_calls(&self) -> bool {
+        self.program().is_ok_and(|program| program.counts_calls)
+    }
+
+    /// Gives the bytes that its compiled patterns take.
+    pub fn pattern_memory(&self) -> usize {
+        self.program().map_or(0, |program| program.patterns.iter().map(|pattern| pattern.memory()).sum())
+    }
+
+    pub fn evaluate(&self, call: &Call, role: Role) -> Result<bool> {
+        let program = self.program().map_err(|_| Unknown::Broken)?;
+        call.meter.start_condition();
+        let mut context = Context::new(call, true);
+        let mut is_true = evaluate(program, &context)?;
+        // An assumption about unread history may restrict a call, but must never be the reason that it passes.
+        if context.has_assumed.get() && is_true == (role == Role::Waiver) {
+            context = Context::new(call, false);
+            is_true = evaluate(program, &context)?;
+        }
+        // Without this, a call that spells its arguments differently would pass a test of all its recipients.
+        let has_read_nothing = context.has_called_values.get() && !context.has_found_argument.get();
+        if is_true && role == Role::Waiver && has_read_nothing { Err(Unknown::NothingRead) } else { Ok(is_true) }
     }
 }

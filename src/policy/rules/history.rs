@@ -2,7 +2,12 @@
 
 use foldhash::HashMap;
 
-use crate::policy::{transcript::Transcript, values::Name, vocabulary::DataClass};
+use super::unknown::{Result, Unknown};
+use crate::policy::{
+    transcript::{ToolResult, Transcript},
+    values::Name,
+    vocabulary::DataClass,
+};
 
 /// The live tool-call decisions that named a run.
 #[derive(Debug, Clone, Default)]
@@ -13,13 +18,27 @@ pub struct Trail {
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct TrailEntry {
-    /// How many were `allowed`.
+    /// This counts the calls that were `allowed`, and those that the app approved itself.
     pub allowed: u64,
-    /// Whether any was not blocked, so that the tool may have run.
+    /// A tool that was not blocked may have run, even if it was never `allowed`.
     pub any_not_blocked: bool,
 }
 
-/// What the catalogue says of a tool's results.
+/// A number of calls for each tool. Copies share their entries.
+#[derive(Debug, Clone, Default)]
+pub struct CallCounts(Option<imbl::OrdMap<Name, u64>>);
+
+impl CallCounts {
+    pub fn add(&mut self, tool: &Name) {
+        *self.0.get_or_insert_default().entry(tool.clone()).or_default() += 1;
+    }
+
+    fn get(&self, tool: &str) -> u64 {
+        self.0.as_ref().and_then(|counts| counts.get(tool)).copied().unwrap_or(0)
+    }
+}
+
+/// What the catalogue says about a tool's results.
 #[derive(Debug, Clone, Copy)]
 pub struct ToolTraits {
     pub class: DataClass,
@@ -27,45 +46,72 @@ pub struct ToolTraits {
 }
 
 impl ToolTraits {
-    pub const WORST: Self = Self { class: DataClass::SecretAdjacent, is_trusted: false };
+    const WORST: Self = Self::untrusted(DataClass::SecretAdjacent);
+
+    const fn untrusted(class: DataClass) -> Self {
+        Self { class, is_trusted: false }
+    }
 }
 
-#[derive(Debug, Default)]
-pub struct History {
+pub struct History<'a> {
     pub(super) is_tainted: bool,
     pub(super) highest_class: Option<DataClass>,
-    /// `None` if nothing is known. No count is the worst case, as a rule may ask for few calls or for many.
-    pub(super) calls: Option<HashMap<Name, u64>>,
-    /// Indexes of the transcript's results.
-    pub(super) trusted_results: Vec<usize>,
+    pub(super) has_unread_part: bool,
+    pub(super) trusted_results: Vec<&'a ToolResult>,
+    transcript: Option<&'a Transcript>,
+    trail: Option<&'a Trail>,
+    calls_with_results: HashMap<&'a str, u64>,
+    earlier_in_batch: &'a CallCounts,
 }
 
-impl History {
-    /// With neither source, it is the worst case.
-    pub fn new(transcript: Option<&Transcript>, trail: Option<&Trail>, traits: impl Fn(&Name) -> ToolTraits) -> Self {
-        let (mut history, mut calls) = (Self::default(), HashMap::<Name, u64>::default());
-        let is_known = transcript.is_some() || trail.is_some();
-        if !is_known || transcript.is_some_and(|transcript| transcript.has_unknown) {
+impl<'a> History<'a> {
+    /// `traits` gives `None` for a tool that is not registered.
+    pub fn new(
+        transcript: Option<&'a Transcript>,
+        trail: Option<&'a Trail>,
+        earlier_in_batch: &'a CallCounts,
+        traits: impl Fn(&Name) -> Option<ToolTraits>,
+    ) -> Self {
+        let mut history = Self {
+            is_tainted: transcript.is_some_and(|it| it.has_other_agent),
+            highest_class: None,
+            has_unread_part: transcript.is_some_and(|it| !it.unread.is_empty()),
+            trusted_results: Vec::new(),
+            transcript,
+            trail,
+            calls_with_results: HashMap::default(),
+            earlier_in_batch,
+        };
+        if transcript.is_none() && trail.is_none() {
             history.add(ToolTraits::WORST);
         }
         let mut known = HashMap::default();
-        for (index, result) in transcript.iter().flat_map(|transcript| &transcript.results).enumerate() {
-            let (tool, count) = known.entry(&result.tool).or_insert_with(|| (traits(&result.tool), 0));
-            *count += 1;
-            history.add(*tool);
-            history.trusted_results.extend(tool.is_trusted.then_some(index));
+        for result in transcript.iter().flat_map(|transcript| &transcript.results) {
+            let registered = *known.entry(&result.tool).or_insert_with(|| traits(&result.tool));
+            let tool = registered.or(result.usual_class.map(ToolTraits::untrusted)).unwrap_or(ToolTraits::WORST);
+            history.add(tool);
+            history.trusted_results.extend(tool.is_trusted.then_some(result));
+            *history.calls_with_results.entry(&result.tool).or_default() += u64::from(result.is_new_call);
         }
-        calls.extend(known.into_iter().map(|(tool, (_, count))| (tool.clone(), count)));
-        for (tool, entry) in trail.iter().flat_map(|trail| &trail.tools).filter(|(_, entry)| entry.any_not_blocked) {
-            history.add(traits(tool));
-            let count = calls.entry(tool.clone()).or_default();
-            *count = entry.allowed.max(*count);
+        for (tool, _) in trail.iter().flat_map(|trail| &trail.tools).filter(|(_, entry)| entry.any_not_blocked) {
+            history.add(traits(tool).unwrap_or(ToolTraits::WORST));
         }
-        Self { calls: is_known.then_some(calls), ..history }
+        history
     }
 
     fn add(&mut self, tool: ToolTraits) {
         self.is_tainted |= !tool.is_trusted;
         self.highest_class = self.highest_class.max(Some(tool.class));
+    }
+
+    /// No count can stand in for an unknown one, because a rule may ask for few calls or for many.
+    pub(super) fn calls(&self, tool: &str) -> Result<u64> {
+        let in_messages = self.calls_with_results.get(tool).unwrap_or(&0) + self.earlier_in_batch.get(tool);
+        match (self.trail, self.transcript) {
+            (Some(trail), _) => Ok(in_messages.max(trail.tools.get(tool).map_or(0, |entry| entry.allowed))),
+            (None, Some(transcript)) if transcript.may_hide_calls() => Err(Unknown::IncompleteHistory),
+            (None, Some(_)) => Ok(in_messages),
+            (None, None) => Err(Unknown::NoHistory),
+        }
     }
 }

@@ -1,17 +1,17 @@
-//! The conditions of rules: CEL, checked when a rule is saved, and run on a counted amount of work.
+//! The conditions of rules. They are written in CEL, and each is true, false or unknown.
 
-mod addresses;
 mod call;
-mod compile;
 mod condition;
+mod context;
 mod functions;
 mod history;
-mod pattern;
-mod syntax;
-mod whole;
+mod language;
+mod text;
+mod unknown;
 mod work;
 
 pub use call::{Call, Subject};
-pub use condition::{Condition, Failure};
-pub use history::{History, ToolTraits, Trail, TrailEntry};
-pub use syntax::{Flaw, Place};
+pub use condition::{Condition, Role};
+pub use history::{CallCounts, History, ToolTraits, Trail, TrailEntry};
+pub use language::{ConditionError, Mention, Named};
+pub use unknown::Unknown;

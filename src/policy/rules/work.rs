@@ -1,76 +1,57 @@
-//! Bounds what a condition may do. Policy has no clock, and a verdict must not depend on the machine's load, so work
-//! is counted: one unit is at most about a nanosecond.
+//! Bounds the time and memory of conditions. A verdict must not depend on the machine's load, so work is counted
+//! instead of timed. One unit is at most about a nanosecond.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::cell::Cell;
 
-use cel::{
-    ExecutionError, Interrupt,
-    common::{
-        types::{CelBytes, CelList, CelMap, CelString},
-        value::Val,
-    },
-};
+use super::unknown::{Result, Unknown};
 
-pub const MOST_OF_A_CONDITION: u64 = 40_000_000;
-/// For all conditions of one call together. The one that passes it still runs to its own end.
-pub const MOST_OF_A_CALL: u64 = 60_000_000;
-/// To evaluate one node of an expression.
-pub const NODE: u64 = 120;
-/// To copy or compare one value, without what it holds.
-const VALUE: u64 = 60;
-const MAP: u64 = 200;
+const CONDITION_LIMIT: u64 = 40_000_000;
+/// This is the limit for all conditions of a call together. The one that exceeds it still runs to its own end.
+const CALL_LIMIT: u64 = 60_000_000;
+/// The limits grow with the question, so that a few passes over even the largest one fit.
+const UNITS_PER_QUESTION_BYTE: u64 = 64;
+/// Allocation costs more than its time, so that the limits also bound memory.
+const UNITS_PER_ALLOCATED_BYTE: u64 = 4;
+/// This is the work of evaluating one node of an expression, or of visiting one value.
+pub const STEP: u64 = 60;
 
-pub type Metered<T> = Result<T, ExecutionError>;
-
-#[derive(Debug, Default)]
 pub struct Meter {
-    spent: AtomicU64,
-    spent_before: AtomicU64,
-    per_iteration: AtomicU64,
+    allowance: u64,
+    spent: Cell<u64>,
+    spent_on_earlier_conditions: Cell<u64>,
 }
 
 impl Meter {
-    /// Starts on the next condition.
-    pub fn restart(&self, per_iteration: u64) {
-        self.spent_before.store(self.total(), Relaxed);
-        self.spent.store(0, Relaxed);
-        self.per_iteration.store(per_iteration, Relaxed);
+    pub fn new(question_bytes: usize) -> Self {
+        let (spent, spent_on_earlier_conditions) = Default::default();
+        Self { allowance: UNITS_PER_QUESTION_BYTE * question_bytes as u64, spent, spent_on_earlier_conditions }
     }
 
-    pub fn total(&self) -> u64 {
-        self.spent_before.load(Relaxed) + self.spent.load(Relaxed).min(MOST_OF_A_CONDITION)
+    pub fn start_condition(&self) {
+        self.spent_on_earlier_conditions.set(self.total());
+        self.spent.set(0);
     }
 
-    pub fn is_spent(&self) -> bool {
-        self.spent.load(Relaxed) > MOST_OF_A_CONDITION
+    fn total(&self) -> u64 {
+        self.spent_on_earlier_conditions.get() + self.spent.get().min(CONDITION_LIMIT + self.allowance)
     }
 
-    /// To be called before the work is done.
-    pub fn charge(&self, units: u64) -> Metered<()> {
-        // One thread runs a condition; the atomics only satisfy the interpreter's bounds.
-        self.spent.store(self.spent.load(Relaxed).saturating_add(units), Relaxed);
-        if self.is_spent() { Err(ExecutionError::Interrupted) } else { Ok(()) }
+    pub fn is_over_call_limit(&self) -> bool {
+        self.total() > CALL_LIMIT + 2 * self.allowance
     }
 
-    /// Charges for one pass over all of a value.
-    pub fn weigh(&self, value: &dyn Val) -> Metered<()> {
-        if let Some(text) = value.downcast_ref::<CelString>() {
-            self.charge(VALUE + text.len() as u64)
-        } else if let Some(list) = value.downcast_ref::<CelList>() {
-            self.charge(VALUE)?;
-            list.iter().try_for_each(|item| self.weigh(item.as_ref()))
-        } else if let Some(map) = value.downcast_ref::<CelMap>() {
-            self.charge(MAP)?;
-            map.iter().try_for_each(|(key, item)| self.weigh(key.inner()).and_then(|()| self.weigh(item.as_ref())))
-        } else {
-            self.charge(VALUE + value.downcast_ref::<CelBytes>().map_or(0, |bytes| bytes.len() as u64))
-        }
+    /// Call this before the work is done.
+    pub fn charge(&self, units: u64) -> Result<()> {
+        self.spent.set(self.spent.get().saturating_add(units));
+        if self.spent.get() > CONDITION_LIMIT + self.allowance { Err(Unknown::TooMuchWork) } else { Ok(()) }
     }
-}
 
-/// The interpreter asks before each iteration of a loop.
-impl Interrupt for Meter {
-    fn is_interrupted(&self) -> bool {
-        self.charge(self.per_iteration.load(Relaxed)).is_err()
+    /// Charges `units` for each of `count` bytes or items.
+    pub fn charge_each(&self, count: usize, units: u64) -> Result<()> {
+        self.charge((count as u64).saturating_mul(units))
+    }
+
+    pub fn allocate(&self, bytes: usize) -> Result<()> {
+        self.charge(STEP).and_then(|()| self.charge_each(bytes, UNITS_PER_ALLOCATED_BYTE))
     }
 }

@@ -39,7 +39,7 @@ impl SettingRow {
 vocabulary! {
     WarningCode {
         UnknownKey, UnknownVariable, RepeatedKey, BrokenValue, BrokenSchedule, Overridden, UnreadableFile,
-        RestartNeeded, WindowHeld, JobOverdue, ValueHeld, LikelyTypo, MissingKey,
+        RestartNeeded, WindowHeld, JobOverdue, ValueHeld, LikelyTypo, MissingKey, FlawedRule, UnreadMessage,
     }
 }
 

@@ -1,23 +1,18 @@
 //! The arguments of the call in question.
 
 use std::{
-    collections::HashMap,
     fmt,
     sync::{Arc, OnceLock},
 };
 
-use cel::common::{
-    types::{CelBool, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString, CelUInt},
-    value::Val,
-};
+use itertools::Itertools;
 use serde::{Deserialize, Deserializer, de};
 
 use super::{canonical::canonical, json::Json};
+use crate::policy::cel_value::{Key, Map, Value};
 
 const DEEPEST: u8 = 64;
 const MOST_VALUES: usize = 1_000_000;
-/// Below this, a double holds each whole number exactly.
-const EXACT_DOUBLES: f64 = (1u64 << 53) as f64;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum BadArguments {
@@ -37,7 +32,7 @@ pub struct Arguments(Arc<Parsed>);
 
 struct Parsed {
     sent: Box<str>,
-    value: Box<dyn Val>,
+    fields: Arc<Map>,
     canonical: OnceLock<String>,
 }
 
@@ -56,11 +51,16 @@ impl Arguments {
 
     fn read(json: Json) -> Result<Self, BadArguments> {
         let text = json.string();
-        let object = text.as_deref().map_or(Some(json), Json::parse).filter(|json| json.is_object());
+        // For a tool without parameters, models write an empty text and PHP writes an empty array.
+        let text = text.as_deref().map(|text| if text.trim().is_empty() { "{}" } else { text });
+        let object = match text.map_or(Some(json), Json::parse) {
+            Some(array) if array.is_array() && array.tokens().nth(2).is_none() => Json::parse("{}"),
+            other => other.filter(|json| json.is_object()),
+        };
         let object = object.ok_or(BadArguments::NoObject)?;
         let mut builder = Builder { tokens: object.tokens(), values: 0 };
-        let value = builder.value(0)?.ok_or(BadArguments::NoObject)?;
-        Ok(Self(Arc::new(Parsed { sent: object.source().into(), value, canonical: OnceLock::new() })))
+        let Some(Value::Map(fields)) = builder.value(0)? else { return Err(BadArguments::NoObject) };
+        Ok(Self(Arc::new(Parsed { sent: object.source().into(), fields, canonical: OnceLock::new() })))
     }
 
     /// The object's JSON text, with the caller's order and spelling.
@@ -68,14 +68,13 @@ impl Arguments {
         &self.0.sent
     }
 
-    /// RFC 8785, except that large whole numbers stay exact. It is worked out on first use.
+    /// This follows RFC 8785, except that numbers stay exact. It is worked out on first use.
     pub fn canonical(&self) -> &str {
         self.0.canonical.get_or_init(|| Json::parse(&self.0.sent).map(canonical).unwrap_or_default())
     }
 
-    /// As a condition sees them: whole numbers are `int`, and a field that is null is absent.
-    pub fn value(&self) -> &(dyn Val + 'static) {
-        self.0.value.as_ref()
+    pub fn fields(&self) -> &Arc<Map> {
+        &self.0.fields
     }
 }
 
@@ -91,55 +90,34 @@ struct Builder<T> {
 }
 
 impl<'a, T: Iterator<Item = Json<'a>>> Builder<T> {
-    /// `None` at the end of an array.
-    fn value(&mut self, depth: u8) -> Result<Option<Box<dyn Val>>, BadArguments> {
+    /// Gives `None` at the end of an array.
+    fn value(&mut self, depth: u8) -> Result<Option<Value>, BadArguments> {
         let Some(token) = self.tokens.next().filter(|token| token.source() != "]") else { return Ok(None) };
         self.values += 1;
         if depth > DEEPEST || self.values > MOST_VALUES {
             return Err(BadArguments::TooLarge);
         }
         Ok(Some(match token.source() {
-            "{" => Box::new(self.object(depth + 1)?),
-            "[" => {
-                let items = std::iter::from_fn(|| self.value(depth + 1).transpose());
-                Box::new(CelList::from(items.collect::<Result<Vec<_>, _>>()?))
-            }
-            "null" => Box::new(CelNull),
-            word @ ("true" | "false") => Box::new(CelBool::from(word == "true")),
-            _ if token.is_string() => Box::new(text(token)?),
-            digits => number(digits).ok_or(BadArguments::BadScalar)?,
+            "{" => Value::Map(self.object(depth + 1)?.into()),
+            "[" => Value::List(std::iter::from_fn(|| self.value(depth + 1).transpose()).try_collect()?),
+            "null" => Value::Null,
+            word @ ("true" | "false") => Value::Bool(word == "true"),
+            _ if token.is_string() => Value::from(&*token.string().ok_or(BadArguments::BadScalar)?),
+            digits => match Value::of_digits(digits) {
+                Value::OversizedNumber if !digits.parse().is_ok_and(f64::is_finite) => {
+                    return Err(BadArguments::BadScalar);
+                }
+                number => number,
+            },
         }))
     }
 
-    fn object(&mut self, depth: u8) -> Result<CelMap<'static>, BadArguments> {
-        let (mut entries, mut nulls) = (Vec::new(), Vec::new());
-        while let Some(key) = self.tokens.next().filter(|token| token.is_string()) {
-            let (key, value) = (CelMapKey::String(text(key)?), self.value(depth)?.ok_or(BadArguments::NoObject)?);
-            nulls.extend(value.downcast_ref::<CelNull>().map(|_| key.clone()));
-            entries.push((key, value));
+    fn object(&mut self, depth: u8) -> Result<Map, BadArguments> {
+        let mut fields = Vec::new();
+        while let Some(name) = self.tokens.next().filter(|token| token.is_string()) {
+            let key = Key::String(name.string().ok_or(BadArguments::BadScalar)?.into());
+            fields.push((key, self.value(depth)?.ok_or(BadArguments::NoObject)?));
         }
-        // Built at its final size, as growing a large table hashes each key again, in no order that a cache likes.
-        let (count, mut fields) = (entries.len(), HashMap::from_iter(entries));
-        if fields.len() < count {
-            return Err(BadArguments::RepeatedKey);
-        }
-        nulls.iter().for_each(|key| drop(fields.remove(key)));
-        Ok(fields.into())
+        Map::of_object(fields).ok_or(BadArguments::RepeatedKey)
     }
-}
-
-fn text(token: Json) -> Result<CelString<'static>, BadArguments> {
-    Ok(token.string().ok_or(BadArguments::BadScalar)?.into_owned().into())
-}
-
-fn number(digits: &str) -> Option<Box<dyn Val>> {
-    if let Ok(whole) = digits.parse::<i64>() {
-        return Some(Box::new(CelInt::from(whole)));
-    }
-    if let Ok(large) = digits.parse::<u64>() {
-        return Some(Box::new(CelUInt::from(large)));
-    }
-    let double = digits.parse::<f64>().ok().filter(|double| double.is_finite())?;
-    let is_whole = double.fract() == 0.0 && double.abs() < EXACT_DOUBLES;
-    Some(if is_whole { Box::new(CelInt::from(double as i64)) } else { Box::new(CelDouble::from(double)) })
 }

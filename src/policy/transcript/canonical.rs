@@ -1,10 +1,11 @@
-//! The JSON Canonicalization Scheme, RFC 8785. It would round large whole numbers to doubles, and so give two
-//! different account numbers one form; here they keep their digits.
+//! The JSON Canonicalization Scheme, RFC 8785. It would round numbers to doubles, and so give two different amounts or
+//! account numbers one form. Here they keep their digits.
 
 use itertools::Itertools;
 use serde_json::Value;
 
 use super::json::Json;
+use crate::policy::cel_value::DecimalText;
 
 /// `json` must be of bounded depth, with finite numbers.
 pub fn canonical(json: Json) -> String {
@@ -27,15 +28,11 @@ fn next_value<'a>(tokens: &mut impl Iterator<Item = Json<'a>>) -> Option<String>
     })
 }
 
-/// As ECMAScript writes it.
+/// A whole number that is written out in full stays so, however long it is.
 fn number(digits: &str) -> String {
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    let double = digits.parse::<f64>().unwrap_or_default();
-    match double.abs() {
-        0.0 => "0".to_owned(),
-        _ if !whole.contains(['e', 'E']) && fraction.bytes().all(|digit| digit == b'0') => whole.to_owned(),
-        1e-6..1e21 => double.to_string(),
-        1e21.. => format!("{double:e}").replace('e', "e+"),
-        _ => format!("{double:e}"),
+    if whole != "-0" && !whole.contains(['e', 'E']) && fraction.bytes().all(|digit| digit == b'0') {
+        return whole.to_owned();
     }
+    DecimalText::parse(digits).map_or_else(|| digits.to_owned(), |number| number.to_string())
 }

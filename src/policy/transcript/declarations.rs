@@ -5,7 +5,10 @@ use std::{borrow::Cow, collections::BTreeMap};
 use serde::{Deserialize, Deserializer, de};
 use serde_json::value::RawValue;
 
-use super::{fields::Fields, json::Json, keys::Key};
+use super::{
+    json::Json,
+    reader::{Fields, Key},
+};
 use crate::policy::{
     input::{MOST_ENTRIES, list},
     values::Name,

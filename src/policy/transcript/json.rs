@@ -45,6 +45,11 @@ impl<'a> Json<'a> {
         self.0.starts_with('"')
     }
 
+    /// Says whether it is an array, an object or a string with nothing in it.
+    pub fn is_empty(self) -> bool {
+        self.0 == r#""""# || self.0.bytes().all(|byte| b"[]{},".contains(&byte) || byte.is_ascii_whitespace())
+    }
+
     fn between_quotes(self) -> Option<&'a str> {
         self.0.strip_prefix('"')?.strip_suffix('"')
     }

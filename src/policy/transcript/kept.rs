@@ -1,16 +1,18 @@
 //! What rules need of a transcript: the user's words, and each tool's results beside its arguments.
 
-use std::{borrow::Cow, collections::HashMap, sync::Arc};
+use std::{borrow::Cow, sync::Arc};
 
 use derive_more::Deref;
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Deserializer};
 
 use super::{
     json::Json,
-    messages::{self, Piece, Role, Tie},
+    reader::{self, AnswerPart, CallRef, HostedTool, Piece, Role, Unread},
     searchable::Searchable,
+    wrappers::{Wrapper, relayed_tools, wrapper_of},
 };
-use crate::policy::values::Name;
+use crate::policy::{values::Name, vocabulary::DataClass};
 
 /// It lives as long as its question, and is never stored. Copies share the text.
 #[derive(Debug, Clone, Deref)]
@@ -19,13 +21,14 @@ pub struct Transcript(Arc<Kept>);
 
 #[derive(Debug, Default)]
 pub struct Kept {
-    /// Of system, developer and user messages.
+    /// This is the text of system, developer and user messages.
     pub from_user: Searchable,
-    /// One for each call that has a result.
     pub results: Vec<ToolResult>,
-    /// Whether a part is not understood, or a result belongs to no known tool.
-    pub has_unknown: bool,
-    /// About how long the messages were.
+    /// Each kind is listed once, with the index of the first message that has it.
+    pub unread: Vec<(Unread, usize)>,
+    /// Another agent may repeat what it has read in results that are not shown.
+    pub has_other_agent: bool,
+    /// This is about how long the messages were.
     pub bytes: usize,
     arguments: Vec<Searchable>,
 }
@@ -34,66 +37,154 @@ pub struct Kept {
 pub struct ToolResult {
     pub tool: Name,
     pub output: Searchable,
+    /// This is false if an earlier result belongs to the same call.
+    pub is_new_call: bool,
+    /// This is the class of a well-known hosted tool, for a catalogue that does not have it.
+    pub usual_class: Option<DataClass>,
     call: Option<usize>,
 }
 
+impl ToolResult {
+    fn without_call(tool: Name) -> Self {
+        Self { tool, output: Searchable::default(), is_new_call: true, usual_class: None, call: None }
+    }
+}
+
 impl Kept {
-    /// `None` if the transcript lacks the result's call.
+    /// Gives `None` if the transcript lacks the result's call.
     pub fn arguments_of(&self, result: &ToolResult) -> Option<&Searchable> {
         self.arguments.get(result.call?)
+    }
+
+    pub fn may_hide_calls(&self) -> bool {
+        self.unread.iter().any(|(kind, _)| *kind != Unread::Document)
+    }
+
+    /// Says what was not understood and what follows from that, without quoting any of it.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.unread.iter().map(|(kind, index)| {
+            let what = match kind {
+                Unread::UnknownPart => "a part in a shape that llmgov does not know",
+                Unread::UnmatchedResult => "a result that cannot be matched to its tool",
+                Unread::Summary => "a summary of earlier messages",
+                Unread::Document => "a document",
+            };
+            let calls = if *kind == Unread::Document { "" } else { " Without a `run`, `calls` is unknown." };
+            format!("`/messages/{index}` has {what}, which counts as an untrusted result of the highest class.{calls}")
+        })
+    }
+}
+
+impl Transcript {
+    /// Reads `messages`, and then the results of the tools that the provider ran while the model wrote `answer`.
+    pub fn with_answer(messages: &str, answer: &[AnswerPart]) -> serde_json::Result<Self> {
+        let mut builder = Builder::default();
+        reader::read(&mut serde_json::Deserializer::from_str(messages), |piece| builder.take(piece))?;
+        builder.take(Piece::Entry);
+        // A stream spells out a call's arguments elsewhere, so an output could be an echo and must not be trusted.
+        reader::read_answer(answer, |piece| match piece {
+            Piece::Output(_) | Piece::Text(..) => {}
+            piece => builder.take(piece),
+        });
+        Ok(Self(Arc::new(builder.kept)))
+    }
+}
+
+impl<'de> Deserialize<'de> for Transcript {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut builder = Builder::default();
+        reader::read(deserializer, |piece| builder.take(piece))?;
+        Ok(Self(Arc::new(builder.kept)))
     }
 }
 
 #[derive(PartialEq, Eq, Hash)]
-enum Handle<'a> {
+enum CallKey<'a> {
     Id(Cow<'a, str>),
     Tool(Cow<'a, str>),
 }
 
-/// Calls that wait under one handle at the same time cannot be told apart, so they share their arguments.
-struct Calls {
-    /// `None` if they are of different tools.
+/// Calls that wait under one key at the same time cannot be told apart, so they share their arguments.
+#[derive(Default)]
+struct PendingCalls {
+    /// This is `None` if they are of different tools.
     tool: Option<Name>,
     arguments: usize,
     waiting: usize,
+    has_partial_result: bool,
 }
 
 #[derive(Default)]
-struct Keeping<'a> {
+struct Builder<'a> {
     kept: Kept,
-    calls: HashMap<Handle<'a>, Calls>,
-    /// Whether output belongs to the last of the results, and not to one that was set aside as unknown.
+    calls: HashMap<CallKey<'a>, PendingCalls>,
+    entries: usize,
+    /// Output belongs to the last of the results, unless it is that of a result that could not be matched.
     is_in_result: bool,
+    /// Once a message has shown that a framework wrote it, the rest of its text is not the user's either.
+    message_wrapper: Option<Wrapper>,
+    /// Citations of a tool that has a result since the user last spoke are no further call of it.
+    tools_of_turn: HashSet<Name>,
 }
 
-fn split(tie: Tie<'_>) -> (Option<Name>, Option<Handle<'_>>) {
-    let name = tie.tool.as_ref().and_then(|tool| tool.parse().ok());
-    (name, tie.id.map(Handle::Id).or(tie.tool.map(Handle::Tool)))
+fn split(reference: CallRef<'_>) -> (Option<Name>, Option<CallKey<'_>>) {
+    let name = reference.tool.as_ref().and_then(|tool| tool.parse().ok());
+    (name, reference.id.map(CallKey::Id).or(reference.tool.map(CallKey::Tool)))
 }
 
-impl<'a> Keeping<'a> {
+impl<'a> Builder<'a> {
     fn take(&mut self, piece: Piece<'a, '_>) {
         match piece {
-            Piece::Text(Role::Operator | Role::User, text) => {
-                self.kept.bytes += text.len();
-                self.kept.from_user.add_text(text);
-            }
-            Piece::Call(tie, arguments) => self.call(tie, arguments),
-            Piece::Result(tie) => self.result(tie),
+            Piece::Entry => (self.entries, self.message_wrapper) = (self.entries + 1, None),
+            Piece::Text(role, text) => self.text(role, text),
+            Piece::Call(reference, arguments) => self.call(reference, arguments),
+            Piece::Result(reference) => self.result(reference, false),
+            Piece::PartialResult(reference) => self.result(reference, true),
+            Piece::HostedResult(tool) => self.hosted_result(tool),
             Piece::Output(output) => {
                 if let Some(result) = self.kept.results.last_mut().filter(|_| self.is_in_result) {
                     self.kept.bytes += output.source().len();
                     result.output.add_json(output);
                 }
             }
-            Piece::Unknown(_) => self.kept.has_unknown = true,
-            Piece::Message(_) | Piece::Text(..) | Piece::Declarations(_) => {}
+            Piece::Unread(kind, _) => {
+                self.message_wrapper = self.message_wrapper.or((kind == Unread::Summary).then_some(Wrapper::Summary));
+                self.unread(kind);
+            }
+            Piece::Message(_) | Piece::Declarations(_) => {}
         }
     }
 
-    fn call(&mut self, tie: Tie<'a>, arguments: Option<Json>) {
-        let (tool, Some(handle)) = split(tie) else { return };
-        let calls = self.calls.entry(handle).or_insert(Calls { tool: None, arguments: 0, waiting: 0 });
+    fn unread(&mut self, kind: Unread) {
+        if self.kept.unread.iter().all(|(known, _)| *known != kind) {
+            self.kept.unread.push((kind, self.entries.saturating_sub(1)));
+        }
+    }
+
+    fn text(&mut self, role: Role, text: &str) {
+        match self.message_wrapper.or_else(|| wrapper_of(text)) {
+            Some(Wrapper::Summary) => self.unread(Unread::Summary),
+            _ if role == Role::Model => {}
+            Some(Wrapper::ToolOutput) => self.unread(Unread::UnmatchedResult),
+            Some(Wrapper::CodeOutput) => self.hosted_result(HostedTool::CodeExecution),
+            Some(Wrapper::RetryPrompt) => {}
+            Some(Wrapper::OtherAgent) => {
+                (self.kept.has_other_agent, self.message_wrapper) = (true, Some(Wrapper::OtherAgent));
+                relayed_tools(text).for_each(|tool| self.add_result(tool.parse().ok().map(ToolResult::without_call)));
+            }
+            None => {
+                self.kept.bytes += text.len();
+                self.kept.from_user.add_text(text);
+                if !self.tools_of_turn.is_empty() {
+                    self.tools_of_turn = HashSet::default();
+                }
+            }
+        }
+    }
+
+    fn call(&mut self, reference: CallRef<'a>, arguments: Option<Json>) {
+        let (tool, Some(key)) = split(reference) else { return };
+        let calls = self.calls.entry(key).or_default();
         if calls.waiting == 0 {
             (calls.tool, calls.arguments) = (tool, self.kept.arguments.len());
             self.kept.arguments.push(Searchable::default());
@@ -107,28 +198,40 @@ impl<'a> Keeping<'a> {
         }
     }
 
-    fn result(&mut self, tie: Tie<'a>) {
-        let (named, handle) = split(tie);
-        let (tool, call) = match handle.and_then(|handle| self.calls.get_mut(&handle)) {
-            // A second answer to a call is nobody's.
-            Some(Calls { waiting: 0, .. }) => (named, None),
+    fn result(&mut self, reference: CallRef<'a>, is_partial: bool) {
+        let (named, key) = split(reference);
+        // A second result for a call that already has its final one counts as a result without a call.
+        let result = match key.and_then(|key| self.calls.get_mut(&key)).filter(|calls| calls.waiting > 0) {
+            None => named.map(ToolResult::without_call),
             Some(calls) => {
-                calls.waiting -= 1;
-                (calls.tool.clone().filter(|tool| named.is_none_or(|named| named == *tool)), Some(calls.arguments))
+                calls.waiting -= usize::from(!is_partial);
+                let is_new_call = !std::mem::replace(&mut calls.has_partial_result, is_partial);
+                let tool = calls.tool.clone().filter(|tool| named.is_none_or(|named| named == *tool));
+                tool.map(|tool| ToolResult {
+                    is_new_call,
+                    call: Some(calls.arguments),
+                    ..ToolResult::without_call(tool)
+                })
             }
-            None => (named, None),
         };
-        self.is_in_result = tool.is_some();
-        self.kept.has_unknown |= tool.is_none();
-        self.kept.bytes += size_of::<ToolResult>();
-        self.kept.results.extend(tool.map(|tool| ToolResult { tool, output: Searchable::default(), call }));
+        self.add_result(result);
     }
-}
 
-impl<'de> Deserialize<'de> for Transcript {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut keeping = Keeping::default();
-        messages::read(deserializer, |piece| keeping.take(piece))?;
-        Ok(Self(Arc::new(keeping.kept)))
+    fn hosted_result(&mut self, hosted: HostedTool) {
+        let tool = Name::constant(hosted.into());
+        let usual_class =
+            matches!(hosted, HostedTool::WebSearch | HostedTool::CodeExecution).then_some(DataClass::PublicContent);
+        if hosted == HostedTool::CodeExecution || !self.tools_of_turn.contains(&tool) {
+            self.add_result(Some(ToolResult { usual_class, ..ToolResult::without_call(tool) }));
+        }
+    }
+
+    /// `None` stands for a result whose tool is not known.
+    fn add_result(&mut self, result: Option<ToolResult>) {
+        self.is_in_result = result.is_some();
+        let Some(result) = result else { return self.unread(Unread::UnmatchedResult) };
+        self.kept.bytes += size_of::<ToolResult>();
+        self.tools_of_turn.insert(result.tool.clone());
+        self.kept.results.push(result);
     }
 }

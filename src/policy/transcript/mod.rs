@@ -1,20 +1,20 @@
-//! What a model was told and what it asks for, in the shapes of OpenAI Chat and Responses, Anthropic, Gemini and
-//! Bedrock Converse. One reader cuts messages into pieces; [`Sizes`] measures them, and [`Transcript`] keeps them.
+//! What a model was told and what it asks for, in the shapes of OpenAI Chat and Responses, Anthropic, Gemini, Bedrock
+//! Converse, LangChain and Vercel's AI SDK. One reader cuts messages into pieces. [`Sizes`] measures the pieces, and
+//! [`Transcript`] keeps what rules need of them.
 
 mod arguments;
 mod canonical;
 mod declarations;
-mod fields;
 mod json;
 mod kept;
-mod keys;
-mod messages;
+mod reader;
 mod searchable;
 mod sizes;
+mod wrappers;
 
 pub use arguments::{Arguments, BadArguments};
 pub use declarations::{ToolSchema, any_tools, named_tools};
 pub use kept::{ToolResult, Transcript};
-pub use messages::ToolCall;
+pub use reader::{AnswerPart, ToolCall};
 pub use searchable::{Searchable, fold_case};
 pub use sizes::Sizes;

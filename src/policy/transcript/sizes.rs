@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, de};
 use super::{
     declarations::{Declared, ToolSchema, within_limit},
     json::Json,
-    messages::{self, Piece, Role},
+    reader::{self, Piece, Role},
 };
 
 /// Messages are counted as OpenAI Chat would hold them, so that the shapes agree: each result is a message, and
@@ -41,7 +41,7 @@ impl Measuring {
                 self.is_blank = true;
             }
             Piece::Text(_, text) => self.sizes.prose_bytes += text.len() as u64,
-            Piece::Unknown(text) => self.sizes.prose_bytes += text.map_or(0, str::len) as u64,
+            Piece::Unread(_, text) => self.sizes.prose_bytes += text.map_or(0, str::len) as u64,
             Piece::Call(_, arguments) => {
                 if self.last_role != Some(Role::Model) && !was_blank {
                     self.start(Role::Model);
@@ -49,12 +49,14 @@ impl Measuring {
                 self.sizes.tool_calls += 1;
                 self.sizes.argument_bytes += arguments.map_or(0, Json::size);
             }
-            Piece::Result(_) => {
+            Piece::Result(_) | Piece::PartialResult(_) => {
                 if !was_blank || matches!(self.last_role, Some(Role::Operator | Role::Model)) {
                     self.start(Role::Tool);
                 }
                 self.sizes.tool_results += 1;
             }
+            Piece::Entry => {}
+            Piece::HostedResult(_) => self.is_blank = was_blank,
             Piece::Output(output) => self.sizes.result_bytes += output.size(),
             Piece::Declarations(tools) => self.declared.add_all(tools, 0),
         }
@@ -70,7 +72,7 @@ impl Measuring {
 impl<'de> Deserialize<'de> for Sizes {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut measuring = Measuring::default();
-        messages::read(deserializer, |piece| measuring.take(piece))?;
+        reader::read(deserializer, |piece| measuring.take(piece))?;
         Ok(Self { tools: within_limit(measuring.declared.tools).map_err(de::Error::custom)?, ..measuring.sizes })
     }
 }

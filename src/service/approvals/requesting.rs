@@ -59,8 +59,6 @@ impl Service {
             ..
         } = request;
         let question = ToolCallQuestion {
-            configuration,
-            tool,
             actor,
             task,
             run,
@@ -68,6 +66,7 @@ impl Service {
             planned_cost,
             arguments: Some(arguments),
             messages,
+            ..ToolCallQuestion::new(configuration, tool)
         };
         let purpose = Purpose::RequestApproval(request.expires_in_seconds.map_or(USUAL_LIFETIME, TimeDelta::seconds));
         let outcome = |judged: Judged| match (judged.decision.verdict, judged.approval()) {

@@ -15,6 +15,7 @@ use crate::{
     store::{
         Connection, Result,
         approvals::{self, CallDigest},
+        content::run_events,
         ledger,
         trails::{self, RunState},
     },
@@ -24,6 +25,8 @@ use crate::{
 #[derive(Default)]
 pub struct Needs {
     pub run: Option<Name>,
+    /// Whether the calls that the app has approved itself in that run are needed too.
+    pub own_approvals: bool,
     /// The call whose approval counts.
     pub call: Option<CallDigest>,
     pub accounts: Vec<Account>,
@@ -45,13 +48,16 @@ pub struct Known {
     /// The moment of all decisions that go by these facts, which settles their day and month.
     pub now: DateTime<Utc>,
     pub runs: HashMap<Name, RunState>,
+    /// For each run, how many calls of each tool the app has approved itself.
+    pub own_approvals: HashMap<Name, Vec<(Name, i64)>>,
     pub approvals: HashMap<Vec<u8>, OpenApproval>,
     pub balances: HashMap<Account, Balance>,
 }
 
 impl Known {
     pub fn nothing(now: DateTime<Utc>) -> Self {
-        Self { now, runs: HashMap::default(), approvals: HashMap::default(), balances: HashMap::default() }
+        let (runs, own_approvals, approvals, balances) = Default::default();
+        Self { now, runs, own_approvals, approvals, balances }
     }
 
     pub async fn load(connection: &mut Connection, needs: &[&Needs], zone: Tz, locks: bool) -> Result<Self> {
@@ -61,6 +67,12 @@ impl Known {
             known
                 .runs
                 .extend(trails::states(connection, runs).await?.into_iter().map(|state| (state.run.clone(), state)));
+        }
+        let counting = needs.iter().filter(|it| it.own_approvals).flat_map(|it| &it.run).unique().collect_vec();
+        if !counting.is_empty() {
+            for (run, tool, count) in run_events::count_approvals(connection, counting).await? {
+                known.own_approvals.entry(run).or_default().push((tool, count));
+            }
         }
         let calls = needs.iter().flat_map(|it| &it.call).map(|digest| &digest[..]).collect_vec();
         if !calls.is_empty() {

@@ -14,7 +14,7 @@ use crate::{
     policy::{
         Policy,
         approvals::ApprovalStatus,
-        gates::{Facts, Scope, ToolCallDecision, ToolCallQuestion, Verdict},
+        gates::{Facts, Scope, ToolCallDecision, ToolCallQuestion, Trail, Verdict},
         values::Name,
     },
     service::{
@@ -154,7 +154,8 @@ impl Asking {
         let call = arguments
             .as_ref()
             .map(|it| Sha256::new_with_prefix(identity).chain_update(it.canonical()).finalize().into());
-        Needs { run: run.clone(), call, accounts: Vec::new() }
+        let own_approvals = run.is_some() && self.policy.catalogue.counts_calls(configuration, tool);
+        Needs { run: run.clone(), own_approvals, call, accounts: Vec::new() }
     }
 
     /// `None` if the call may have an approval that was not looked for.
@@ -195,15 +196,21 @@ impl Asking {
         Ok((Some((answer(judged), decision.verdict)), effects))
     }
 
-    fn trail(&self, known: &Known) -> Result<Option<crate::policy::gates::Trail>> {
+    fn trail(&self, known: &Known) -> Result<Option<Trail>> {
         let Some(run) = &self.question.run else { return Ok(None) };
         match known.runs.get(run) {
             Some(state) if self.purpose.mode() != Mode::Simulation && !self.caller.reaches(state.into()) => {
                 Err(Error::Taken(format!("A different run has the id `{run}`.")))
             }
-            state => Ok(Some(
-                state.filter(|state| self.caller.sees_trail(state)).map(|state| state.trail()).unwrap_or_default(),
-            )),
+            Some(state) if self.caller.sees_trail(state) => {
+                let mut trail = state.trail();
+                for (tool, count) in known.own_approvals.get(run).into_iter().flatten() {
+                    let entry = trail.tools.entry(tool.clone()).or_default();
+                    (entry.allowed, entry.any_not_blocked) = (entry.allowed + count.unsigned_abs(), true);
+                }
+                Ok(Some(trail))
+            }
+            _ => Ok(Some(Trail::default())),
         }
     }
 

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use futures_util::future::join_all;
 use itertools::Itertools;
 
@@ -141,24 +142,19 @@ fn as_one<'a>(
     askings: impl Iterator<Item = (&'a Asking, Option<CallDigest>)>,
 ) -> Result<(Option<Objections>, Vec<Effects>)> {
     let (mut objections, mut all) = (Objections::new(), Vec::<Effects>::new());
-    let mut is_approved = foldhash::HashMap::default();
+    let (mut used, mut judged) = (HashSet::default(), HashSet::default());
     for (asking, call) in askings {
-        match call.and_then(|call| is_approved.get(&call)) {
-            Some(false) => {}
-            Some(true) => {
-                let tool = &asking.question.tool;
-                let objection =
-                    format!("The answer repeats a call of `{tool}`, and its approval lets it pass only once.");
-                objections.push((Some(objection), Verdict::Blocked));
-            }
-            None => {
-                let (Some(objection), effects) = asking.decide(known, call, |judged| judged.objection())? else {
-                    return Ok((None, Vec::new()));
-                };
-                is_approved.extend(call.map(|call| (call, effects.used_approval.is_some())));
-                objections.push(objection);
-                all.push(effects);
-            }
+        let (Some((objection, verdict)), effects) = asking.decide(known, call, |judged| judged.objection())? else {
+            return Ok((None, Vec::new()));
+        };
+        if effects.used_approval.as_ref().is_some_and(|approval| !used.insert(approval.clone())) {
+            let tool = &asking.question.tool;
+            let objection = format!("The answer repeats a call of `{tool}`, and its approval lets it pass only once.");
+            objections.push((Some(objection), Verdict::Blocked));
+        } else if call.is_none_or(|call| judged.insert((call, verdict))) {
+            // A repeated call with the same verdict would only open a second approval, or record the same events.
+            objections.push((objection, verdict));
+            all.push(effects);
         }
     }
     if objections.iter().any(|(objection, _)| objection.is_some()) {

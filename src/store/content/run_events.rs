@@ -1,7 +1,10 @@
 //! The steps of a run.
 
 use chrono::{DateTime, Utc};
-use diesel::{ExpressionMethods, QueryDsl, Queryable, Selectable, SelectableHelper};
+use diesel::{
+    ExpressionMethods, QueryDsl, Queryable, Selectable, SelectableHelper,
+    sql_types::{BigInt, Text},
+};
 use diesel_async::RunQueryDsl;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -22,6 +25,7 @@ use crate::{
         paging::{Keyed, Seek, Slice, TimeAndSequence, content_page, octet_length, seek},
         record::{OccurredAt, RecordId, reported},
         schema::run_events,
+        statement::statement,
         unnest::unnest,
     },
 };
@@ -119,6 +123,16 @@ pub async fn insert(
         })
     });
     inserting.await
+}
+
+/// Counts, by run and tool, the approvals that apps have given themselves and noted as events.
+pub async fn count_approvals(connection: &mut Connection, runs: Vec<&Name>) -> Result<Vec<(Name, Name, i64)>> {
+    // The partial index applies only if its condition is spelled out, and not bound as parameters.
+    let counts = statement(
+        "SELECT run_id, tool, count(*) FROM run_events
+         WHERE run_id = ANY ($1) AND kind = 'approval' AND approved AND tool IS NOT NULL GROUP BY run_id, tool",
+    );
+    Ok(counts.bind(runs).prepared().rows::<(Text, Text, BigInt)>().load(connection).await?)
 }
 
 fn page_of<'a>(run: &'a Name, page: &Seek<TimeAndSequence>) -> run_events::BoxedQuery<'a, diesel::pg::Pg> {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use actix_web::HttpRequest;
+use foldhash::HashMap;
 
 use super::{
     decision::Decision,
@@ -14,6 +15,7 @@ use crate::{
     api::prelude::*,
     policy::{
         input::{Bounded, Fault, Object, object},
+        rules::CallCounts,
         vocabulary::vocabulary,
     },
     service::{
@@ -109,8 +111,9 @@ pub async fn evaluate_accesses(
         )));
     }
     let evaluations = match batch.options.as_ref().and_then(|options| options.evaluations_semantic) {
+        None | Some(Semantic::All) if asker.depend_on_order(&questions) => asker.in_turn(questions, None).await,
         None | Some(Semantic::All) => asker.all(questions).await?,
-        Some(semantic) => asker.until(semantic == Semantic::UntilPermitted, questions).await,
+        Some(semantic) => asker.in_turn(questions, Some(semantic == Semantic::UntilPermitted)).await,
     };
     ok(&Decisions::Many { evaluations })
 }
@@ -152,12 +155,33 @@ impl<'a> Asker<'a> {
         }
     }
 
-    /// What follows the first `last` is not asked, so it opens and uses no approval.
-    async fn until(&self, last: bool, questions: Vec<Asked>) -> Vec<Decision> {
-        let mut decisions = Vec::new();
-        for question in questions {
-            decisions.push(self.decide(question).await.unwrap_or_else(Decision::of_failure));
-            if decisions.last().is_some_and(|it| it.decision == last) {
+    /// Says whether a rule counts the calls in the messages, which lack the earlier calls of the batch.
+    fn depend_on_order(&self, questions: &[Asked]) -> bool {
+        let catalogue = &self.service.policy().catalogue;
+        questions.iter().any(|question| {
+            matches!(question, Ok(Question::ToolCall(call))
+                if call.messages.is_some() && catalogue.counts_calls(&call.configuration, &call.tool))
+        })
+    }
+
+    /// What follows the first decision that equals `last` is not asked, so it opens and uses no approval.
+    async fn in_turn(&self, questions: Vec<Asked>, last: Option<bool>) -> Vec<Decision> {
+        let (mut decisions, mut allowed) = (Vec::new(), HashMap::<_, CallCounts>::default());
+        for mut question in questions {
+            let mut counted = None;
+            if let Ok(Question::ToolCall(call)) = &mut question {
+                let counts =
+                    allowed.entry((call.configuration.clone(), call.actor.clone(), call.run.clone())).or_default();
+                call.earlier_in_batch = counts.clone();
+                counted = Some((counts, call.tool.clone()));
+            }
+            let decision = self.decide(question).await.unwrap_or_else(Decision::of_failure);
+            if let Some((counts, tool)) = counted.filter(|_| decision.decision) {
+                counts.add(&tool);
+            }
+            let is_last = Some(decision.decision) == last;
+            decisions.push(decision);
+            if is_last {
                 break;
             }
             // Lets this thread's other requests have their turn.

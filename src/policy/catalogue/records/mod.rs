@@ -23,11 +23,13 @@ macro_rules! record {
     };
 }
 
+mod parameters;
 mod people;
 mod prompts;
 mod routes;
 mod tools;
 
+pub use parameters::Parameters;
 pub use people::*;
 pub use prompts::*;
 pub use routes::*;

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use validator::{Validate, ValidationError};
 
-use super::{allow_list, allows, or_yes, yes};
+use super::{Parameters, allow_list, allows, or_yes, yes};
 use crate::policy::{
     input::{broken_rule, object, or_default},
-    rules::Condition,
+    rules::{Condition, Role},
     values::Name,
     vocabulary::{DataClass, vocabulary},
 };
@@ -36,6 +36,10 @@ record! {
         pub requires_approval: Option<bool>,
         /// Whether its results hold no text that an outsider can write. If null, as its group says.
         pub trusted_output: Option<bool>,
+        /// The JSON Schema of its arguments, of at most 256 KiB. A rule that reads an argument which none of its tools
+        /// declares cannot be saved. Calls are not validated against it.
+        #[schema(value_type = Option<Object>)]
+        pub parameters: Option<Parameters>,
         /// Set by the MCP import. Keep it, or the next import cannot tell that the tool has changed.
         #[serde(default, deserialize_with = "object")]
         pub mcp: Option<McpOrigin>,
@@ -89,7 +93,7 @@ record! {
         pub tool_groups: Option<IndexSet<Name>>,
         #[serde(default, deserialize_with = "allow_list")]
         pub configurations: Option<IndexSet<Name>>,
-        /// A CEL condition; without one, always. If it cannot be evaluated, a restriction applies and a waiver does not.
+        /// A CEL condition; without one, always. If it is unknown, a restriction applies and a waiver does not.
         #[schema(value_type = Option<String>, max_length = 10000)]
         pub when: Option<Condition>,
         pub effect: RuleEffect,
@@ -118,6 +122,10 @@ fn options_fit_effect(rule: &Rule) -> Result<(), ValidationError> {
 }
 
 impl Rule {
+    pub fn role(&self) -> Role {
+        if self.effect == RuleEffect::WaiveApproval { Role::Waiver } else { Role::Restriction }
+    }
+
     pub fn covers(&self, configuration: &Name, tool: &Tool) -> bool {
         allows(&self.tools, &tool.id)
             && allows(&self.tool_groups, &tool.group)

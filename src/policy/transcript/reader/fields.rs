@@ -7,16 +7,21 @@ use serde::{
     de::{DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor},
 };
 
-use super::{json::Json, keys::Key};
+use super::keys::Key;
+use crate::policy::transcript::json::Json;
 
 /// Of one message. Any further ones count as not understood.
 const MOST_PARTS: usize = 50_000;
+/// No vendor's object has more, so further ones can only be repeated keys.
+const MOST_REPEATABLE: usize = 16;
 const SPEAKERS: [&str; 4] = [r#""user""#, r#""assistant""#, r#""system""#, r#""developer""#];
 
 /// An object. A field that is null is absent.
 #[derive(Default)]
 pub struct Fields<'a> {
-    known: [Option<Json<'a>>; Key::Other as usize],
+    known: [Option<Json<'a>>; Key::Citations as usize],
+    /// The fields of the keys that may stand several times, without the empty ones.
+    pub repeatable: Vec<(Key, Json<'a>)>,
     /// A message's content or a part's text, where it is not among the known fields.
     pub said: Option<Said<'a>>,
     pub count: usize,
@@ -68,6 +73,11 @@ pub enum Said<'a> {
 impl<'a> Said<'a> {
     pub fn of(content: Json<'a>) -> Self {
         Saying::Content.deserialize(&mut serde_json::Deserializer::from_str(content.source())).unwrap_or(Self::Other)
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = &Fields<'a>> {
+        let parts = if let Self::Parts(parts) = self { &parts[..] } else { &[] };
+        parts.iter().filter_map(|part| if let Self::Part(fields) = part { Some(&**fields) } else { None })
     }
 }
 
@@ -167,6 +177,11 @@ impl<'de> Visitor<'de> for Entries {
                 }
             } else if let Some(value) = entries.next_value::<Option<Json>>()? {
                 fields.count += 1;
+                if matches!(key, Key::Citations | Key::Envelope) && !value.is_empty() {
+                    fields.is_ambiguous |= fields.repeatable.len() == MOST_REPEATABLE;
+                    fields.repeatable.extend((!fields.is_ambiguous).then_some((key, value)));
+                }
+                fields.is_ambiguous |= key == Key::Content && self == Self::OfMessage && fields.said.is_some();
                 let earlier = fields.known.get_mut(key as usize).and_then(|slot| slot.replace(value));
                 fields.is_ambiguous |= earlier.is_some_and(|earlier| earlier.source() != value.source());
             }

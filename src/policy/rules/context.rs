@@ -1,0 +1,86 @@
+//! The state of one evaluation of a condition: the call, and what the condition has read of it.
+
+use std::{cell::Cell, mem::discriminant, sync::Arc};
+
+use super::{
+    call::{Call, Variable},
+    unknown::{Result, Unknown},
+    work::{Meter, STEP},
+};
+use crate::policy::{
+    cel_value::{Key, Map, Value},
+    vocabulary::DataClass,
+};
+
+pub struct Context<'c> {
+    pub call: &'c Call<'c>,
+    pub meter: &'c Meter,
+    /// If this is set, an unread part of the history counts as an untrusted result of the highest class. Otherwise a
+    /// question that depends on such a part is unknown.
+    assumes_worst_history: bool,
+    pub has_assumed: Cell<bool>,
+    pub has_called_values: Cell<bool>,
+    pub has_found_argument: Cell<bool>,
+}
+
+impl<'c> Context<'c> {
+    pub fn new(call: &'c Call, assumes_worst_history: bool) -> Self {
+        let (has_assumed, has_called_values, has_found_argument) = Default::default();
+        Self { call, meter: &call.meter, assumes_worst_history, has_assumed, has_called_values, has_found_argument }
+    }
+
+    pub fn variable(&self, variable: Variable) -> Result<Value> {
+        match variable {
+            Variable::Args => Ok(Value::Map(self.call.arguments()?.clone())),
+            Variable::Actor => self.call.actor(),
+            Variable::Tool => self.call.tool(),
+            Variable::Configuration => Ok(self.call.configuration()),
+            Variable::Tainted => self.or_in_unread_history(self.call.history.is_tainted).map(Value::Bool),
+        }
+    }
+
+    pub fn has_seen(&self, class: DataClass) -> Result<bool> {
+        self.or_in_unread_history(self.call.history.highest_class >= Some(class))
+    }
+
+    fn or_in_unread_history(&self, is_in_known_history: bool) -> Result<bool> {
+        if is_in_known_history || !self.call.history.has_unread_part {
+            return Ok(is_in_known_history);
+        }
+        self.has_assumed.set(true);
+        if self.assumes_worst_history { Ok(true) } else { Err(Unknown::IncompleteHistory) }
+    }
+
+    /// Finds the value of `key`, even if it is the null of an absent field.
+    pub fn look_up<'m>(&self, map: &'m Arc<Map>, key: &Value) -> Result<Option<&'m Value>> {
+        self.meter.charge_each(key.as_str().map_or(0, str::len), 32)?;
+        let key = Key::of(key).ok_or(Unknown::WrongType)?;
+        let found = map.get(&key)?;
+        if let Some(value) = found {
+            let is_argument = self.call.arguments().is_ok_and(|arguments| Arc::ptr_eq(arguments, map));
+            self.has_found_argument.update(|earlier| earlier || (is_argument && !map.is_absent(value)));
+            return Ok(found);
+        }
+        let is_of_other_type = match map.is_object() {
+            true => !matches!(key, Key::String(_)),
+            false => {
+                self.meter.charge_each(map.capacity(), STEP / 10)?;
+                map.iter().any(|(other, _)| discriminant(other) != discriminant(&key))
+            }
+        };
+        if is_of_other_type { Err(Unknown::WrongType) } else { Ok(None) }
+    }
+
+    pub fn look_up_present<'m>(&self, map: &'m Arc<Map>, key: &Value) -> Result<Option<&'m Value>> {
+        Ok(self.look_up(map, key)?.filter(|value| !map.is_absent(value)))
+    }
+
+    pub fn new_string(&self, text: &str) -> Result<Value> {
+        self.meter.allocate(text.len()).map(|()| text.into())
+    }
+
+    pub fn new_list(&self, items: impl IntoIterator<Item = Result<Value>>) -> Result<Value> {
+        let charged = items.into_iter().map(|item| self.meter.allocate(size_of::<Value>()).and(item));
+        Ok(Value::List(charged.collect::<Result<_>>()?))
+    }
+}

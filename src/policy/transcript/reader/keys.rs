@@ -1,0 +1,80 @@
+//! The keys that the vendors use in messages, parts and declarations, under one name each.
+
+use serde::Deserialize;
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(field_identifier, rename_all = "snake_case")]
+pub enum Key {
+    Role,
+    Type,
+    Content,
+    Parts,
+    #[serde(alias = "refusal")]
+    Text,
+    Json,
+    Id,
+    #[serde(alias = "tool_call_id", alias = "tool_use_id", alias = "toolUseId", alias = "toolCallId")]
+    CallId,
+    #[serde(alias = "tool_name", alias = "toolName")]
+    Name,
+    #[serde(alias = "server_name", alias = "mcp_server_name")]
+    ServerLabel,
+    #[serde(alias = "input", alias = "args")]
+    Arguments,
+    #[serde(alias = "response", alias = "result")]
+    Output,
+    Value,
+    Status,
+    State,
+    ToolCalls,
+    #[serde(alias = "toolInvocation", alias = "toolInvocations")]
+    ToolInvocations,
+    /// Wraps the fields of a LangChain message.
+    #[serde(alias = "kwargs")]
+    Data,
+    #[serde(rename = "lc_source")]
+    LangchainSource,
+    #[serde(rename = "guardContent")]
+    GuardContent,
+    Qualifiers,
+    #[serde(rename = "citationsContent")]
+    CitationsContent,
+    #[serde(alias = "codeExecutionResult")]
+    CodeExecutionResult,
+    #[serde(alias = "searchResult")]
+    Document,
+    /// Wraps a call.
+    #[serde(alias = "functionCall", alias = "toolUse")]
+    FunctionCall,
+    /// Wraps a result.
+    #[serde(alias = "functionResponse", alias = "toolResult")]
+    FunctionResponse,
+    /// Wraps the name and the rest of a call or a declaration.
+    #[serde(alias = "custom", alias = "toolSpec", alias = "systemTool")]
+    Function,
+    Tools,
+    #[serde(alias = "functionDeclarations")]
+    FunctionDeclarations,
+    /// Gemini's attachments, of which only the media type says what they are.
+    #[serde(alias = "inlineData", alias = "file_data", alias = "fileData")]
+    InlineData,
+    #[serde(alias = "mimeType", alias = "mediaType")]
+    MimeType,
+    /// Pictures, sound, reasoning and marks: a part with one of these is understood, and holds nothing to read.
+    #[serde(rename = "image", alias = "video", alias = "audio", alias = "reasoningContent", alias = "cachePoint")]
+    #[serde(alias = "thoughtSignature", alias = "thought_signature")]
+    #[serde(alias = "executableCode", alias = "executable_code")]
+    Silent,
+    /// An object may have several of these, and of the next, under their different names.
+    #[serde(alias = "citation", alias = "annotations", alias = "annotation")]
+    #[serde(alias = "search_results", alias = "web_search_results")]
+    #[serde(alias = "groundingMetadata", alias = "grounding_metadata")]
+    #[serde(alias = "vertex_ai_grounding_metadata", alias = "vertex_ai_url_context_metadata")]
+    Citations,
+    /// Wraps fields among which there may be citations.
+    #[serde(rename = "provider_specific_fields", alias = "response_metadata", alias = "additional_kwargs")]
+    #[serde(alias = "choices", alias = "message", alias = "delta")]
+    Envelope,
+    #[serde(other)]
+    Other,
+}
