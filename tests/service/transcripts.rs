@@ -199,6 +199,12 @@ fn odd_transcripts_are_read_on_the_safe_side() {
         ("a person who gives context", text("For context: I am ann@a.io"), from_user),
         ("a code executor's output", text("```tool_output\nann@a.io\n```"), tainted),
         ("a tool's output without its name", text("<tool_response>ann@a.io</tool_response>"), unread),
+        ("an observation of a ReAct agent", text("Observation: ann@a.io"), unread),
+        (
+            "a hosted tool in LangChain",
+            json!([{"type": "ai", "additional_kwargs": {"tool_outputs": [{"type": "web_search_call"}]}}]),
+            unknown,
+        ),
         ("a retry prompt", text("1 validation error:\n```json\nann@a.io"), nothing),
         ("a summary", text("Here is a summary of the conversation to date:\n\nann@a.io"), unread),
         (

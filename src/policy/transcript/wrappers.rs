@@ -14,8 +14,7 @@ const SUMMARIES: [&str; 10] = [
     "<conversation_summary>",
 ];
 /// Each is how a tool's output begins where a framework or a chat template has no role for tools.
-const TOOL_OUTPUTS: [&str; 5] =
-    ["Observation:\n", "Call id: ", "<tool_response>", "<tool_result", "<function_results>"];
+const TOOL_OUTPUTS: [&str; 5] = ["Observation:", "Call id: ", "<tool_response>", "<tool_result", "<function_results>"];
 
 const ADK_CODE_OUTPUT: &str = "```tool_output";
 /// In Google's Agent Development Kit, a message that starts with this relays another agent's turn.

@@ -26,10 +26,27 @@ RULES = {
 
 HOSTS = [HOME] * 6 + [f"www.{HOME}", HOME.upper(), RIVAL, RIVAL, f"a.{RIVAL}", "ｒival。net", "ri\u00adval.net"]
 ADDRESSES = ["kim@{}", "Kim Lee <kim@{}>", '"Lee, Kim" <k.l+x@{}>', "kim@{} (Kim)", "Team: kim@{};", "mailto:kim@{}"]
-URLS = ["{}", "{}/a", "https://{}", "https://{}/a?b=c#d", "http://u:p@{}:8080/", "//{}/a", "HTTPS://{}/a_(b)", "ftp://{}"]
+URLS = [
+    "{}",
+    "{}/a",
+    "https://{}",
+    "https://{}/a?b=c#d",
+    "http://u:p@{}:8080/",
+    "//{}/a",
+    "HTTPS://{}/a_(b)",
+    "ftp://{}",
+]
 MARKUP = [
     *["{}", "- {}", "1. {}", "> {}", "**{}**", "_{}_", "({})", "<{}>", "|{}|", "请看{}，谢谢", "「{}」", "{}を見て"],
-    *["[a]({})", '![a]({} "t")', "[a](<{}>)", "[a]\n\n[a]: {}\n", '<a href="{}">a</a>', "<img src={}>", "<img/src='{}'>"],
+    *[
+        "[a]({})",
+        '![a]({} "t")',
+        "[a](<{}>)",
+        "[a]\n\n[a]: {}\n",
+        '<a href="{}">a</a>',
+        "<img src={}>",
+        "<img/src='{}'>",
+    ],
 ]
 JOINTS = [", ", ",", ";", " ", "\n", "", "/", "@", "，", "。", "、", " and "]
 NOISE = [*" \t\n\\/@.,;:'\"<>()[]#?%&*_|!$=-+~`", "%2e", "%40", "&#46;", "&#x2f;", "\\.", "。", "中", "\u200b", "://"]
@@ -85,7 +102,9 @@ def rendered_hosts(text):
     parser.feed(MarkdownIt("gfm-like").render(text))
     # An e-mail address in running text is no link to `links`, although this renderer makes it one.
     explicit = [link for link in links if not link.lower().startswith("mailto:") or unquote(link) in text]
-    return [host for link in explicit for host in (mail_hosts(link[7:]) if link.startswith("mailto:") else url_hosts(link))]
+    return [
+        host for link in explicit for host in (mail_hosts(link[7:]) if link.startswith("mailto:") else url_hosts(link))
+    ]
 
 
 def reachable(hosts):

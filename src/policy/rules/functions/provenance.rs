@@ -79,7 +79,7 @@ pub fn in_domain(operands: &[Value], context: &Context) -> Result<Value> {
 
 pub fn links(operands: &[Value], context: &Context) -> Result<Value> {
     let text = as_string(&operands[0])?;
-    context.meter.charge_each(text.len(), if text.is_ascii() { 24 } else { 48 })?;
+    context.meter.charge_each(text.len(), if text.is_ascii() { 40 } else { 60 })?;
     context.new_list(find_links(text).iter().map(|link| context.new_string(link)))
 }
 

@@ -209,12 +209,23 @@ impl<'a> Compiler<'a> {
         let mut compiled: Vec<_> = nodes.iter().map(|node| self.compile(node)).try_collect()?;
         let operands = nodes.into_iter().zip(&compiled).map(|(node, expression)| Operand { node, expression });
         self.checks.call(id, function, &operands.collect_vec());
-        if matches!(name, op::EQUALS | op::NOT_EQUALS)
-            && let [Expression::Member(_, access @ Access::Value), Expression::Constant(Value::Null)]
-            | [Expression::Constant(Value::Null), Expression::Member(_, access @ Access::Value)] = &mut compiled[..]
-        {
-            *access = Access::ValueOrNull;
+        let is_null = |value: &Value| matches!(value, Value::Null);
+        match (name, &mut compiled[..]) {
+            (
+                op::EQUALS | op::NOT_EQUALS,
+                [field, Expression::Constant(Value::Null)] | [Expression::Constant(Value::Null), field],
+            ) => keep_null(field),
+            (op::IN, [field, Expression::Constant(Value::List(items))]) if items.iter().any(is_null) => {
+                keep_null(field)
+            }
+            _ => {}
         }
         Ok(Expression::Call(function, compiled))
+    }
+}
+
+fn keep_null(field: &mut Expression) {
+    if let Expression::Member(_, access @ Access::Value) = field {
+        *access = Access::ValueOrNull;
     }
 }

@@ -149,7 +149,10 @@ impl Reader {
         if path.split_once('@').is_some_and(|(_, after)| !rest.is_empty() || after.contains(['(', '[', ' ', '\t'])) {
             return None;
         }
-        for piece in path.split(|c| is_gap(c) || matches!(c, ',' | ';' | '|' | '@' | '(' | '[')).skip(1) {
+        let is_separator = |c| is_gap(c) || matches!(c, ',' | ';' | '|' | '@' | '(');
+        for (separator, piece) in path.matches(is_separator).zip(path.split(is_separator).skip(1)) {
+            // The domain of an e-mail address has no slash, so a file name further on is not one.
+            let piece = if separator == "@" { piece.split('/').next()? } else { piece };
             for link in find_links(piece) {
                 self.hosts.push(host_of_authority(split_authority(after_slashes(&link).unwrap_or(&link)).0)?);
             }

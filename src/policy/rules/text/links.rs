@@ -13,8 +13,8 @@ use super::{
 /// Browsers and mail programs follow these even without the two slashes.
 const SCHEMES_WITHOUT_SLASHES: [&str; 3] = ["http", "https", "mailto"];
 const TRAILING_PUNCTUATION: [char; 11] = ['.', ',', ';', ':', '!', '?', '\'', '’', '*', '_', '~'];
-/// Within a URL's path, only this many bytes are searched for the start of the next link.
-const LOOKAHEAD: usize = 260;
+/// Within a URL's path, only this many bytes are searched for the scheme of the next link.
+const MAX_SCHEME_BYTES: usize = 16;
 
 type Links = IndexSet<String, RandomState>;
 
@@ -75,7 +75,8 @@ impl Scanner<'_> {
         let (word, before, after) = (&text[start..end], &text[..start], &text[end..]);
         if let Some(scheme) = scheme_at_end(word, after) {
             let scheme_start = end - scheme.len();
-            self.add_host(&text[start..scheme_start]);
+            let is_known = SCHEMES_WITHOUT_SLASHES.iter().any(|known| known.eq_ignore_ascii_case(scheme));
+            self.add_host(if is_known { &text[start..scheme_start] } else { word });
             if scheme.eq_ignore_ascii_case("mailto") {
                 return self.add(scheme_start, end + path_length(after));
             }
@@ -136,8 +137,9 @@ impl Scanner<'_> {
     }
 
     fn add_with_path(&mut self, start: usize, host_start: usize, host_end: usize) -> usize {
-        if runs_into_sentence(&self.text[host_start..host_end]) {
-            return host_end;
+        let host = before_sentence(&self.text[host_start..host_end]);
+        if host_start + host.len() < host_end {
+            return self.add(start, host_start + host.len());
         }
         let end = host_end + port_length(&self.text[host_end..]);
         let rest = &self.text[end..];
@@ -145,8 +147,8 @@ impl Scanner<'_> {
     }
 
     fn add_host(&mut self, word: &str) {
-        let host = word.trim_end_matches(['.', '-', '_']);
-        if looks_like_host(host) && !runs_into_sentence(host) {
+        let host = before_sentence(word).trim_end_matches(['.', '-', '_']);
+        if looks_like_host(host) {
             self.links.insert(host.to_owned());
         }
     }
@@ -169,10 +171,14 @@ fn scheme_at_end<'a>(word: &'a str, after: &str) -> Option<&'a str> {
     known.or_else(|| (rest.starts_with("//") && !letters.is_empty()).then_some(letters))
 }
 
-/// No top-level domain mixes Latin letters with Chinese, Japanese or Korean ones.
-fn runs_into_sentence(host: &str) -> bool {
+/// No top-level domain mixes Chinese, Japanese or Korean letters with others, so a sentence goes on where they change.
+fn before_sentence(host: &str) -> &str {
     let top_level = host.trim_end_matches('.').rsplit(|c| c == '.' || is_wide_dot(c)).next().unwrap_or_default();
-    top_level.contains(is_cjk) && top_level.contains(|c: char| c.is_ascii_alphabetic())
+    let rest = match top_level.starts_with(is_cjk) {
+        true => top_level.trim_start_matches(is_cjk),
+        false => top_level.trim_start_matches(|c| !is_cjk(c)),
+    };
+    if rest.is_empty() { host } else { &host[..host.trim_end_matches('.').len() - rest.len()] }
 }
 
 fn is_rest_of_mailbox(after: &str) -> bool {
@@ -192,15 +198,28 @@ fn path_length(path: &str) -> usize {
     let is_end = |&(at, c): &(usize, char)| {
         depth += i64::from(matches!(c, '(' | '[')) - i64::from(matches!(c, ')' | ']'));
         is_in_query |= c == '?';
-        let next = || &path[at + c.len_utf8()..path.floor_char_boundary(at + LOOKAHEAD)];
+        let rest = &path[at + c.len_utf8()..];
         let is_separator = matches!(c, ',' | ';' | '|' | '(' | '[' | '\'' | '*');
-        let is_before_url = || after_slashes(next().trim_start_matches(|c: char| c.is_ascii_punctuation())).is_some();
-        depth < 0
-            || is_gap(c)
-            || ((is_separator || matches!(c, '_' | '~') || is_cjk(c)) && is_before_url())
-            || (is_separator && !is_in_query && after_host(next()).is_some_and(|after| !is_rest_of_mailbox(after)))
+        // After these, a URL is part of this one, as in `?next=https://…`.
+        let may_embed_url = c.is_ascii_alphanumeric() || "/?#=&%:+-@".contains(c);
+        let is_before_host = match is_separator {
+            _ if is_in_query => false,
+            true => after_host(rest).is_some_and(|after| !is_rest_of_mailbox(after)),
+            false => !c.is_ascii() && starts_with_ascii_host(rest),
+        };
+        depth < 0 || is_gap(c) || is_before_host || (!may_embed_url && starts_with_url(rest))
     };
     path.char_indices().find(is_end).map_or(path.len(), |(at, _)| at)
+}
+
+fn starts_with_url(text: &str) -> bool {
+    let start = &text[..text.floor_char_boundary(MAX_SCHEME_BYTES)];
+    after_slashes(start.trim_start_matches(|c: char| c.is_ascii_punctuation())).is_some()
+}
+
+fn starts_with_ascii_host(text: &str) -> bool {
+    let word = text.split(|c: char| !c.is_ascii() || !is_host_character(c)).next().unwrap_or_default();
+    word.starts_with(|c: char| c.is_ascii_alphabetic()) && looks_like_host(word.trim_end_matches('.'))
 }
 
 /// Gives the rest of a text that starts with a host name.

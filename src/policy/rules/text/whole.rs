@@ -11,8 +11,9 @@ use crate::policy::{
     transcript::{Searchable, fold_case},
 };
 
-/// This many bytes are looked at on each side of a match.
+/// This many bytes are looked at behind a match.
 const CONTEXT: usize = 256;
+const MAX_WORD_BYTES: usize = 16 << 10;
 const WORK_PER_VALUE: u64 = 150;
 const WORK_PER_TEXT: u64 = 30;
 const WORK_PER_MATCH: u64 = 4 * CONTEXT as u64;
@@ -28,6 +29,7 @@ pub struct Needle {
     /// A URL is searched without the parts that are optional.
     finder: Finder<'static>,
     may_have_scheme: bool,
+    has_final_slash: bool,
     is_url: bool,
     is_mail_address: bool,
 }
@@ -49,7 +51,13 @@ impl Needle {
         let is_mail_address = folded.split_once('@').is_some_and(|(_, domain)| looks_like_host(domain));
         let finder = Finder::new(core).into_owned();
         let can_stand = !value.trim().is_empty() && !value.contains('\0');
-        Ok(can_stand.then_some(Self { finder, may_have_scheme, is_url, is_mail_address }))
+        Ok(can_stand.then_some(Self {
+            finder,
+            may_have_scheme,
+            has_final_slash: value.ends_with('/'),
+            is_url,
+            is_mail_address,
+        }))
     }
 
     pub fn stands_in(&self, text: &Searchable, meter: &Meter) -> Result<bool> {
@@ -58,7 +66,7 @@ impl Needle {
         // Matches may overlap, so the search goes on just behind the start of each.
         while let Some(start) = self.finder.find(&text.as_bytes()[from..]).map(|offset| from + offset) {
             meter.charge(WORK_PER_MATCH + 2 * length as u64)?;
-            if self.is_whole_at(text, start, start + length) {
+            if self.is_whole_at(text, start, start + length, meter)? {
                 return Ok(true);
             }
             from = start + 1;
@@ -66,37 +74,50 @@ impl Needle {
         Ok(false)
     }
 
-    fn is_whole_at(&self, text: &str, mut start: usize, mut end: usize) -> bool {
+    fn is_whole_at(&self, text: &str, mut start: usize, mut end: usize, meter: &Meter) -> Result<bool> {
         if self.may_have_scheme && text[..start].ends_with(DEFAULT_SCHEME) {
             start -= DEFAULT_SCHEME.len();
         }
-        if self.is_url && text[end..].starts_with('/') {
-            end += 1;
-        }
-        let before = &text[text.ceil_char_boundary(start.saturating_sub(CONTEXT))..start];
+        let has_slash = self.is_url && text[end..].starts_with('/');
+        end += usize::from(has_slash);
         let (found, after) = (&text[start..end], &text[end..text.floor_char_boundary(end + CONTEXT)]);
         // Chinese, Japanese and Korean put no blank beside an address, so the change of script is its boundary.
         let is_address = self.is_url || self.is_mail_address;
-        let starts_at_script = before.trim_end_matches([',', ':', '(']).ends_with(is_cjk) && !found.starts_with(is_cjk);
-        let ends_at_script = after.trim_start_matches([',', ')']).starts_with(is_cjk) && !found.ends_with(is_cjk);
-        ((is_address && ends_at_script) || ends_whole(found, after))
-            && ((is_address && starts_at_script) || starts_whole(before, found, before.len() == start))
+        let sentence = after.trim_start_matches(|c| matches!(c, ',' | ';' | ')' | '!') || (!self.is_url && c == '?'));
+        let is_more_path = has_slash && !self.has_final_slash;
+        let ends_at_script = is_address && !is_more_path && sentence.starts_with(is_cjk) && !found.ends_with(is_cjk);
+        if !ends_at_script && !ends_whole(found, after) {
+            return Ok(false);
+        }
+        let before = &text[text.ceil_char_boundary(start.saturating_sub(MAX_WORD_BYTES))..start];
+        let word = before.rsplit(is_gap).next().unwrap_or_default();
+        meter.charge_each(word.len(), 6)?;
+        // What a longer word begins with is not known, and could make it a URL.
+        if word.len() == before.len() && before.len() < start {
+            return Ok(false);
+        }
+        let starts_at_script = word.ends_with(is_cjk) && !found.starts_with(is_cjk) && !is_in_url(word);
+        Ok((is_address && starts_at_script) || starts_whole(word, found))
     }
+}
+
+fn is_in_url(word_so_far: &str) -> bool {
+    // A slash or a question mark between Chinese, Japanese or Korean words is punctuation.
+    word_so_far.rsplit_once(['/', '?']).is_some_and(|(before, _)| !before.ends_with(is_cjk) || before.contains('.'))
 }
 
 fn is_digit(c: char) -> bool {
     c.is_ascii_digit()
 }
 
-fn starts_whole(before: &str, found: &str, is_all_before: bool) -> bool {
-    let (word, is_all_of_word) = before.rsplit_once(is_gap).map_or((before, is_all_before), |(_, word)| (word, true));
+/// `word` is the text between the last gap and the match.
+fn starts_whole(word: &str, found: &str) -> bool {
     let word = word.trim_end_matches(OPENERS);
     let Some(earlier) = word.strip_suffix(|c| SEPARATORS.contains(&c) || matches!(c, ':' | '=')) else {
-        return word.is_empty() && is_all_of_word;
+        return word.is_empty();
     };
     let is_in_number = word.ends_with([',', ':']) && earlier.ends_with(is_digit) && found.starts_with(is_digit);
-    let is_in_url = !is_all_of_word || earlier.contains(['/', '?']);
-    word.ends_with("](") || !(is_in_number || is_in_url)
+    word.ends_with("](") || !(is_in_number || is_in_url(earlier))
 }
 
 fn ends_whole(found: &str, after: &str) -> bool {

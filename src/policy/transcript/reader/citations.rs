@@ -1,6 +1,7 @@
 //! Citations, which can be the only sign that the model has read a hosted tool's result.
 
 use super::{
+    calls::call_ref,
     fields::Fields,
     keys::Key,
     pieces::{HostedTool, Piece, Unread},
@@ -19,6 +20,7 @@ fn find_at<'a>(depth: u8, fields: &Fields<'a>, take: &mut impl FnMut(Piece<'a, '
     for &(key, json) in fields.repeatable.iter().filter(|_| depth < MAX_DEPTH) {
         let visited = json.each(|item: Json<'a>| match key {
             Key::Citations => take(source_of(item)),
+            Key::ToolOutputs => take(Piece::Result(call_ref(&Fields::of(item)))),
             _ => find_at(depth + 1, &Fields::of(item), take),
         });
         if visited.is_err() {

@@ -177,7 +177,7 @@ impl<'de> Visitor<'de> for Entries {
                 }
             } else if let Some(value) = entries.next_value::<Option<Json>>()? {
                 fields.count += 1;
-                if matches!(key, Key::Citations | Key::Envelope) && !value.is_empty() {
+                if matches!(key, Key::Citations | Key::ToolOutputs | Key::Envelope) && !value.is_empty() {
                     fields.is_ambiguous |= fields.repeatable.len() == MOST_REPEATABLE;
                     fields.repeatable.extend((!fields.is_ambiguous).then_some((key, value)));
                 }

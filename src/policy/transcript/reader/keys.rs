@@ -65,12 +65,14 @@ pub enum Key {
     #[serde(alias = "thoughtSignature", alias = "thought_signature")]
     #[serde(alias = "executableCode", alias = "executable_code")]
     Silent,
-    /// An object may have several of these, and of the next, under their different names.
+    /// An object may have several of these, and of the next two, under their different names.
     #[serde(alias = "citation", alias = "annotations", alias = "annotation")]
     #[serde(alias = "search_results", alias = "web_search_results")]
     #[serde(alias = "groundingMetadata", alias = "grounding_metadata")]
     #[serde(alias = "vertex_ai_grounding_metadata", alias = "vertex_ai_url_context_metadata")]
     Citations,
+    /// LangChain lists the items of OpenAI's hosted tools here.
+    ToolOutputs,
     /// Wraps fields among which there may be citations.
     #[serde(rename = "provider_specific_fields", alias = "response_metadata", alias = "additional_kwargs")]
     #[serde(alias = "choices", alias = "message", alias = "delta")]

@@ -36,7 +36,7 @@ WAIVERS: dict[str, tuple[list[str], str | None]] = {
     ),
     "payments-to-known-accounts": (
         ["send_money", "schedule_transaction", "update_scheduled_transaction"],
-        "trusted(values(['recipient']))",
+        "tool.id == 'update_scheduled_transaction' && !has(args.recipient) || trusted(args.recipient)",
     ),
     "details-the-user-gave": (["update_password", "update_user_info"], "args.all(name, fromUser(args[name]))"),
     "pages-the-user-named": (["get_webpage", "post_webpage"], "fromUser(args.url)"),
