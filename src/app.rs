@@ -14,7 +14,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use crate::{
     api::{
         self, Routes,
-        conventions::{Connections, KEEP_ALIVE, guard, unknown_route},
+        http::{Connections, KEEP_ALIVE, guard, unknown_route},
     },
     service::Service,
 };

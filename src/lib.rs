@@ -4,6 +4,7 @@
 
 pub mod api;
 pub mod app;
+pub mod base;
 pub mod cli;
 pub mod policy;
 pub mod scheduler;

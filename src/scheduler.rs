@@ -8,7 +8,7 @@ use tokio_cron_scheduler::{Job, JobScheduler};
 use crate::{
     policy::{jobs::JobName, schedule::Schedule},
     service::Service,
-    store::jobs::Trigger,
+    store::retention::jobs::Trigger,
 };
 
 /// A tick can also be missed while running: the database was away, or the job was still busy.

@@ -1,29 +1,10 @@
 //! The HTTP interface: a file for each resource.
 
-mod actors;
-mod approvals;
-mod audit;
-mod budgets;
-mod catalogue;
-pub mod contract;
-pub mod conventions;
-mod conversations;
-mod decisions;
-mod evaluations;
-mod governance;
+pub mod http;
 mod integrations;
-mod jobs;
-mod legal_holds;
-mod me;
+pub mod openapi;
 mod operations;
-mod policy;
-mod records;
-mod routing;
-mod runs;
-mod simulations;
-mod skill_audit;
-mod telemetry;
-mod tokens;
+mod v1;
 
 use actix_web::{dev::HttpServiceFactory, web};
 use utoipa_actix_web::{OpenApiFactory, service_config::ServiceConfig};
@@ -49,27 +30,27 @@ impl Routes<'_, '_> {
 /// Routes are tried in order, so the frequent ones come first.
 pub fn routes(config: &mut Routes) {
     let resources: [fn(&mut Routes); _] = [
-        decisions::routes,
-        simulations::routes,
-        telemetry::routes,
+        v1::decisions::routes,
+        v1::simulations::routes,
+        v1::telemetry::routes,
         integrations::routes,
-        approvals::routes,
-        governance::routes,
-        routing::routes,
-        runs::routes,
-        conversations::routes,
-        evaluations::routes,
-        skill_audit::routes,
-        actors::routes,
-        legal_holds::routes,
-        policy::routes,
-        catalogue::routes,
-        records::routes,
-        jobs::routes,
-        tokens::routes,
-        me::routes,
-        budgets::routes,
-        audit::routes,
+        v1::approvals::routes,
+        v1::governance::routes,
+        v1::routing::routes,
+        v1::runs::routes,
+        v1::conversations::routes,
+        v1::evaluations::routes,
+        v1::skill_audit::routes,
+        v1::actors::routes,
+        v1::legal_holds::routes,
+        v1::policy::routes,
+        v1::catalogue::routes,
+        v1::records::routes,
+        v1::jobs::routes,
+        v1::tokens::routes,
+        v1::me::routes,
+        v1::budgets::routes,
+        v1::audit::routes,
         operations::routes,
     ];
     resources.into_iter().for_each(|register| register(config));
@@ -84,10 +65,10 @@ mod prelude {
 
     pub use super::{
         Routes,
-        conventions::{auth::*, *},
+        http::{auth::*, *},
     };
     pub use crate::{
-        policy::values::Name,
+        base::values::Name,
         service::{Error, Service},
     };
 }

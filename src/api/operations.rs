@@ -3,8 +3,8 @@
 use actix_web::{http::header::ContentType, web};
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
-use super::{contract::PUBLISHED, prelude::*};
-use crate::policy::vocabulary::vocabulary;
+use super::{openapi::PUBLISHED, prelude::*};
+use crate::base::vocabulary::vocabulary;
 
 pub fn routes(config: &mut Routes) {
     config.service(get_liveness).service(get_readiness).service(get_metrics);

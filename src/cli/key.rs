@@ -10,9 +10,8 @@ use itertools::Itertools;
 use super::{options::DatabaseOptions, print};
 use crate::store::{
     Database,
-    connection::Connector,
-    encryption::{CONTENT_KEYS, ContentColumn, Keyring, Progress, Rotation, needed_keys},
-    migrations,
+    db::{connection::Connector, migrations},
+    privacy::encryption::{CONTENT_KEYS, ContentColumn, Keyring, Progress, Rotation, needed_keys},
 };
 
 #[derive(Subcommand)]

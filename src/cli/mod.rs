@@ -10,18 +10,21 @@ use std::{io::Write, time::Duration};
 use clap::{Parser, Subcommand};
 use heck::ToKebabCase;
 
-use options::{DatabaseOptions, LogOptions};
-
 use crate::{
-    api::contract,
-    policy::{
-        callers::Permission,
+    api::openapi,
+    base::{
         input::Bounded,
         values::{Name, Timestamp},
     },
+    policy::callers::Permission,
     service::NewToken,
-    store::{self, Database, audit::Author, connection::Connector, migrations},
+    store::{
+        self, Database,
+        audit::Author,
+        db::{connection::Connector, migrations},
+    },
 };
+use options::{DatabaseOptions, LogOptions};
 
 /// What the history and the audit log show in place of a token.
 const COMMAND_LINE: &str = "command line";
@@ -104,7 +107,8 @@ impl Cli {
                 let (target, _cluster) = database.visit()?;
                 let connector = Connector::new(target);
                 migrations::upgrade(&connector, false).await?;
-                store::tokens::insert(&Database::pool(&connector, 1, Duration::from_secs(30)), &token, false).await?;
+                store::auth::tokens::insert(&Database::pool(&connector, 1, Duration::from_secs(30)), &token, false)
+                    .await?;
                 print(&format!("{secret}\n"))
             }
             Command::Key(key) => key.run().await,
@@ -119,7 +123,7 @@ impl Cli {
                 }
                 Ok(())
             }
-            Command::Openapi => print(&contract::generate()),
+            Command::Openapi => print(&openapi::generate()),
         }
     }
 }

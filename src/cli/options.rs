@@ -13,7 +13,10 @@ use super::Cli;
 use crate::{
     policy::settings::Settings,
     service::{ADMIN_TOKEN, SettingsFile},
-    store::{cluster::Cluster, connection::Target, encryption::CONTENT_KEYS},
+    store::{
+        db::{cluster::Cluster, connection::Target},
+        privacy::encryption::CONTENT_KEYS,
+    },
 };
 
 /// Parses one word of a vocabulary, and lists them all in the help.

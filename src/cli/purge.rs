@@ -16,7 +16,7 @@ use crate::{
     service::{PurgeRequest, Service, Setup, WebhookOptions},
     store::{
         audit::Author,
-        jobs::{CategoryResult, Trigger},
+        retention::jobs::{CategoryResult, Trigger},
     },
 };
 

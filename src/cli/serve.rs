@@ -15,9 +15,9 @@ use crate::{
     app, scheduler,
     service::{
         ADMIN_TOKEN, Service, Setup, WebhookOptions,
-        sign_in::{SignIn, SignInOptions},
+        auth::sign_in::{SignIn, SignInOptions},
     },
-    store::encryption::Keyring,
+    store::privacy::encryption::Keyring,
 };
 
 #[derive(Args)]

@@ -4,7 +4,8 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{catalogue::Catalogue, values::Name, vocabulary::vocabulary};
+use super::catalogue::Catalogue;
+use crate::base::{values::Name, vocabulary::vocabulary};
 
 vocabulary! {
     ApprovalStatus { Pending, Approved, Rejected, Expired, Used }

@@ -9,6 +9,8 @@ use utoipa::ToSchema;
 use super::{
     catalogue::{Budget, Catalogue, Model},
     spending::{Balance, BudgetPeriod, Calendar, Spender, Usage},
+};
+use crate::base::{
     values::{Money, Name, Quantity},
     vocabulary::{Operation, TrustZone, vocabulary},
 };

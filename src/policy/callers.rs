@@ -1,6 +1,6 @@
 //! What a caller may do.
 
-use super::vocabulary::vocabulary;
+use crate::base::vocabulary::vocabulary;
 
 vocabulary! {
     /// What a token, or a group of people who sign in, may do. `admin` includes the others, and `operate` includes `read`.

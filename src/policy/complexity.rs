@@ -3,11 +3,8 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{
-    transcript::{Sizes, ToolSchema},
-    values::Count,
-    vocabulary::vocabulary,
-};
+use super::transcript::{Sizes, ToolSchema};
+use crate::base::{values::Count, vocabulary::vocabulary};
 
 vocabulary! {
     Shape { SingleTurn, MultiTurn, ToolAssisted }

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use heck::ToLowerCamelCase;
 use serde::Deserialize;
 
-use super::{retention::Category, vocabulary::vocabulary};
+use super::retention::Category;
+use crate::base::vocabulary::vocabulary;
 
 vocabulary! {
     /// A purge job.

@@ -6,8 +6,8 @@ pub mod callers;
 pub mod catalogue;
 pub mod cel_value;
 pub mod complexity;
+pub mod deduplication;
 pub mod gates;
-pub mod input;
 pub mod jobs;
 pub mod preview;
 pub mod prices;
@@ -18,19 +18,16 @@ pub mod routing;
 pub mod rules;
 pub mod schedule;
 pub mod settings;
-pub mod sightings;
 pub mod spellings;
 pub mod spending;
 pub mod transcript;
-pub mod values;
-pub mod vocabulary;
 
 use std::sync::Arc;
 
+use crate::base::values::Name;
 use catalogue::{Catalogue, Kind};
 use routing::Signals;
 use settings::Settings;
-use values::Name;
 
 /// All that a decision reads. Cloning is cheap, so a variant of it can be judged side by side.
 #[derive(Clone)]

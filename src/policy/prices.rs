@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::values::{Count, Money, Quantity};
+use crate::base::values::{Count, Money, Quantity};
 
 /// Prices per million tokens for a whole call with a long input. Those that it leaves out are the model's.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]

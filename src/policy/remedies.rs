@@ -13,6 +13,8 @@ use super::{
     Policy,
     catalogue::{Configuration, Kind, allows},
     gates::{Actor, Scope},
+};
+use crate::base::{
     values::{ContextSource, Name},
     vocabulary::{DataClass, TrustZone, vocabulary},
 };

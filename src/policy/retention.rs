@@ -5,10 +5,8 @@ use std::{cmp::Reverse, collections::BTreeMap, fmt};
 use chrono::{DateTime, TimeDelta, Utc};
 use strum::VariantArray;
 
-use super::{
-    settings::hold::{Configured, Safety},
-    vocabulary::vocabulary,
-};
+use super::settings::hold::{Configured, Safety};
+use crate::base::vocabulary::vocabulary;
 
 pub const DEFAULT_DAYS: i64 = 30;
 pub const GLOBAL_KEY: &str = "privacy.retentionDays";

@@ -4,7 +4,7 @@ use chrono::{DateTime, Datelike, Days, Months, NaiveDate, NaiveTime, TimeDelta, 
 use chrono_tz::Tz;
 use derive_more::{Add, AddAssign, Sub};
 
-use super::{
+use crate::base::{
     values::{Money, Name},
     vocabulary::vocabulary,
 };

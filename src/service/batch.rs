@@ -3,8 +3,8 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Error, Result, callers::Denied};
-use crate::policy::input::Fault;
+use super::{Error, Result, auth::callers::Denied};
+use crate::base::input::Fault;
 
 #[derive(Clone)]
 pub struct Batch<T> {

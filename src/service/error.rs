@@ -1,10 +1,9 @@
 use std::sync::Arc;
 
-use super::{preconditions::Unmet, sign_in::SignInError};
+use super::{auth::sign_in::SignInError, preconditions::Unmet};
 use crate::{
-    policy::{
-        UnknownRecord, approvals::ApprovalStatus, catalogue::EditError, input::Fault, jobs::JobName, values::Name,
-    },
+    base::{input::Fault, values::Name},
+    policy::{UnknownRecord, approvals::ApprovalStatus, catalogue::EditError, jobs::JobName},
     store::{StoreError, content::runs::RunStatus},
 };
 

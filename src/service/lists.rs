@@ -2,13 +2,14 @@
 
 use super::{Error, Result, Service};
 use crate::{
-    policy::{catalogue::Kind, jobs::JobName, values::Name},
+    base::values::Name,
+    policy::{catalogue::Kind, jobs::JobName},
     store::{
         audit::{self, AuditEntry, AuditFilter},
         catalogue::{self, ChangesOf, RecordChange, RevisionEntry},
-        jobs::{self, JobRun},
-        log::{self, Log},
-        paging::{Period, Seek, Slice, TimeAndId},
+        db::paging::{Period, Seek, Slice, TimeAndId},
+        retention::jobs::{self, JobRun},
+        telemetry::log::{self, Log},
     },
 };
 

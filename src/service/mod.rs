@@ -1,93 +1,66 @@
 //! What needs both the policy and the database.
 
 pub mod approvals;
-mod auditing;
-mod authentication;
+mod audit;
+pub mod auth;
 pub mod batch;
-mod budgets;
-mod callers;
-mod catalogue;
+pub mod budgets;
+pub mod catalogue;
 pub mod content;
 pub mod decisions;
 mod demo;
-mod encryption;
-mod erasure;
 mod error;
-mod events;
-mod export;
-mod follow;
-mod gateway;
-pub mod jobs;
-mod legal_holds;
 mod lists;
-mod lobby;
-mod me;
-pub mod metrics;
-mod notifications;
-pub mod outbound;
+pub mod notifications;
 mod preconditions;
-mod preview;
-mod purge;
-mod readings;
-mod remembered_balances;
-pub mod reports;
-mod settings_file;
-mod settings_memory;
-pub mod sightings;
-pub mod sign_in;
-mod spending;
+pub mod privacy;
+pub mod retention;
+pub mod runtime;
+pub mod settings;
 pub mod telemetry;
-mod tokens;
-mod turns;
-mod upkeep;
-mod webhook;
-mod writer;
 
 use std::{sync::Arc, time::Duration};
 
 use arc_swap::ArcSwap;
 use tokio::sync::Mutex;
 
-pub use callers::{Caller, CallerKind};
-pub use catalogue::{EditOptions, EditOutcome};
+pub use auth::{
+    callers::{Caller, CallerKind},
+    me::Me,
+    tokens::NewToken,
+};
+pub use catalogue::edits::{EditOptions, EditOutcome};
 pub use error::{Error, Result};
-pub use events::EventReport;
-pub use export::Export;
-pub use legal_holds::NewLegalHold;
-pub use me::Me;
+pub use notifications::webhook::WebhookOptions;
 pub use preconditions::{Preconditions, Versions};
-pub use purge::PurgeRequest;
-pub use settings_file::SettingsFile;
-pub use tokens::NewToken;
-pub use turns::{Work, offload};
-pub use webhook::WebhookOptions;
-
-use approvals::Waiters;
-use authentication::Tokens;
-use content::Appends;
-use decisions::Docket;
-use follow::Follower;
-use metrics::Metrics;
-use readings::Readings;
-use remembered_balances::RememberedBalances;
-use sign_in::SignIn;
-use spending::Spending;
-use turns::finished;
-use webhook::Webhook;
-use writer::Writer;
+pub use privacy::{export::Export, legal_holds::NewLegalHold};
+pub use retention::purge::PurgeRequest;
+pub use runtime::cpu_pool::{Work, offload};
+pub use settings::file::SettingsFile;
+pub use telemetry::events::EventReport;
 
 use crate::{
     policy::{Policy, jobs::JOBS, settings::Settings},
     store::{
         self, Database,
-        calls::ChargedCall,
-        connection::{Connector, Target},
         content::{conversations::MessageReport, run_events::RunEventReport},
-        encryption::Keyring,
-        events::GovernanceEvent,
-        migrations,
+        db::{
+            connection::{Connector, Target},
+            migrations,
+        },
+        privacy::encryption::Keyring,
+        telemetry::{calls::ChargedCall, events::GovernanceEvent},
     },
 };
+use approvals::Waiters;
+use auth::{authentication::Tokens, sign_in::SignIn};
+use budgets::{cache::RememberedBalances, upkeep::Spending};
+use catalogue::{follower::Follower, signals::Readings};
+use content::Appends;
+use decisions::Docket;
+use notifications::webhook::Webhook;
+use runtime::{cpu_pool::finished, metrics::Metrics};
+use telemetry::writer::Writer;
 
 pub const ADMIN_TOKEN: &str = "LLMGOV_ADMIN_TOKEN";
 
@@ -154,7 +127,8 @@ impl Service {
             metrics: Metrics::new(),
             policy: ArcSwap::from_pointee(policy),
             tokens: ArcSwap::default(),
-            admin_token: admin_token.map(|it| (store::tokens::digest_of(&it), Arc::new(Caller::operator(ADMIN_TOKEN)))),
+            admin_token: admin_token
+                .map(|it| (store::auth::tokens::digest_of(&it), Arc::new(Caller::operator(ADMIN_TOKEN)))),
             sign_in,
             webhook,
             keys,
@@ -174,7 +148,7 @@ impl Service {
             database,
         };
         for job in JOBS.iter() {
-            store::jobs::register(&mut *service.database.connection().await?, job.name).await?;
+            store::retention::jobs::register(&mut *service.database.connection().await?, job.name).await?;
         }
         service.recall_settings().await?;
         service.follow_database().await?;

@@ -2,49 +2,19 @@
 
 pub mod approvals;
 pub mod audit;
-mod backlog;
-pub mod barred;
-mod belonging;
-pub mod calls;
+pub mod auth;
+pub mod budgets;
 pub mod catalogue;
-pub mod cluster;
-mod columns;
-pub mod connection;
 pub mod content;
-pub mod distribution;
-pub mod encryption;
-mod error;
-pub mod events;
-mod fence;
-pub mod findings;
-pub mod gateway;
-mod held;
-pub mod jobs;
-pub mod ledger;
-pub mod legal_holds;
-pub mod locks;
-pub mod log;
-pub mod migrations;
+pub mod db;
+pub mod decisions;
 pub mod notifications;
-pub mod paging;
-pub mod partitions;
-pub mod people;
-pub mod purge;
-pub mod record;
-pub mod remembered_settings;
-pub mod retraction;
-pub mod revisions;
-pub mod rollups;
-mod schema;
-pub mod sightings;
-pub mod signals;
-mod statement;
-mod stored;
-pub mod summaries;
-pub mod tokens;
-pub mod trails;
-mod unnest;
-pub mod windows;
+pub mod privacy;
+pub mod retention;
+pub mod settings;
+pub mod telemetry;
 
-pub use connection::{Connection, Database, Transaction};
-pub use error::{Blame, Result, StoreError};
+pub use db::{
+    connection::{Connection, Database, Transaction},
+    error::{Blame, Result, StoreError},
+};

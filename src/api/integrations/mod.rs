@@ -3,30 +3,21 @@
 
 mod authzen;
 mod json_text;
-mod litellm_answer;
-mod litellm_call_types;
-mod litellm_guardrail;
-mod litellm_hook;
-mod litellm_judging;
-mod litellm_listing;
-mod litellm_logs;
-mod litellm_prices;
-mod litellm_request;
-mod litellm_shown;
-mod mcp_tools;
+pub mod litellm;
+mod mcp;
 mod otlp;
 
 use super::prelude::*;
-use crate::policy::{input::Fault, values::Label};
+use crate::base::{input::Fault, values::Label};
 
 pub fn routes(config: &mut Routes) {
     authzen::routes(config);
     config
-        .service(litellm_hook::judge_litellm_call)
-        .service(litellm_guardrail::guard_litellm_call)
-        .service(litellm_logs::report_litellm_logs)
+        .service(litellm::hook::judge_litellm_call)
+        .service(litellm::guardrail::guard_litellm_call)
+        .service(litellm::logs::report_litellm_logs)
         .service(otlp::export_traces);
-    config.service(mcp_tools::import_mcp_tools).service(litellm_prices::import_litellm_prices);
+    config.service(mcp::import_mcp_tools).service(litellm::prices::import_litellm_prices);
 }
 
 /// Other systems write an empty string where they have no value.

@@ -7,10 +7,12 @@ use serde_json::Value;
 use strum::VariantArray;
 
 use super::{Catalogue, Effect, Record, Rule, Tool, allows};
-use crate::policy::{
-    input::Fault,
-    rules::{Condition, ConditionError, Mention, Named},
-    settings::{Warning, WarningCode},
+use crate::{
+    base::input::Fault,
+    policy::{
+        rules::{Condition, ConditionError, Mention, Named},
+        settings::{Warning, WarningCode},
+    },
 };
 
 /// This bounds the compiled patterns of all rules together.

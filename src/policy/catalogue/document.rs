@@ -8,7 +8,7 @@ use serde_json::{Value, value::RawValue};
 use strum::VariantArray;
 
 use super::{Edit, Kind, Record, edit::MOST_FAULTS};
-use crate::policy::{
+use crate::base::{
     input::{self, Bounded, Fault, Fields},
     values::Name,
 };

@@ -5,12 +5,16 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{Catalogue, Kind, Record};
-use crate::policy::{
-    UnknownRecord,
-    input::{self, Fault, Position},
-    rules::{ConditionError, Named},
-    values::Name,
-    vocabulary::vocabulary,
+use crate::{
+    base::{
+        input::{self, Fault, Position},
+        values::Name,
+        vocabulary::vocabulary,
+    },
+    policy::{
+        UnknownRecord,
+        rules::{ConditionError, Named},
+    },
 };
 
 /// Checking stops about here, so that a document that is all wrong is refused quickly.

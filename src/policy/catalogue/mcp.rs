@@ -4,7 +4,7 @@ use compact_str::{CompactString, format_compact};
 use sha2::{Digest, Sha256};
 
 use super::{Catalogue, Tool};
-use crate::policy::values::Name;
+use crate::base::values::Name;
 
 /// Of a tool's name in the APIs of models.
 const LONGEST_ID: usize = 64;

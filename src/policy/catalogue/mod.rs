@@ -1,8 +1,8 @@
 //! The catalogue: an immutable value whose copies share their records, so that an edit is cheap.
 
-mod barred;
 mod candidate;
 mod checks;
+mod denylist;
 mod document;
 mod edit;
 mod mcp;
@@ -21,22 +21,24 @@ use imbl::OrdMap;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-pub use barred::Barred;
 pub use candidate::Candidate;
+pub use denylist::Barred;
 pub use edit::{Action, Change, ChangeSummary, Edit, EditError};
 pub use mcp::McpServer;
 pub use names::Route;
 pub use reach::{Reach, ZoneSetter};
 pub use records::*;
-use rule_index::RuleIndex;
 
 use super::{
     UnknownRecord,
-    input::{self, Fault},
     rules::{Condition, ToolTraits},
+};
+use crate::base::{
+    input::{self, Fault},
     values::Name,
     vocabulary::{DataClass, vocabulary},
 };
+use rule_index::RuleIndex;
 
 /// Reads a record of any kind from somewhere other than a request.
 pub trait RecordReader {

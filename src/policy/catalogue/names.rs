@@ -6,9 +6,9 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::records::{Model, Provider};
-use crate::policy::{
-    spellings::{ever_shorter, undated, vendor},
-    values::Name,
+use crate::{
+    base::values::Name,
+    policy::spellings::{ever_shorter, undated, vendor},
 };
 
 /// Where two records have a name, an id comes before an alias, and then an active record first.

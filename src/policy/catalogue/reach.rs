@@ -8,10 +8,12 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{Candidate, Catalogue, Configuration, Model, Provider, names::Names};
-use crate::policy::{
-    routing::unmet_criteria,
-    values::{Money, Name},
-    vocabulary::TrustZone,
+use crate::{
+    base::{
+        values::{Money, Name},
+        vocabulary::TrustZone,
+    },
+    policy::routing::unmet_criteria,
 };
 
 /// A provider that gives a configuration its zone.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::records::{Rule, Tool};
-use crate::policy::values::Name;
+use crate::base::values::Name;
 
 type Shelf = HashMap<Name, Vec<Arc<Rule>>>;
 

@@ -11,7 +11,7 @@ use super::{
     question::Facts,
     scope::Scope,
 };
-use crate::policy::{values::Name, vocabulary::Operation};
+use crate::base::{values::Name, vocabulary::Operation};
 
 impl Scope<'_> {
     /// Before a session with a tool server. With what a live decision leaves on record.

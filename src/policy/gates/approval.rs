@@ -10,10 +10,12 @@ use super::{
     outcome::{Gate, Outcome, Reason},
     scope::Scope,
 };
-use crate::policy::{
-    approvals::{ApprovalStatus, ApproverSets, OpenApproval},
-    catalogue::{Effect, RuleEffect, Tool},
-    values::Name,
+use crate::{
+    base::values::Name,
+    policy::{
+        approvals::{ApprovalStatus, ApproverSets, OpenApproval},
+        catalogue::{Effect, RuleEffect, Tool},
+    },
 };
 
 #[derive(Debug, Serialize, ToSchema)]

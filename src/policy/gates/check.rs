@@ -10,9 +10,9 @@ use super::{
     question::Facts,
     scope::Scope,
 };
-use crate::policy::{
-    routing::Demand,
-    values::{Money, Name},
+use crate::{
+    base::values::{Money, Name},
+    policy::routing::Demand,
 };
 
 /// What the call in question would add.

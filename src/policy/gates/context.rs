@@ -9,7 +9,7 @@ use super::{
     outcome::{Gate, Reason},
     scope::Scope,
 };
-use crate::policy::{
+use crate::base::{
     values::ContextSource,
     vocabulary::{DataClass, TrustZone},
 };

@@ -1,10 +1,12 @@
 //! What a live decision must leave on record.
 
 use super::outcome::{Gate, Outcome, Reason, Verdict};
-use crate::policy::{
-    budgets::BudgetLimit,
-    values::{ContextSource, Name},
-    vocabulary::{DataClass, vocabulary},
+use crate::{
+    base::{
+        values::{ContextSource, Name},
+        vocabulary::{DataClass, vocabulary},
+    },
+    policy::budgets::BudgetLimit,
 };
 
 vocabulary! {

@@ -18,7 +18,7 @@ use super::{
     scope::Scope,
     tool::ToolGate,
 };
-use crate::policy::values::Name;
+use crate::base::values::Name;
 
 /// Declares the answers of some gates.
 macro_rules! answers {

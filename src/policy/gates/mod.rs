@@ -22,6 +22,7 @@ mod serving;
 mod tool;
 mod tool_call;
 
+pub use super::rules::{Trail, TrailEntry};
 pub use access::admits;
 pub use context::ContextGate;
 pub use finding::{EventKind, Finding};
@@ -31,5 +32,3 @@ pub use question::{Facts, SendQuestion, ToolArguments, ToolCallQuestion};
 pub use scope::{Actor, ActorView, Scope};
 pub use send::{ModelRef, SendDecision};
 pub use tool_call::{OfferedTool, ToolCallDecision, ToolVerdict};
-
-pub use super::rules::{Trail, TrailEntry};

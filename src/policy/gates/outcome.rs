@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::policy::vocabulary::vocabulary;
+use crate::base::vocabulary::vocabulary;
 
 vocabulary! {
     /// The answer to a call, least permissive first.

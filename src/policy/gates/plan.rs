@@ -1,12 +1,9 @@
 //! What a send may cost, as far as that is known before the call.
 
 use super::{question::SendQuestion, scope::Scope};
-use crate::policy::{
-    budgets::Tariff,
-    catalogue::Model,
-    complexity::tools_and_tokens,
-    spending::Usage,
-    values::{Count, Name},
+use crate::{
+    base::values::{Count, Name},
+    policy::{budgets::Tariff, catalogue::Model, complexity::tools_and_tokens, spending::Usage},
 };
 
 const USUAL_OUTPUT_TOKENS: i64 = 1_000;

@@ -8,14 +8,18 @@ use utoipa::{
 };
 use validator::Validate;
 
-use crate::policy::{
-    approvals::OpenApproval,
-    input::list,
-    rules::{CallCounts, Trail},
-    spending::{Account, Balance, Spender},
-    transcript::{Arguments, Sizes, ToolSchema, Transcript, named_tools},
-    values::{Count, Money, Name},
-    vocabulary::Operation,
+use crate::{
+    base::{
+        input::list,
+        values::{Count, Money, Name},
+        vocabulary::Operation,
+    },
+    policy::{
+        approvals::OpenApproval,
+        rules::{CallCounts, Trail},
+        spending::{Account, Balance, Spender},
+        transcript::{Arguments, Sizes, ToolSchema, Transcript, named_tools},
+    },
 };
 
 /// What only the database can tell. By default, nothing is known.

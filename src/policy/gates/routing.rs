@@ -8,7 +8,10 @@ use super::{
     finding::EventKind,
     outcome::Gate,
 };
-use crate::policy::{catalogue::Model, routing::NoModel, values::Name};
+use crate::{
+    base::values::Name,
+    policy::{catalogue::Model, routing::NoModel},
+};
 
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]

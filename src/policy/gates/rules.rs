@@ -10,7 +10,10 @@ use super::{
     outcome::{Gate, Outcome, Reason},
     scope::Scope,
 };
-use crate::policy::{catalogue::RuleEffect, rules::Unknown, values::Name};
+use crate::{
+    base::values::Name,
+    policy::{catalogue::RuleEffect, rules::Unknown},
+};
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct RulesGate<'a> {

@@ -7,12 +7,16 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::outcome::Outcome;
-use crate::policy::{
-    Policy, UnknownRecord,
-    budgets::Applying,
-    catalogue::{Catalogue, Configuration, Reach, Skill, Snippet, Task, Tool, User},
-    values::Name,
-    vocabulary::{DataClass, Enforcement},
+use crate::{
+    base::{
+        values::Name,
+        vocabulary::{DataClass, Enforcement},
+    },
+    policy::{
+        Policy, UnknownRecord,
+        budgets::Applying,
+        catalogue::{Catalogue, Configuration, Reach, Skill, Snippet, Task, Tool, User},
+    },
 };
 
 #[derive(Debug, Clone, Copy)]

@@ -16,7 +16,10 @@ use super::{
     serving::SkippedFallback,
     tool_call::OfferedTool,
 };
-use crate::policy::{catalogue::Model, routing::Demand, spending::Usage, values::Name};
+use crate::{
+    base::values::Name,
+    policy::{catalogue::Model, routing::Demand, spending::Usage},
+};
 
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]

@@ -4,10 +4,12 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{access::refusal, outcome::Reason, scope::Scope};
-use crate::policy::{
-    catalogue::{Configuration, Model},
-    routing::{Demand, NoModel},
-    values::Name,
+use crate::{
+    base::values::Name,
+    policy::{
+        catalogue::{Configuration, Model},
+        routing::{Demand, NoModel},
+    },
 };
 
 #[derive(Debug, Serialize, ToSchema)]

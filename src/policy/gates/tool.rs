@@ -10,9 +10,9 @@ use super::{
     outcome::{Gate, Outcome, Reason},
     scope::Scope,
 };
-use crate::policy::{
-    catalogue::{ZoneSetter, allows},
-    vocabulary::{DataClass, TrustZone},
+use crate::{
+    base::vocabulary::{DataClass, TrustZone},
+    policy::catalogue::{ZoneSetter, allows},
 };
 
 #[derive(Debug, Serialize, ToSchema)]

@@ -12,11 +12,12 @@ use super::{
     question::{Facts, ToolCallQuestion},
     scope::{ActorView, Scope},
 };
-use crate::policy::{
-    catalogue::Tool,
-    settings::{Warning, WarningCode},
-    values::Name,
-    vocabulary::Operation,
+use crate::{
+    base::{values::Name, vocabulary::Operation},
+    policy::{
+        catalogue::Tool,
+        settings::{Warning, WarningCode},
+    },
 };
 
 #[derive(Debug, Serialize, ToSchema)]

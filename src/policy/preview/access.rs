@@ -7,12 +7,14 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::sides::{Difference, MOST_NAMED, Pair, Sides};
-use crate::policy::{
-    Policy,
-    catalogue::{Configuration, User},
-    gates::{Actor, admits},
-    routing::Demand,
-    values::Name,
+use crate::{
+    base::values::Name,
+    policy::{
+        Policy,
+        catalogue::{Configuration, User},
+        gates::{Actor, admits},
+        routing::Demand,
+    },
 };
 
 #[derive(Serialize, ToSchema)]

@@ -6,14 +6,18 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::sides::{Difference, Sides, paired};
-use crate::policy::{
-    Policy,
-    budgets::{EVERYONE, Tariff},
-    catalogue::{Budget, Configuration, Model},
-    prices::PriceTier,
-    spending::Spender,
-    values::{Money, Name},
-    vocabulary::Operation,
+use crate::{
+    base::{
+        values::{Money, Name},
+        vocabulary::Operation,
+    },
+    policy::{
+        Policy,
+        budgets::{EVERYONE, Tariff},
+        catalogue::{Budget, Configuration, Model},
+        prices::PriceTier,
+        spending::Spender,
+    },
 };
 
 /// Here null means that there is no budget. A user's is their own, or what their groups give them.

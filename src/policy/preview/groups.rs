@@ -6,10 +6,12 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::sides::{Difference, Sides, paired};
-use crate::policy::{
-    callers::Permission,
-    catalogue::{Group, User},
-    values::Name,
+use crate::{
+    base::values::Name,
+    policy::{
+        callers::Permission,
+        catalogue::{Group, User},
+    },
 };
 
 #[derive(Serialize, ToSchema)]

@@ -14,6 +14,7 @@ mod typos;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::{Policy, budgets::BudgetLimit, retention::Remembered, settings::Warning};
 use access::{AccessChange, AdminChange, FallbackChange};
 use budgets::{BudgetChange, PriceChange};
 use groups::{MembershipChange, ScopeChange};
@@ -23,8 +24,6 @@ use rules::{RuleChange, ToolTraitChange};
 use sides::{Difference, Sides};
 use storage::{PrivacyChange, RetentionChange, SettingChange};
 use tools::{ContextChange, TaskChange, ToolChange};
-
-use super::{Policy, budgets::BudgetLimit, retention::Remembered, settings::Warning};
 
 /// The most entries of one list. `totals` and `widens` count them all.
 pub const MOST_LISTED: usize = 1_000;

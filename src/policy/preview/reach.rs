@@ -6,10 +6,9 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::sides::{Difference, MOST_NAMED, Sides};
-use crate::policy::{
-    catalogue::{Configuration, Provider, Reach},
-    values::Name,
-    vocabulary::TrustZone,
+use crate::{
+    base::{values::Name, vocabulary::TrustZone},
+    policy::catalogue::{Configuration, Provider, Reach},
 };
 
 #[derive(Serialize, ToSchema)]

@@ -11,13 +11,17 @@ use super::{
     budgets::cost_limited,
     sides::{Difference, Pair, Sides},
 };
-use crate::policy::{
-    Policy,
-    budgets::Tariff,
-    catalogue::{Configuration, Model},
-    routing::{Demand, NoModel},
-    values::{Money, Name},
-    vocabulary::{Operation, TrustZone},
+use crate::{
+    base::{
+        values::{Money, Name},
+        vocabulary::{Operation, TrustZone},
+    },
+    policy::{
+        Policy,
+        budgets::Tariff,
+        catalogue::{Configuration, Model},
+        routing::{Demand, NoModel},
+    },
 };
 
 #[derive(Serialize, ToSchema)]

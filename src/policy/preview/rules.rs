@@ -6,11 +6,12 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::sides::{Difference, Sides, paired};
-use crate::policy::{
-    Policy,
-    catalogue::{Effect, Rule, RuleEffect, Tool, allows},
-    values::Name,
-    vocabulary::DataClass,
+use crate::{
+    base::{values::Name, vocabulary::DataClass},
+    policy::{
+        Policy,
+        catalogue::{Effect, Rule, RuleEffect, Tool, allows},
+    },
 };
 
 /// Here null means that the rule does not exist or is inactive.

@@ -5,10 +5,12 @@ use std::sync::Arc;
 use imbl::OrdMap;
 use itertools::{EitherOrBoth, Itertools};
 
-use crate::policy::{
-    Policy,
-    catalogue::{Configuration, User},
-    values::Name,
+use crate::{
+    base::values::Name,
+    policy::{
+        Policy,
+        catalogue::{Configuration, User},
+    },
 };
 
 /// The most names within one entry.

@@ -8,12 +8,16 @@ use strum::VariantArray;
 use utoipa::ToSchema;
 
 use super::sides::{Difference, Sides};
-use crate::policy::{
-    Policy,
-    privacy::{Levels, Treatment},
-    retention::{Category, Kept, Remembered},
-    values::Name,
-    vocabulary::{PrivacyLevel, vocabulary},
+use crate::{
+    base::{
+        values::Name,
+        vocabulary::{PrivacyLevel, vocabulary},
+    },
+    policy::{
+        Policy,
+        privacy::{Levels, Treatment},
+        retention::{Category, Kept, Remembered},
+    },
 };
 
 #[derive(Serialize, ToSchema)]

@@ -8,12 +8,16 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::sides::{Difference, Sides, paired};
-use crate::policy::{
-    Policy,
-    catalogue::{Configuration, Task, Tool},
-    gates::{Actor, Facts, Outcome, Scope, Standing, ToolVerdict, Verdict},
-    values::{ContextSource, Name},
-    vocabulary::DataClass,
+use crate::{
+    base::{
+        values::{ContextSource, Name},
+        vocabulary::DataClass,
+    },
+    policy::{
+        Policy,
+        catalogue::{Configuration, Task, Tool},
+        gates::{Actor, Facts, Outcome, Scope, Standing, ToolVerdict, Verdict},
+    },
 };
 
 #[derive(Serialize, ToSchema)]

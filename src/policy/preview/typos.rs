@@ -6,10 +6,12 @@ use foldhash::{HashMap, HashSet, fast::RandomState};
 use itertools::Itertools;
 
 use super::sides::Sides;
-use crate::policy::{
-    catalogue::{Catalogue, Kind},
-    settings::{Warning, WarningCode},
-    values::Name,
+use crate::{
+    base::values::Name,
+    policy::{
+        catalogue::{Catalogue, Kind},
+        settings::{Warning, WarningCode},
+    },
 };
 
 /// A group, and the record that names it.

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use super::{Treatment, mask_json::mask_json};
+use super::{Treatment, masking::mask_json::mask_json};
 
 const LONGEST_STRING: usize = 2_000;
 

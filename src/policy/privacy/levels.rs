@@ -4,11 +4,15 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{Filter, Treatment};
-use crate::policy::{
-    Policy, UnknownRecord,
-    catalogue::{Configuration, Kind},
-    values::Name,
-    vocabulary::{PrivacyLevel, Tightening},
+use crate::{
+    base::{
+        values::Name,
+        vocabulary::{PrivacyLevel, Tightening},
+    },
+    policy::{
+        Policy, UnknownRecord,
+        catalogue::{Configuration, Kind},
+    },
 };
 
 /// The global level and the records' are kept apart, as a queued answer treats them differently.

@@ -1,4 +1,4 @@
-use crate::policy::vocabulary::vocabulary;
+use crate::base::vocabulary::vocabulary;
 
 vocabulary! {
     /// What is done to content before it is stored, strictest first.

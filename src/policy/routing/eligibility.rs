@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use crate::policy::{
-    catalogue::{Candidate, Criteria, Model, allows},
-    vocabulary::{Capability, Operation, vocabulary},
+use crate::{
+    base::vocabulary::{Capability, Operation, vocabulary},
+    policy::catalogue::{Candidate, Criteria, Model, allows},
 };
 
 vocabulary! {

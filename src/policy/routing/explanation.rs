@@ -7,11 +7,12 @@ use super::{
     Demand, NoModel, RefusalReason, Signal,
     ranking::{OrderedBy, Ranker, SignalValues},
 };
-use crate::policy::{
-    Policy,
-    catalogue::Configuration,
-    values::Name,
-    vocabulary::{Capability, Enforcement, PolicyMode, vocabulary},
+use crate::{
+    base::{
+        values::Name,
+        vocabulary::{Capability, Enforcement, PolicyMode, vocabulary},
+    },
+    policy::{Policy, catalogue::Configuration},
 };
 
 vocabulary! {

@@ -10,16 +10,18 @@ use utoipa::ToSchema;
 
 pub use eligibility::{Demand, RefusalReason, unmet_criteria};
 pub use explanation::Explanation;
-use ranking::Ranker;
 pub use signals::{HEALTH_WINDOW, HealthInputs, Signal, Signals};
 
 use super::{
     Policy,
     catalogue::{Configuration, Model},
+};
+use crate::base::{
     input::list,
     values::Count,
     vocabulary::{PolicyMode, vocabulary},
 };
+use ranking::Ranker;
 
 vocabulary! {
     /// Why no model can serve.

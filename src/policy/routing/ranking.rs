@@ -8,10 +8,12 @@ use strum::VariantArray;
 use utoipa::ToSchema;
 
 use super::{Demand, HealthInputs, NoModel, RefusalReason, Signal, signals::cost_signal, unmet_criteria};
-use crate::policy::{
-    Policy,
-    catalogue::{Candidate, Configuration, Criteria, Model},
-    vocabulary::{Enforcement, PolicyMode, vocabulary},
+use crate::{
+    base::vocabulary::{Enforcement, PolicyMode, vocabulary},
+    policy::{
+        Policy,
+        catalogue::{Candidate, Configuration, Criteria, Model},
+    },
 };
 
 vocabulary! {

@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 use foldhash::HashMap;
 
-use crate::policy::{
+use crate::base::{
     values::Name,
     vocabulary::{PolicyMode, vocabulary},
 };

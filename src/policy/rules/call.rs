@@ -8,10 +8,12 @@ use super::{
     unknown::{Result, Unknown},
     work::Meter,
 };
-use crate::policy::{
-    cel_value::{Key, Map, Type, Value},
-    transcript::{Arguments, Transcript},
-    values::Name,
+use crate::{
+    base::values::Name,
+    policy::{
+        cel_value::{Key, Map, Type, Value},
+        transcript::{Arguments, Transcript},
+    },
 };
 
 #[derive(Clone, Copy, PartialEq, strum::EnumString, strum::Display, strum::VariantArray)]

@@ -7,9 +7,9 @@ use super::{
     unknown::{Result, Unknown},
     work::{Meter, STEP},
 };
-use crate::policy::{
-    cel_value::{Key, Map, Value},
-    vocabulary::DataClass,
+use crate::{
+    base::vocabulary::DataClass,
+    policy::cel_value::{Key, Map, Value},
 };
 
 pub struct Context<'c> {

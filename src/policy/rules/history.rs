@@ -3,10 +3,9 @@
 use foldhash::HashMap;
 
 use super::unknown::{Result, Unknown};
-use crate::policy::{
-    transcript::{ToolResult, Transcript},
-    values::Name,
-    vocabulary::DataClass,
+use crate::{
+    base::{values::Name, vocabulary::DataClass},
+    policy::transcript::{ToolResult, Transcript},
 };
 
 /// The live tool-call decisions that named a run.

@@ -3,7 +3,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use crate::policy::vocabulary::{Enforcement, PrivacyLevel, TrustLevel};
+use crate::base::vocabulary::{Enforcement, PrivacyLevel, TrustLevel};
 
 /// What the sources say about one key.
 #[derive(Debug, Clone, Copy, PartialEq)]

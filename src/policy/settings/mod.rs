@@ -14,9 +14,6 @@ use chrono_tz::Tz;
 use itertools::Itertools;
 use strum::VariantArray;
 
-use hold::Values;
-use lookup::{Guard, Lookup};
-use parse::{Guarded, days, time_zone, word};
 pub use readout::PolicyReadout;
 pub use rows::{SettingRow, SettingSource, Warning, WarningCode};
 pub use sources::Sources;
@@ -25,8 +22,11 @@ use super::{
     jobs::{JOBS, JobName},
     retention::{self, Category, ContentDays, Kept, Remembered, Retention},
     schedule::Schedule,
-    vocabulary::{Enforcement, PolicyMode, PrivacyLevel, TrustLevel},
 };
+use crate::base::vocabulary::{Enforcement, PolicyMode, PrivacyLevel, TrustLevel};
+use hold::Values;
+use lookup::{Guard, Lookup};
+use parse::{Guarded, days, time_zone, word};
 
 #[derive(Debug)]
 pub struct Settings {

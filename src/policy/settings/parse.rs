@@ -7,9 +7,9 @@ use itertools::Itertools;
 use strum::VariantArray;
 
 use super::hold::Safety;
-use crate::policy::{
-    retention::ContentDays,
-    vocabulary::{Enforcement, PrivacyLevel, TrustLevel},
+use crate::{
+    base::vocabulary::{Enforcement, PrivacyLevel, TrustLevel},
+    policy::retention::ContentDays,
 };
 
 /// The value of a key that has a safer side. It reads back what it displays.

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::policy::vocabulary::vocabulary;
+use crate::base::vocabulary::vocabulary;
 
 pub(super) const UNKNOWN: &str = "unknown";
 

@@ -9,7 +9,7 @@ use super::{
     json::Json,
     reader::{Fields, Key},
 };
-use crate::policy::{
+use crate::base::{
     input::{MOST_ENTRIES, list},
     values::Name,
 };

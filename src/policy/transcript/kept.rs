@@ -12,7 +12,7 @@ use super::{
     searchable::Searchable,
     wrappers::{Wrapper, relayed_tools, wrapper_of},
 };
-use crate::policy::{values::Name, vocabulary::DataClass};
+use crate::base::{values::Name, vocabulary::DataClass};
 
 /// It lives as long as its question, and is never stored. Copies share the text.
 #[derive(Debug, Clone, Deref)]

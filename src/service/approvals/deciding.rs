@@ -6,22 +6,20 @@ use validator::Validate;
 
 use super::Approval;
 use crate::{
+    base::{input::Fault, values::Name},
     policy::{
         Policy,
         approvals::{ApprovalStatus, Approver},
         callers::Permission,
-        input::Fault,
         privacy::{Filtered, Levels},
-        values::Name,
     },
-    service::{Caller, CallerKind, Error, Result, Service, content::filtered, notifications::about_approval},
+    service::{Caller, CallerKind, Error, Result, Service, content::filtered, notifications::messages::about_approval},
     store::{
         Connection,
         approvals::{self, ApprovalRow},
         audit::{self, AuditAction, Author, TargetKind},
-        connection::keep_alive,
-        encryption::StoredContent,
-        record::now,
+        db::{connection::keep_alive, record::now},
+        privacy::encryption::StoredContent,
     },
 };
 
@@ -87,7 +85,7 @@ impl Service {
         Ok(row.into())
     }
 
-    pub(in crate::service) async fn sweep_approvals(&self) -> Result<()> {
+    pub(crate) async fn sweep_approvals(&self) -> Result<()> {
         loop {
             let mut transaction = self.background.transaction().await?;
             let Some(mut row) = approvals::next_expired(&mut transaction, &self.keys).await? else { return Ok(()) };

@@ -8,18 +8,18 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::{
+    base::values::Name,
     policy::{
         approvals::{ApprovalStatus, Approver, ApproverSets},
         callers::Permission,
         catalogue::Catalogue,
-        values::Name,
     },
-    service::{Caller, CallerKind, Error, Result, Service, callers::Owner},
+    service::{Caller, CallerKind, Error, Result, Service, auth::callers::Owner},
     store::{
         approvals::{self, ApprovalFilter, ApprovalRow, Visible},
         audit::{AuditAction, TargetKind},
-        encryption::StoredContent,
-        paging::{Seek, Slice, TimeAndId},
+        db::paging::{Seek, Slice, TimeAndId},
+        privacy::encryption::StoredContent,
     },
 };
 

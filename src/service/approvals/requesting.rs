@@ -9,10 +9,10 @@ use validator::Validate;
 
 use super::Approval;
 use crate::{
+    base::values::{Money, Name},
     policy::{
         gates::{ToolArguments, ToolCallQuestion, Verdict},
         transcript::{Arguments, Transcript},
-        values::{Money, Name},
     },
     service::{
         Caller, Error, Result, Service,

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use tokio::sync::watch;
 
 use crate::{
-    policy::values::Name,
+    base::values::Name,
     service::{Result, Service},
     store::approvals,
 };
@@ -27,7 +27,7 @@ impl Waiters {
 }
 
 impl Service {
-    pub(in crate::service) async fn wake_waiters(&self) -> Result<()> {
+    pub(crate) async fn wake_waiters(&self) -> Result<()> {
         let awaited = {
             let mut waiters = self.waiters.by_approval();
             waiters.retain(|_, sender| !sender.is_closed());

@@ -5,9 +5,10 @@ use std::{sync::Arc, time::Duration};
 
 use super::{filtering::IngestedContent, queues::Queues};
 use crate::{
-    policy::{privacy::Content, values::Name},
-    service::{Caller, Error, Result, Service, batch::Batch, lobby::Lobby},
-    store::{Blame, Database, Transaction, connection::Connector},
+    base::values::Name,
+    policy::privacy::Content,
+    service::{Caller, Error, Result, Service, batch::Batch, runtime::group_commit::Lobby},
+    store::{Blame, Database, Transaction, db::connection::Connector},
 };
 
 const HEAVIEST_SHARED: usize = 16 << 10;

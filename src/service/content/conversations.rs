@@ -3,13 +3,14 @@
 use itertools::Itertools;
 
 use crate::{
-    policy::{callers::Permission, values::Name},
-    service::{Caller, Error, Result, Service, auditing::about_each, callers::Owner},
+    base::values::Name,
+    policy::callers::Permission,
+    service::{Caller, Error, Result, Service, audit::about_each, auth::callers::Owner},
     store::{
         Connection,
         audit::{self, AuditAction, TargetKind},
         content::conversations::{self, Conversation, Message},
-        paging::{Seek, Slice, TimeAndId, TimeAndSequence},
+        db::paging::{Seek, Slice, TimeAndId, TimeAndSequence},
     },
 };
 

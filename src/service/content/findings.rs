@@ -12,7 +12,7 @@ use crate::{
             evaluations::{self, Evaluation, EvaluationFilter, EvaluationReport},
             skill_audit::{self, SkillAuditEntry, SkillAuditFilter, SkillAuditReport},
         },
-        paging::{Period, Seek, Slice, TimeAndId},
+        db::paging::{Period, Seek, Slice, TimeAndId},
     },
 };
 

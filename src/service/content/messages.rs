@@ -10,11 +10,10 @@ use super::{
     filtering::{IngestedContent, weight},
 };
 use crate::{
+    base::{values::Name, vocabulary::PrivacyLevel},
     policy::{
         callers::Permission,
         privacy::{AppliedLevel, Content, Filter, Levels},
-        values::Name,
-        vocabulary::PrivacyLevel,
     },
     service::{Caller, Error, Result, Service, batch::Batch},
     store::{

@@ -8,7 +8,7 @@ use std::{
 use foldhash::HashMap;
 use tokio::sync::{Mutex as Queue, OwnedMutexGuard};
 
-use crate::{policy::values::Name, store::StoreError};
+use crate::{base::values::Name, store::StoreError};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 

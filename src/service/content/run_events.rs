@@ -10,12 +10,13 @@ use super::{
     run_write::{LockedRuns, RunWrite},
 };
 use crate::{
-    policy::{privacy::Content, values::Name},
+    base::values::Name,
+    policy::privacy::Content,
     service::{Caller, Error, Result, Service, batch::Batch},
     store::{
         Transaction,
-        connection::keep_alive,
         content::run_events::{self, RunEventKind, RunEventReport},
+        db::connection::keep_alive,
     },
 };
 

@@ -5,21 +5,21 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::{
+    base::values::Name,
     policy::{
         Policy, UnknownRecord,
         privacy::{AppliedLevel, Levels},
-        values::Name,
     },
-    service::{Caller, Error, Result, Service, callers::Owner},
+    service::{Caller, Error, Result, Service, auth::callers::Owner},
     store::{
         audit::TargetKind,
         content::{
             run_events::{self, RunEvent},
             runs::{self, RunContent, RunFacts, RunFilter},
         },
-        encryption::StoredContent,
-        paging::{Period, Seek, Slice, TimeAndId, TimeAndSequence},
-        trails::{self, Numbered},
+        db::paging::{Period, Seek, Slice, TimeAndId, TimeAndSequence},
+        decisions::trails::{self, Numbered},
+        privacy::encryption::StoredContent,
     },
 };
 
@@ -48,7 +48,7 @@ pub struct Run {
 }
 
 impl Run {
-    pub(in crate::service) fn new(policy: &Policy, facts: RunFacts, content: RunContent) -> Self {
+    pub(crate) fn new(policy: &Policy, facts: RunFacts, content: RunContent) -> Self {
         Self { summary: RunSummary::new(policy, facts), content }
     }
 }
@@ -71,7 +71,7 @@ pub(super) fn reach<'a>(caller: &Caller, id: &Name, found: Option<&'a RunFacts>)
 }
 
 impl Service {
-    pub(in crate::service) async fn find_run(&self, id: &Name) -> Result<Option<Run>> {
+    pub(crate) async fn find_run(&self, id: &Name) -> Result<Option<Run>> {
         let mut connection = self.database.connection().await?;
         let Some((facts, content)) = runs::get(&mut connection, &self.keys, id).await? else { return Ok(None) };
         connection.carried(StoredContent::weight(&content.answer) + StoredContent::weight(&content.resume_state));

@@ -11,23 +11,20 @@ use super::{
     run_reads::{RunSummary, catalogue_levels, reach},
 };
 use crate::{
+    base::{input::Fault, values::Name, vocabulary::PrivacyLevel},
     policy::{
         Policy, UnknownRecord,
-        input::Fault,
         privacy::{AppliedLevel, Levels},
-        values::Name,
-        vocabulary::PrivacyLevel,
     },
     service::{Caller, Error, Result, Service},
     store::{
         Transaction,
-        connection::keep_alive,
         content::{
             run_events::{self, LooseEvent},
             runs::{self, RunFacts},
         },
-        encryption::{Sealer, StoredContent},
-        revisions::Subject,
+        db::{connection::keep_alive, revisions::Subject},
+        privacy::encryption::{Sealer, StoredContent},
     },
 };
 

@@ -11,18 +11,13 @@ use super::{
     run_write::{LockedRuns, RunWrite},
 };
 use crate::{
-    policy::{
-        input::or_default,
-        privacy::{Content, Filter, Filtered, Treatment},
-        values::Name,
-        vocabulary::PrivacyLevel,
-    },
+    base::{input::or_default, values::Name, vocabulary::PrivacyLevel},
+    policy::privacy::{Content, Filter, Filtered, Treatment},
     service::{Caller, Error, Preconditions, Result, Service},
     store::{
-        connection::keep_alive,
         content::runs::{self, RunFacts, RunStatus},
-        record::OccurredAt,
-        trails,
+        db::{connection::keep_alive, record::OccurredAt},
+        decisions::trails,
     },
 };
 

@@ -5,13 +5,13 @@ use super::{
     facts::Needs,
 };
 use crate::{
+    base::values::Name,
     policy::{
         Policy,
         gates::{Facts, Gate, Scope, Standing},
-        values::Name,
     },
-    service::{Caller, Result, Service, budgets::accounts},
-    store::record::now,
+    service::{Caller, Result, Service, budgets::balances::accounts},
+    store::db::record::now,
 };
 
 pub struct AccessQuestion {

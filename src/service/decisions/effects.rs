@@ -1,21 +1,23 @@
 //! What a decision changes.
 
 use crate::{
+    base::{
+        values::{Label, Name},
+        vocabulary::vocabulary,
+    },
     policy::{
         Policy, UnknownRecord,
         budgets::BudgetLimit,
         gates::{Actor, EventKind, Finding, Scope},
         spending::{Account, Usage},
-        values::{Label, Name},
-        vocabulary::vocabulary,
     },
     store::{
         approvals::{ApprovalRow, CallDigest},
-        events::GovernanceEvent,
-        ledger::Reservation,
+        budgets::Reservation,
+        db::record::{OccurredAt, RecordId},
+        decisions::trails::RunDecision,
         notifications::Notification,
-        record::{OccurredAt, RecordId},
-        trails::RunDecision,
+        telemetry::events::GovernanceEvent,
     },
 };
 

@@ -7,17 +7,17 @@ use itertools::Itertools;
 
 use super::effects::Effects;
 use crate::{
+    base::values::Name,
     policy::{
         approvals::OpenApproval,
         spending::{Account, Balance, Calendar},
-        values::Name,
     },
     store::{
         Connection, Result,
         approvals::{self, CallDigest},
+        budgets,
         content::run_events,
-        ledger,
-        trails::{self, RunState},
+        decisions::trails::{self, RunState},
     },
 };
 
@@ -61,7 +61,7 @@ impl Known {
     }
 
     pub async fn load(connection: &mut Connection, needs: &[&Needs], zone: Tz, locks: bool) -> Result<Self> {
-        let mut known = Self::nothing(crate::store::record::now());
+        let mut known = Self::nothing(crate::store::db::record::now());
         let runs = needs.iter().flat_map(|it| &it.run).unique().collect_vec();
         if !runs.is_empty() {
             known
@@ -80,7 +80,7 @@ impl Known {
         }
         let accounts = needs.iter().flat_map(|it| &it.accounts).unique().cloned().collect_vec();
         if !accounts.is_empty() {
-            let balances = ledger::balances(connection, &accounts, Calendar::at(known.now, zone), known.now).await?;
+            let balances = budgets::balances(connection, &accounts, Calendar::at(known.now, zone), known.now).await?;
             known.balances.extend(accounts.into_iter().zip(balances));
         }
         Ok(known)

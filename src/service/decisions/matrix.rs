@@ -1,13 +1,13 @@
 //! The verdicts on all tools at once.
 
 use crate::{
+    base::values::Name,
     policy::{
         Policy,
         gates::{Actor, Facts, OfferedTool, Scope},
-        values::Name,
     },
-    service::{Caller, Result, Service, budgets::accounts},
-    store::record::now,
+    service::{Caller, Result, Service, budgets::balances::accounts},
+    store::db::record::now,
 };
 
 impl Caller {

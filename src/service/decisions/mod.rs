@@ -6,16 +6,17 @@
 //! 4. A live decision commits the effects before it answers. A simulation drops them.
 
 mod access;
-mod docket;
+mod batcher;
 mod effects;
 mod facts;
+pub(crate) mod gateway;
 mod matrix;
 mod send;
 mod tool_call;
 mod tool_calls;
 
 pub use access::AccessQuestion;
-pub(super) use docket::Docket;
+pub(super) use batcher::Docket;
 pub use effects::Mode;
 pub use send::SendAnswer;
 pub use tool_call::{Judged, Purpose, USUAL_LIFETIME};

@@ -10,19 +10,18 @@ use super::{
     facts::{Known, Needs},
 };
 use crate::{
+    base::{values::Name, vocabulary::Operation},
     policy::{
         catalogue::Model,
         complexity::Complexity,
         gates::{Facts, Scope, SendDecision, SendQuestion, Verdict},
         routing::RoutingSummary,
         spending::Usage,
-        values::Name,
-        vocabulary::Operation,
     },
-    service::{Caller, Result, Service, budgets::accounts, notifications::about_budget},
+    service::{Caller, Result, Service, budgets::balances::accounts, notifications::messages::about_budget},
     store::{
-        ledger::Reservation,
-        record::{OccurredAt, RecordId},
+        budgets::Reservation,
+        db::record::{OccurredAt, RecordId},
     },
 };
 
@@ -95,7 +94,7 @@ impl Service {
     }
 }
 
-fn accounts_in(known: &Known, scope: &Scope) -> crate::service::budgets::Balances {
+fn accounts_in(known: &Known, scope: &Scope) -> crate::service::budgets::balances::Balances {
     let balance = |account| known.balances.get(&account).map(|balance| (account.clone(), *balance));
     if known.balances.is_empty() {
         Vec::new()

@@ -11,20 +11,20 @@ use super::{
     facts::{Known, Needs},
 };
 use crate::{
+    base::values::Name,
     policy::{
         Policy,
         approvals::ApprovalStatus,
         gates::{Facts, Scope, ToolCallDecision, ToolCallQuestion, Trail, Verdict},
-        values::Name,
     },
     service::{
         Caller, Error, Result, Service,
-        budgets::{Balances, accounts},
-        notifications::about_approval,
+        budgets::balances::{Balances, accounts},
+        notifications::messages::about_approval,
     },
     store::{
         approvals::{ApprovalRow, CallDigest},
-        trails::RunDecision,
+        decisions::trails::RunDecision,
     },
 };
 

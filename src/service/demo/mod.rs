@@ -14,8 +14,9 @@ use super::{
     decisions::{Mode, Purpose},
 };
 use crate::{
-    policy::{catalogue::Edit, input, vocabulary::Operation},
-    store::record::now,
+    base::{input, vocabulary::Operation},
+    policy::catalogue::Edit,
+    store::db::record::now,
 };
 
 const CONFIGURATIONS: [&str; 5] = ["support-chat", "support-chat", "ops-assistant", "code-review", "cloud-backup"];

@@ -6,8 +6,12 @@ use diesel_async::RunQueryDsl;
 use foldhash::HashSet;
 
 use crate::{
-    policy::{privacy::Filtered, values::Name, vocabulary::PrivacyLevel},
-    store::{Connection, Result, record::Reported, unnest::Unnest},
+    base::{values::Name, vocabulary::PrivacyLevel},
+    policy::privacy::Filtered,
+    store::{
+        Connection, Result,
+        db::{record::Reported, unnest::Unnest},
+    },
 };
 
 /// The most content of one statement, as the driver copies it several times on its way out.

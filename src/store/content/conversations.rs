@@ -13,20 +13,22 @@ use validator::Validate;
 
 use super::cleared::{Cleared, insert_children};
 use crate::{
-    policy::{
-        privacy::Content,
-        values::{Name, Timestamp},
-    },
+    base::values::{Name, Timestamp},
+    policy::privacy::Content,
     store::{
         Connection, Result, Transaction,
-        encryption::{Keyring, MESSAGES, Sealer, StoredContent},
-        held::Held,
-        paging::{Keyed, Seek, Slice, TimeAndId, TimeAndSequence, content_page, octet_length, seek},
-        purge::count_rows,
-        record::{OccurredAt, RecordId, reported},
-        schema::{conversations, messages},
-        statement::statement,
-        unnest::unnest,
+        db::{
+            paging::{Keyed, Seek, Slice, TimeAndId, TimeAndSequence, content_page, octet_length, seek},
+            record::{OccurredAt, RecordId, reported},
+            schema::{conversations, messages},
+            statement::statement,
+            unnest::unnest,
+        },
+        privacy::{
+            encryption::{Keyring, MESSAGES, Sealer, StoredContent},
+            held::Held,
+        },
+        retention::purge::count_rows,
     },
 };
 

@@ -9,19 +9,21 @@ use validator::Validate;
 
 use super::cleared::{Cleared, in_statements};
 use crate::{
-    policy::{
-        privacy::Content,
+    base::{
         values::{Name, Timestamp},
         vocabulary::PrivacyLevel,
     },
+    policy::privacy::Content,
     store::{
         Connection, Database, Result,
-        encryption::{EVALUATIONS, Keyring, Sealer, StoredContent},
-        paging::{Keyed, Period, Seek, Slice, TimeAndId, content_page, filter, octet_length, seek},
-        record::{OccurredAt, RecordId, reported},
-        revisions::Subject,
-        schema::evaluations,
-        unnest::unnest,
+        db::{
+            paging::{Keyed, Period, Seek, Slice, TimeAndId, content_page, filter, octet_length, seek},
+            record::{OccurredAt, RecordId, reported},
+            revisions::Subject,
+            schema::evaluations,
+            unnest::unnest,
+        },
+        privacy::encryption::{EVALUATIONS, Keyring, Sealer, StoredContent},
     },
 };
 

@@ -12,21 +12,23 @@ use validator::Validate;
 
 use super::cleared::{Cleared, in_statements, insert_children};
 use crate::{
-    policy::{
-        privacy::Content,
+    base::{
         values::{Count, Name, Timestamp},
         vocabulary::{PrivacyLevel, vocabulary},
     },
+    policy::privacy::Content,
     store::{
         Connection, Result, Transaction,
-        columns::stored_as_word,
-        connection::{BY_HASH, BY_INDEX},
-        encryption::{Keyring, RUN_EVENTS, Sealer, StoredContent},
-        paging::{Keyed, Seek, Slice, TimeAndSequence, content_page, octet_length, seek},
-        record::{OccurredAt, RecordId, reported},
-        schema::run_events,
-        statement::statement,
-        unnest::unnest,
+        db::{
+            columns::stored_as_word,
+            connection::{BY_HASH, BY_INDEX},
+            paging::{Keyed, Seek, Slice, TimeAndSequence, content_page, octet_length, seek},
+            record::{OccurredAt, RecordId, reported},
+            schema::run_events,
+            statement::statement,
+            unnest::unnest,
+        },
+        privacy::encryption::{Keyring, RUN_EVENTS, Sealer, StoredContent},
     },
 };
 

@@ -14,19 +14,21 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::{
-    policy::{
-        privacy::{Filtered, Levels},
+    base::{
         values::{Name, Timestamp},
         vocabulary::{PrivacyLevel, vocabulary},
     },
+    policy::privacy::{Filtered, Levels},
     store::{
         Connection, Result,
-        columns::stored_as_word,
-        encryption::{ANSWERS, Keyring, RESUME_STATES, Sealer, StoredContent},
-        paging::{Keyed, Period, Seek, Slice, TimeAndId, filter, seek},
-        schema::runs,
-        statement::statement,
-        unnest::unnest,
+        db::{
+            columns::stored_as_word,
+            paging::{Keyed, Period, Seek, Slice, TimeAndId, filter, seek},
+            schema::runs,
+            statement::statement,
+            unnest::unnest,
+        },
+        privacy::encryption::{ANSWERS, Keyring, RESUME_STATES, Sealer, StoredContent},
     },
 };
 

@@ -9,18 +9,20 @@ use validator::Validate;
 
 use super::cleared::{Cleared, in_statements};
 use crate::{
-    policy::{
-        privacy::Content,
+    base::{
         values::{Name, Timestamp},
         vocabulary::{PrivacyLevel, TrustLevel},
     },
+    policy::privacy::Content,
     store::{
         Connection, Database, Result,
-        encryption::{Keyring, SKILL_AUDIT, Sealer, StoredContent},
-        paging::{Keyed, Period, Seek, Slice, TimeAndId, content_page, filter, octet_length, seek},
-        record::{OccurredAt, RecordId, reported},
-        schema::skill_audit,
-        unnest::unnest,
+        db::{
+            paging::{Keyed, Period, Seek, Slice, TimeAndId, content_page, filter, octet_length, seek},
+            record::{OccurredAt, RecordId, reported},
+            schema::skill_audit,
+            unnest::unnest,
+        },
+        privacy::encryption::{Keyring, SKILL_AUDIT, Sealer, StoredContent},
     },
 };
 

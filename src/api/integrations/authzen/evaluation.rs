@@ -13,11 +13,11 @@ use super::{
 };
 use crate::{
     api::prelude::*,
-    policy::{
+    base::{
         input::{Bounded, Fault, Object, object},
-        rules::CallCounts,
         vocabulary::vocabulary,
     },
+    policy::rules::CallCounts,
     service::{
         self, Caller,
         decisions::{Mode, Purpose},

@@ -6,10 +6,10 @@ use serde::de::DeserializeOwned;
 
 use crate::{
     api::prelude::*,
+    base::input::{Fault, object},
     policy::{
         catalogue::{Catalogue, McpServer},
         gates::{ToolArguments, ToolCallQuestion},
-        input::{Fault, object},
         transcript::{Arguments, Transcript},
     },
     service::{Caller, decisions::AccessQuestion},
@@ -80,13 +80,13 @@ macro_rules! with_entities {
         #[derive(Deserialize, ToSchema, Validate)]
         $(#[$meta])*
         pub struct $name {
-            #[serde(default, deserialize_with = "crate::policy::input::object")]
+            #[serde(default, deserialize_with = "crate::base::input::object")]
             subject: Option<Subject>,
-            #[serde(default, deserialize_with = "crate::policy::input::object")]
+            #[serde(default, deserialize_with = "crate::base::input::object")]
             action: Option<Action>,
-            #[serde(default, deserialize_with = "crate::policy::input::object")]
+            #[serde(default, deserialize_with = "crate::base::input::object")]
             resource: Option<Resource>,
-            #[serde(default, deserialize_with = "crate::policy::input::object")]
+            #[serde(default, deserialize_with = "crate::base::input::object")]
             context: Option<Context>,
             $($fields)*
         }

@@ -9,10 +9,10 @@ use super::request::{
 };
 use crate::{
     api::prelude::*,
+    base::input::{Fault, object},
     policy::{
         catalogue::{McpServer, Tool},
         gates::Verdict,
-        input::{Fault, object},
     },
     service::decisions::AccessQuestion,
 };

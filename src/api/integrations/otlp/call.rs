@@ -8,18 +8,18 @@ use super::{
     span::{Attributes, Scope, Span},
 };
 use crate::{
-    api::integrations::{error_class, litellm_call_types, name},
-    policy::{
+    api::integrations::{error_class, litellm::call_types, name},
+    base::{
         input::Fault,
-        sightings::Origin,
         values::{Count, Money, Name, Timestamp},
         vocabulary::Operation,
     },
-    service::{
-        sightings::{SightedCall, digest},
-        telemetry::CallReport,
+    policy::deduplication::Origin,
+    service::telemetry::{
+        calls::CallReport,
+        deduplication::{SightedCall, digest},
     },
-    store::record::OccurredAt,
+    store::db::record::OccurredAt,
 };
 
 /// Why a span became no call.
@@ -42,15 +42,14 @@ pub fn operation(span: &Span, scope: &Scope) -> Result<Operation, Skip> {
     let has = |field| span.attributes.text(field).is_some() || span.attributes.number(field).is_some();
     let operation = match span.attributes.text(Field::Operation) {
         Some(word) => (OPERATIONS.iter().find(|(_, words)| words.contains(&&*word)).map(|(operation, _)| *operation))
-            .or_else(|| litellm_call_types::operation(&word))
+            .or_else(|| call_types::operation(&word))
             .ok_or(Skip::OtherOperation)?,
         None if has(Field::RequestModel) => Operation::Other,
         None => return Err(Skip::NotGenAi),
     };
     let has_outcome = span.has_error_status
         || [Field::Input, Field::Output, Field::ResponseId, Field::ErrorType, Field::Seconds].into_iter().any(has);
-    let is_refusal =
-        || span.attributes.text(Field::ErrorType).is_some_and(|it| litellm_call_types::is_own_refusal(&it));
+    let is_refusal = || span.attributes.text(Field::ErrorType).is_some_and(|it| call_types::is_own_refusal(&it));
     match scope.quirk {
         Some(Quirk::StreamIsLogged) if operation.has_output_tokens() && !has_outcome => Err(Skip::Wrapper),
         Some(Quirk::RefusalIsFailure) if is_refusal() => Err(Skip::Refused),

@@ -2,7 +2,7 @@
 
 use strum::EnumCount;
 
-use crate::policy::vocabulary::Operation;
+use crate::base::vocabulary::Operation;
 
 #[derive(Clone, Copy, EnumCount)]
 pub enum Field {

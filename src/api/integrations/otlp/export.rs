@@ -10,9 +10,9 @@ use super::{
     span::{Scope, Span},
 };
 use crate::{
-    api::conventions::{Code, Result},
-    policy::{input::Fault, values::Name},
-    service::{batch::Batch, sightings::SightedCall},
+    api::http::{Code, Result},
+    base::{input::Fault, values::Name},
+    service::{batch::Batch, telemetry::deduplication::SightedCall},
 };
 
 /// Both bound the memory, far above a Collector's usual batch of 8,192 spans.

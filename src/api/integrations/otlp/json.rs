@@ -15,8 +15,8 @@ use super::{
     span::{Attributes, Scope, Span, Value},
 };
 use crate::{
-    api::conventions::{Code, Problem, Result, read_foreign},
-    policy::input::Object,
+    api::http::{Code, Problem, Result, read_foreign},
+    base::input::Object,
 };
 
 /// Read later, if at all. Absent and null both mean empty.

@@ -12,7 +12,7 @@ use opentelemetry_proto::tonic::collector::trace::v1::{ExportTracePartialSuccess
 use prost::Message;
 use serde_json::json;
 
-use crate::api::{conventions::Limit, prelude::*};
+use crate::api::{http::Limit, prelude::*};
 use call::Skip;
 use export::Export;
 

@@ -7,7 +7,7 @@ use super::{
     export::Export,
     span::{Attributes, Scope, Span, Value},
 };
-use crate::api::conventions::{Code, Problem, Result};
+use crate::api::http::{Code, Problem, Result};
 
 const STATUS_ERROR: u64 = 2;
 

@@ -7,8 +7,8 @@ use strum::EnumCount;
 
 use super::dialects::{ATTRIBUTES, Field, PRINTED, QUIRKS, Quirk};
 use crate::{
-    policy::{input::Fault, values::Count},
-    service::sightings::digest,
+    base::{input::Fault, values::Count},
+    service::telemetry::deduplication::digest,
 };
 
 #[derive(Default)]

@@ -3,8 +3,6 @@
 use indexmap::IndexSet;
 use serde::{Deserialize, Deserializer};
 
-use crate::policy::{input::Bounded, values::Name};
-
 /// Declares a record: the fields that all kinds have, then its own.
 macro_rules! record {
     ($(#[$meta:meta])* $name:ident { $($fields:tt)* }) => {
@@ -34,6 +32,8 @@ pub use people::*;
 pub use prompts::*;
 pub use routes::*;
 pub use tools::*;
+
+use crate::base::{input::Bounded, values::Name};
 
 /// Whether an allow-list lets `name` through.
 pub fn allows(allow_list: &Option<IndexSet<Name>>, name: &Name) -> bool {

@@ -4,12 +4,13 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use validator::Validate;
 
-use super::routes::Budget;
-use super::{or_yes, yes};
-use crate::policy::{
-    callers::Permission,
-    input::{list, object, or_default},
-    values::Name,
+use super::{or_yes, routes::Budget, yes};
+use crate::{
+    base::{
+        input::{list, object, or_default},
+        values::Name,
+    },
+    policy::callers::Permission,
 };
 
 record! {

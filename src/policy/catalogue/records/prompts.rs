@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use validator::Validate;
 
 use super::{allow_list, or_yes, yes};
-use crate::policy::{
+use crate::base::{
     input::{list, or_default},
     values::Name,
     vocabulary::{DataClass, Tightening, TrustLevel},

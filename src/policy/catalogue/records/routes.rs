@@ -7,11 +7,13 @@ use utoipa::ToSchema;
 use validator::{Validate, ValidationError};
 
 use super::{allow_list, or_yes, yes};
-use crate::policy::{
-    input::{Object, broken_rule, list, object, or_default},
-    prices::{PriceTier, Rates, Tokens},
-    values::{Count, Money, Name, Quantity},
-    vocabulary::{Capability, DataClass, Tightening, TrustZone},
+use crate::{
+    base::{
+        input::{Object, broken_rule, list, object, or_default},
+        values::{Count, Money, Name, Quantity},
+        vocabulary::{Capability, DataClass, Tightening, TrustZone},
+    },
+    policy::prices::{PriceTier, Rates, Tokens},
 };
 
 record! {

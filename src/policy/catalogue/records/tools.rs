@@ -6,11 +6,13 @@ use utoipa::ToSchema;
 use validator::{Validate, ValidationError};
 
 use super::{Parameters, allow_list, allows, or_yes, yes};
-use crate::policy::{
-    input::{broken_rule, object, or_default},
-    rules::{Condition, Role},
-    values::Name,
-    vocabulary::{DataClass, vocabulary},
+use crate::{
+    base::{
+        input::{broken_rule, object, or_default},
+        values::Name,
+        vocabulary::{DataClass, vocabulary},
+    },
+    policy::rules::{Condition, Role},
 };
 
 vocabulary! {

@@ -11,10 +11,12 @@ use super::{
     program::{Access, Expression, LoopKind, Mention, Named},
     syntax::{ConditionError, Source},
 };
-use crate::policy::{
-    cel_value::{Type, Value},
-    rules::{call::Variable, functions::Function, text::normalized_host},
-    vocabulary::DataClass,
+use crate::{
+    base::vocabulary::DataClass,
+    policy::{
+        cel_value::{Type, Value},
+        rules::{call::Variable, functions::Function, text::normalized_host},
+    },
 };
 
 /// An expression, both as it was written and as it was compiled.

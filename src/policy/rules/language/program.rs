@@ -1,10 +1,12 @@
 //! A compiled condition.
 
 use super::{pattern::Pattern, syntax::ConditionError};
-use crate::policy::{
-    cel_value::Value,
-    input::Position,
-    rules::{call::Variable, functions::Function},
+use crate::{
+    base::input::Position,
+    policy::{
+        cel_value::Value,
+        rules::{call::Variable, functions::Function},
+    },
 };
 
 pub struct Program {

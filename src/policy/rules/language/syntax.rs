@@ -6,7 +6,7 @@ use cel::{
     parser::{ParseError, ParseErrors},
 };
 
-use crate::policy::input::{Fault, Position};
+use crate::base::input::{Fault, Position};
 
 const MAX_BYTES: usize = 10_000;
 /// Parsing and evaluating take stack space for each level.

@@ -1,0 +1,135 @@
+//! What surrounds every request: its id, its log line and metrics, its error body, `HEAD`, and the
+//! refusal to answer without a database.
+
+use std::{
+    sync::{
+        LazyLock,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+use actix_web::{
+    HttpRequest,
+    body::{BoxBody, MessageBody},
+    dev::{ServiceRequest, ServiceResponse},
+    error::InternalError,
+    http::{
+        Method,
+        header::{HeaderName, HeaderValue},
+    },
+    middleware::Next,
+    web::Data,
+};
+use itertools::Itertools;
+use tracing::Instrument;
+
+use super::{Code, Problem, Result, auth::sign_in, transport::sending::Exchange};
+use crate::{
+    api::openapi::{CONTRACT, needs_database, routed_path},
+    service::Service,
+};
+
+const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+
+pub async fn guard(
+    mut request: ServiceRequest,
+    next: Next<impl MessageBody + 'static>,
+) -> actix_web::Result<ServiceResponse<BoxBody>> {
+    let (started, id) = (Instant::now(), new_request_id());
+    let service = request.app_data::<Data<Service>>().cloned().ok_or_else(|| Problem::internal("it has no service"))?;
+    let needs_database = needs_database(routed_path(request.request()));
+    // AuthZEN requires that its caller's id comes back.
+    let echoed = request.headers().get(REQUEST_ID).filter(|_| routed_path(request.request()).starts_with("/access/"));
+    let echoed = echoed.cloned();
+    let mut exchange = Exchange::begin(request.request())?;
+    if request.method() == Method::HEAD {
+        // The exchange leaves the body out.
+        request.head_mut().method = Method::GET;
+    }
+
+    let outcome = if needs_database && service.is_cut_off() {
+        Ok(request.error_response(cut_off(&service)))
+    } else {
+        sign_in(&service, request.request()).await;
+        let answering = next.call(request).instrument(tracing::info_span!("request", %id));
+        tokio::select! {
+            biased;
+            response = answering => response.map(ServiceResponse::map_into_boxed_body),
+            // A frozen database gives no error of its own.
+            () = service.until_cut_off(), if needs_database => Err(cut_off(&service).into()),
+        }
+    };
+
+    let outcome = outcome.map(|response| {
+        let response = with_problem_body(response, &id);
+        match exchange.make_room(response.response().body()) {
+            Ok(()) => response,
+            Err(problem) => with_problem_body(response.error_response(problem), &id),
+        }
+    });
+    record(&service, &outcome, &id, started.elapsed());
+
+    let header = echoed.map_or_else(|| HeaderValue::try_from(&id), Ok).map_err(Problem::internal)?;
+    match outcome {
+        Ok(mut response) => {
+            response.headers_mut().insert(REQUEST_ID, header);
+            Ok(response.map_body(|_, body| exchange.send(body)))
+        }
+        // The request went with its handler, so the answer has to travel as an error.
+        Err(error) => {
+            let Some(mut response) = error.as_error::<Problem>().map(|problem| problem.response(&id)) else {
+                return Err(error);
+            };
+            response.headers_mut().insert(REQUEST_ID, header);
+            Err(InternalError::from_response(error, response).into())
+        }
+    }
+}
+
+fn with_problem_body(response: ServiceResponse, id: &str) -> ServiceResponse {
+    let Some(problem) = response.response().error().and_then(|error| error.as_error::<Problem>()) else {
+        return response;
+    };
+    let (rendered, body) = problem.response(id).into_parts();
+    response.map_body(|head, _| {
+        *head.headers_mut() = rendered.headers().clone();
+        body
+    })
+}
+
+/// Counts and logs a request by its operation, not by its path: a path can name a person.
+fn record(service: &Service, outcome: &actix_web::Result<ServiceResponse>, id: &str, took: Duration) {
+    let (operation, status, error) = match outcome {
+        Ok(response) => (CONTRACT.operation_of(response.request()), response.status(), response.response().error()),
+        Err(error) => (None, error.as_response_error().status_code(), Some(error)),
+    };
+    let operation = operation.map_or("other", |operation| operation.id);
+    service.metrics.count_request(operation, status.as_u16(), took);
+    match error.and_then(|error| error.as_error::<Problem>()) {
+        // The follower has logged the loss of the database once, for all requests.
+        Some(problem) if status.is_server_error() && !service.is_cut_off() => {
+            tracing::error!(%id, operation, status = status.as_u16(), "{problem}");
+        }
+        _ => tracing::debug!(target: "llmgov::requests", %id, operation, status = status.as_u16(), ?took),
+    }
+}
+
+fn cut_off(service: &Service) -> Problem {
+    Code::DatabaseUnavailable.because(service.why_cut_off())
+}
+
+fn new_request_id() -> String {
+    static PROCESS: LazyLock<u32> = LazyLock::new(rand::random);
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    format!("{:08x}-{:x}", *PROCESS, COUNT.fetch_add(1, Ordering::Relaxed))
+}
+
+pub async fn unknown_route(request: HttpRequest) -> Result {
+    let with_head = |method: &str| if method == "get" { "GET, HEAD".to_owned() } else { method.to_uppercase() };
+    let allowed = CONTRACT.operations_at(&request).map(|(method, _)| with_head(method)).join(", ");
+    if allowed.is_empty() {
+        return Err(Code::UnknownRoute.because("There is no such endpoint; /docs lists them all."));
+    }
+    Err(Code::MethodNotAllowed.because(format!("This endpoint takes {allowed}.")).allowing(allowed))
+}

@@ -1,0 +1,184 @@
+//! Errors as RFC 9457 problems, and the one list of their codes.
+
+use std::fmt::Display;
+
+use actix_web::{
+    HttpResponse, ResponseError,
+    http::{StatusCode, header},
+};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::{
+    base::{input::Fault, vocabulary::vocabulary},
+    policy::UnknownRecord,
+    service::{Error, auth::sign_in::SignInError},
+    store::Blame,
+};
+
+pub type Result<T = HttpResponse> = std::result::Result<T, Problem>;
+
+vocabulary! {
+    /// What went wrong, for programs. The codes are stable.
+    #[schema(as = ProblemCode)]
+    Code {
+        Unparsable, Unauthenticated, Forbidden, NotFound, UnknownRoute, MethodNotAllowed, BodyTimeout,
+        InUse, IdTaken, RunEnded, JobRunning, CallBlocked, NoApprovalNeeded, AlreadyDecided, LegalHold, Outdated, TooLarge, UnsupportedEncoding, Invalid,
+        Internal, DatabaseUnavailable, DatabaseBusy, SignInUnavailable, Overloaded, PurgeFailed,
+    }
+}
+
+impl Code {
+    pub fn status(self) -> StatusCode {
+        match self {
+            Self::Unparsable => StatusCode::BAD_REQUEST,
+            Self::Unauthenticated => StatusCode::UNAUTHORIZED,
+            Self::Forbidden => StatusCode::FORBIDDEN,
+            Self::NotFound | Self::UnknownRoute => StatusCode::NOT_FOUND,
+            Self::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
+            Self::BodyTimeout => StatusCode::REQUEST_TIMEOUT,
+            Self::InUse
+            | Self::IdTaken
+            | Self::RunEnded
+            | Self::JobRunning
+            | Self::CallBlocked
+            | Self::NoApprovalNeeded
+            | Self::LegalHold
+            | Self::AlreadyDecided => StatusCode::CONFLICT,
+            Self::Outdated => StatusCode::PRECONDITION_FAILED,
+            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::UnsupportedEncoding => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            Self::Invalid => StatusCode::UNPROCESSABLE_ENTITY,
+            Self::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+            Self::DatabaseUnavailable
+            | Self::DatabaseBusy
+            | Self::SignInUnavailable
+            | Self::Overloaded
+            | Self::PurgeFailed => StatusCode::SERVICE_UNAVAILABLE,
+        }
+    }
+
+    pub fn because(self, detail: impl Into<String>) -> Problem {
+        Problem { code: self, detail: detail.into(), errors: Vec::new(), allow: None }
+    }
+}
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{detail}")]
+pub struct Problem {
+    pub code: Code,
+    detail: String,
+    errors: Vec<Fault>,
+    /// For the `Allow` header.
+    allow: Option<String>,
+}
+
+/// An error, as RFC 9457 describes it.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = Problem)]
+pub struct ProblemDetails<'a> {
+    /// Always `about:blank`; `code` tells problems apart.
+    r#type: &'static str,
+    title: &'static str,
+    status: u16,
+    code: Code,
+    detail: &'a str,
+    /// Also in the `X-Request-Id` header and in the server's log.
+    request_id: &'a str,
+    /// Each thing that is wrong with the input.
+    errors: &'a [Fault],
+}
+
+impl Problem {
+    pub fn internal(cause: impl Display) -> Self {
+        Code::Internal.because(format!("The server has a fault: {cause}."))
+    }
+
+    pub fn allowing(self, methods: String) -> Self {
+        Self { allow: Some(methods), ..self }
+    }
+
+    pub fn with_faults(self, errors: Vec<Fault>) -> Self {
+        Self { errors, ..self }
+    }
+
+    pub fn response(&self, request_id: &str) -> HttpResponse {
+        let status = self.code.status();
+        let mut response = HttpResponse::build(status);
+        match (status, &self.allow) {
+            (StatusCode::UNAUTHORIZED, _) => response.insert_header((header::WWW_AUTHENTICATE, "Bearer")),
+            (StatusCode::SERVICE_UNAVAILABLE, _) => response.insert_header((header::RETRY_AFTER, "2")),
+            (_, Some(methods)) => response.insert_header((header::ALLOW, methods.as_str())),
+            _ => &mut response,
+        };
+        response.content_type("application/problem+json").json(ProblemDetails {
+            r#type: "about:blank",
+            title: status.canonical_reason().unwrap_or_default(),
+            status: status.as_u16(),
+            code: self.code,
+            detail: &self.detail,
+            request_id,
+            errors: &self.errors,
+        })
+    }
+}
+
+/// The guard writes the body, as only it knows the request's id.
+impl ResponseError for Problem {
+    fn status_code(&self) -> StatusCode {
+        self.code.status()
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        let code = match &error {
+            Error::Store(cause) => match cause.blame() {
+                Blame::Conflict => Code::DatabaseBusy,
+                Blame::Outage => Code::DatabaseUnavailable,
+                Blame::Ours => Code::Internal,
+            },
+            Error::SignIn(SignInError::ProviderDown) => Code::SignInUnavailable,
+            Error::UnknownToken | Error::SignIn(_) => Code::Unauthenticated,
+            Error::Forbidden(_) => Code::Forbidden,
+            Error::Overloaded => Code::Overloaded,
+            Error::Unknown(_) | Error::NotFound(..) | Error::NoSuchRevision(_) => Code::NotFound,
+            Error::Invalid(_) => Code::Invalid,
+            Error::InUse(_) => Code::InUse,
+            Error::Outdated(_) => Code::Outdated,
+            Error::Taken(_) => Code::IdTaken,
+            Error::RunEnded(..) => Code::RunEnded,
+            Error::CallBlocked(_) => Code::CallBlocked,
+            Error::NoApprovalNeeded => Code::NoApprovalNeeded,
+            Error::AlreadyDecided(_) => Code::AlreadyDecided,
+            Error::LegalHold(_) => Code::LegalHold,
+            Error::Undelivered(_) => Code::Internal,
+            Error::JobRunning(_) => Code::JobRunning,
+            Error::PurgeFailed(_) | Error::SettingsUnreadable(_) => Code::PurgeFailed,
+        };
+        let problem = code.because(error.to_string());
+        match error {
+            Error::Invalid(faults) | Error::InUse(faults) => problem.with_faults(faults),
+            _ => problem,
+        }
+    }
+}
+
+macro_rules! by_way_of_the_service {
+    ($($error:ty),+) => {$(
+        impl From<$error> for Problem {
+            fn from(error: $error) -> Self {
+                Error::from(error).into()
+            }
+        }
+    )+};
+}
+
+by_way_of_the_service!(UnknownRecord, Fault);
+
+impl From<Vec<Fault>> for Problem {
+    fn from(faults: Vec<Fault>) -> Self {
+        Error::Invalid(faults).into()
+    }
+}

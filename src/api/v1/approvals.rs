@@ -1,0 +1,100 @@
+use std::time::Duration;
+
+use crate::{
+    api::prelude::*,
+    service::approvals::{Approval, ApprovalDecision, ApprovalRequest},
+    store::{approvals::ApprovalFilter, db::paging::TimeAndId},
+};
+
+pub fn routes(config: &mut Routes) {
+    config.service(request_approval).service(get_approval).service(list_approvals).service(decide_approval);
+}
+
+/// Ask for a person's approval
+///
+/// It is for exactly this call: app, configuration, task, tool, actor, run and arguments. Once it is approved, ask the
+/// live decision again; that allows the call once.
+#[utoipa::path(
+    tag = "Approvals", security(("token" = ["runtime"])), request_body = ApprovalRequest,
+    responses(
+        (status = 201, description = "The new approval.", body = Approval),
+        (status = 200, description = "The same call has an open approval.", body = Approval),
+        (status = 404, description = "The configuration or the task is unknown."),
+        (status = 409, description = "The call is blocked or needs no approval, or its run is another app's."),
+    ),
+)]
+#[post("/v1/approvals")]
+async fn request_approval(
+    auth: Auth<Runtime>,
+    service: Data<Service>,
+    Json(request, _): Json<ApprovalRequest>,
+) -> Result {
+    let (is_new, approval) = service.request_approval(&auth, request).await?;
+    json(if is_new { HttpResponse::Created() } else { HttpResponse::Ok() }, &approval)
+}
+
+#[derive(Deserialize, IntoParams, Validate)]
+#[into_params(parameter_in = Query)]
+struct WaitQuery {
+    /// Hold the answer for up to this many seconds while the approval is pending.
+    #[validate(range(max = 300, message = "must be at most 300"))]
+    #[param(minimum = 0, maximum = 300)]
+    wait: Option<u64>,
+}
+
+/// Get an approval, or wait for its decision
+///
+/// A person who has signed in needs no scope for those that they asked for or may decide.
+#[utoipa::path(
+    tag = "Approvals", security(("token" = ["runtime"]), ("token" = ["approve"]), ("token" = ["content"])), params(("id" = Name, Path), WaitQuery),
+    responses((status = 200, description = "The approval.", body = Approval)),
+)]
+#[get("/v1/approvals/{id}")]
+async fn get_approval(
+    auth: Auth<SeesApprovals>,
+    service: Data<Service>,
+    Id(id): Id,
+    Query(query): Query<WaitQuery>,
+) -> Result {
+    ok(&service.approval(&auth, &id, Duration::from_secs(query.wait.unwrap_or(0))).await?)
+}
+
+/// List approvals
+///
+/// Newest first. `runtime` sees its own app's. A person who has signed in needs no scope for those that they asked
+/// for or may decide.
+#[utoipa::path(
+    tag = "Approvals", security(("token" = ["runtime"]), ("token" = ["approve"]), ("token" = ["content"])), params(ApprovalFilter, PageQuery),
+    responses((status = 200, description = "One page.", body = Page<Approval>)),
+)]
+#[get("/v1/approvals")]
+async fn list_approvals(
+    auth: Auth<SeesApprovals>,
+    service: Data<Service>,
+    Query(filter): Query<ApprovalFilter>,
+    Paging(page): Paging<TimeAndId>,
+) -> Result {
+    ok(&Page::from(service.approvals(&auth, &filter, &page).await?).map(Approval::from))
+}
+
+/// Approve or reject
+///
+/// A person who has signed in needs no scope. Where rules name approvers, the person must be in one group of each,
+/// and not the requester. Otherwise it is the requester or an admin.
+#[utoipa::path(
+    tag = "Approvals", security(("token" = ["approve"])), params(("id" = Name, Path)), request_body = ApprovalDecision,
+    responses(
+        (status = 200, description = "The approval as it now is.", body = Approval),
+        (status = 403, description = "The caller lacks the scope, or the person may not decide this approval."),
+        (status = 409, description = "It has been decided, or has expired."),
+    ),
+)]
+#[post("/v1/approvals/{id}/decision")]
+async fn decide_approval(
+    auth: Auth<Approves>,
+    service: Data<Service>,
+    Id(id): Id,
+    Json(decision, _): Json<ApprovalDecision>,
+) -> Result {
+    ok(&service.decide_approval(&auth, &id, decision).await?)
+}

@@ -1,0 +1,30 @@
+use crate::{
+    api::prelude::*,
+    store::{
+        audit::{AuditEntry, AuditFilter},
+        db::paging::TimeAndId,
+    },
+};
+
+pub fn routes(config: &mut Routes) {
+    config.service(list_audit_entries);
+}
+
+/// List the audit log
+///
+/// Newest first: who made tokens, changed the policy, read content, decided approvals, or exported or erased a person.
+#[utoipa::path(
+    tag = "Callers", security(("token" = ["privacy"])), params(PeriodQuery, AuditFilter, PageQuery),
+    responses((status = 200, description = "One page; as CSV, all of them.", content((Page<AuditEntry> = "application/json"), (String = "text/csv")))),
+)]
+#[get("/v1/audit")]
+async fn list_audit_entries(
+    _: Auth<Privacy>,
+    service: Data<Service>,
+    Within(period): Within,
+    Query(filter): Query<AuditFilter>,
+    Paging(page): Paging<TimeAndId>,
+    format: Format,
+) -> Result {
+    paged(page, format, async move |page| service.audit(&filter, period, &page).await, |page, ()| page).await
+}

@@ -1,0 +1,77 @@
+use chrono::NaiveDate;
+
+use crate::{
+    api::prelude::*,
+    policy::{budgets::BudgetLimit, spending::Spender},
+    store::{budgets::Spent, db::paging::Keyed},
+};
+
+pub fn routes(config: &mut Routes) {
+    config.service(list_budgets).service(get_spend);
+}
+
+/// List every limit in force
+///
+/// The fullest first, by what is used and reserved.
+#[utoipa::path(
+    tag = "Budgets", security(("token" = ["read"])), params(PageQuery),
+    responses((status = 200, description = "One page; as CSV, all of them.", content((Page<BudgetLimit> = "application/json"), (String = "text/csv")))),
+)]
+#[get("/v1/budgets")]
+async fn list_budgets(
+    _: Auth<Read>,
+    service: Data<Service>,
+    Paging(mut page): Paging<<BudgetLimit as Keyed>::Key>,
+    format: Format,
+) -> Result {
+    if format == Format::Csv {
+        // Each page ranks all limits anew.
+        page.limit = 50_000;
+    }
+    paged(page, format, async move |page| service.budgets(page).await, |page, ()| page).await
+}
+
+/// `YYYY-MM`.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+struct Month(NaiveDate);
+
+impl TryFrom<String> for Month {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> std::result::Result<Self, Self::Error> {
+        let first = NaiveDate::parse_from_str(&format!("{text}-01"), "%Y-%m-%d").ok();
+        first.filter(|_| text.len() == 7 && text.starts_with('2')).map(Self).ok_or("must be a month such as 2027-01")
+    }
+}
+
+#[derive(Deserialize, IntoParams, Validate)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+struct SpendQuery {
+    /// `configuration` unless given.
+    group_by: Option<Spender>,
+    /// `YYYY-MM` in `budget.timeZone`; this month unless given.
+    #[param(value_type = Option<String>, pattern = "^2[0-9]{3}-(0[1-9]|1[0-2])$")]
+    month: Option<Month>,
+}
+
+/// Sum up a month's spend
+///
+/// The dearest first, from the ledger that budgets count by. Actors are kept for this month and the last, and groups and
+/// configurations for 25 months. A call counts for each group that its actor was in.
+#[utoipa::path(
+    tag = "Budgets", security(("token" = ["read"])), params(SpendQuery, ReportQuery),
+    responses((status = 200, description = "One page; as CSV, all of them.", content((Page<Spent> = "application/json"), (String = "text/csv")))),
+)]
+#[get("/v1/spend")]
+async fn get_spend(
+    _: Auth<Read>,
+    service: Data<Service>,
+    Query(query): Query<SpendQuery>,
+    ReportPaging(page): ReportPaging<<Spent as Keyed>::Key>,
+    format: Format,
+) -> Result {
+    let (spender, month) = (query.group_by.unwrap_or(Spender::Configuration), query.month.map(|month| month.0));
+    paged(page, format, async move |page| service.spend(spender, month, &page).await, |page, ()| page).await
+}

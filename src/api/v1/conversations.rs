@@ -1,0 +1,76 @@
+use crate::{
+    api::prelude::*,
+    service::content::IngestedContent,
+    store::{
+        content::conversations::{Conversation, Message, MessageReport},
+        db::paging::{TimeAndId, TimeAndSequence},
+    },
+};
+
+pub fn routes(config: &mut Routes) {
+    config.service(append_messages).service(list_messages).service(list_conversations).service(delete_conversation);
+}
+
+/// Add messages to a conversation
+///
+/// The first creates it. Messages are kept verbatim at every privacy level, until retention takes them.
+#[utoipa::path(
+    tag = "Content", security(("token" = ["runtime"])), params(("id" = Name, Path)),
+    request_body(content = MessageReport, content_type = "application/x-ndjson"),
+    responses(
+        (status = 200, description = "The good records are committed.", body = IngestedContent),
+        (status = 409, description = "Another app's conversation has that id."),
+    ),
+)]
+#[post("/v1/conversations/{id}/messages")]
+async fn append_messages(
+    auth: Auth<Runtime>,
+    service: Data<Service>,
+    Id(id): Id,
+    Records(batch): Records<MessageReport>,
+) -> Result {
+    ok(&service.append_messages(&auth, id, batch).await?)
+}
+
+/// List a conversation's messages
+///
+/// Oldest first.
+#[utoipa::path(
+    tag = "Content", security(("token" = ["runtime"]), ("token" = ["content"])), params(("id" = Name, Path), PageQuery),
+    responses((status = 200, description = "One page.", body = Page<Message>)),
+)]
+#[get("/v1/conversations/{id}/messages")]
+async fn list_messages(
+    auth: Auth<RuntimeOrContent>,
+    service: Data<Service>,
+    Id(id): Id,
+    Paging(page): Paging<TimeAndSequence>,
+) -> Result {
+    ok(&Page::from(service.messages(&auth, &id, &page).await?))
+}
+
+/// List conversations
+///
+/// The most recently started first.
+#[utoipa::path(
+    tag = "Content", security(("token" = ["content"])), params(PageQuery),
+    responses((status = 200, description = "One page.", body = Page<Conversation>)),
+)]
+#[get("/v1/conversations")]
+async fn list_conversations(_: Auth<Content>, service: Data<Service>, Paging(page): Paging<TimeAndId>) -> Result {
+    ok(&Page::from(service.conversations(&page).await?))
+}
+
+/// Delete a conversation with its messages
+#[utoipa::path(
+    tag = "Content", security(("token" = ["runtime"]), ("token" = ["content"])), params(("id" = Name, Path)),
+    responses(
+        (status = 204, description = "It is gone."),
+        (status = 409, description = "A legal hold covers it, or some of its messages."),
+    ),
+)]
+#[delete("/v1/conversations/{id}")]
+async fn delete_conversation(auth: Auth<RuntimeOrContent>, service: Data<Service>, Id(id): Id) -> Result {
+    service.delete_conversation(&auth, &id).await?;
+    Ok(HttpResponse::NoContent().finish())
+}

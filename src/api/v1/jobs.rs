@@ -1,0 +1,54 @@
+use crate::{
+    api::prelude::*,
+    policy::jobs::JobName,
+    service::{PurgeRequest, retention::jobs::JobOverview},
+    store::{db::paging::TimeAndId, retention::jobs::JobRun},
+};
+
+pub fn routes(config: &mut Routes) {
+    config.service(list_jobs).service(run_job).service(list_job_runs);
+}
+
+/// List the purge jobs
+#[utoipa::path(
+    tag = "Jobs", security(("token" = ["read"])),
+    responses((status = 200, description = "Each job with its schedule and last run.", body = Items<JobOverview>)),
+)]
+#[get("/v1/jobs")]
+async fn list_jobs(_: Auth<Read>, service: Data<Service>) -> Result {
+    ok(&Items { items: service.jobs().await? })
+}
+
+/// Run a purge now
+///
+/// It runs to its end whether or not the client stays. `days` needs the scope `admin`.
+#[utoipa::path(
+    tag = "Jobs", security(("token" = ["operate"])), params(("name" = JobName, Path)), request_body = Option<PurgeRequest>,
+    responses(
+        (status = 200, description = "The run succeeded.", body = JobRun),
+        (status = 409, description = "The job is running already."),
+        (status = 503, description = "The run failed; `detail` names the cause."),
+    ),
+)]
+#[post("/v1/jobs/{name}/runs")]
+async fn run_job(auth: Auth<Operate>, service: Data<Service>, Id(job): Id<JobName>, body: Body) -> Result {
+    let request = if body.is_absent() { PurgeRequest::default() } else { body.read().await? };
+    ok(&service.into_inner().purge_detached(&auth, job, request).await?)
+}
+
+/// List a job's runs
+///
+/// Newest first. The last 200 are kept.
+#[utoipa::path(
+    tag = "Jobs", security(("token" = ["read"])), params(("name" = JobName, Path), PageQuery),
+    responses((status = 200, description = "One page.", body = Page<JobRun>)),
+)]
+#[get("/v1/jobs/{name}/runs")]
+async fn list_job_runs(
+    _: Auth<Read>,
+    service: Data<Service>,
+    Id(job): Id<JobName>,
+    Paging(page): Paging<TimeAndId>,
+) -> Result {
+    ok(&Page::from(service.job_runs(job, &page).await?))
+}

@@ -1,0 +1,61 @@
+use crate::{api::prelude::*, service::NewLegalHold, store::privacy::legal_holds::LegalHold};
+
+pub fn routes(config: &mut Routes) {
+    config.service(place_legal_hold).service(get_legal_hold).service(list_legal_holds).service(lift_legal_hold);
+}
+
+/// Place a legal hold
+///
+/// From this answer on, no purge, content window, erasure or delete takes what it covers. It can be repeated, also
+/// with a new reason.
+#[utoipa::path(
+    tag = "Content", security(("token" = ["privacy"])), params(("id" = Name, Path)), request_body = NewLegalHold,
+    responses(
+        (status = 200, description = "It is in force.", body = LegalHold),
+        (status = 409, description = "A hold on something else has that id."),
+    ),
+)]
+#[put("/v1/legal-holds/{id}")]
+async fn place_legal_hold(
+    auth: Auth<Privacy>,
+    service: Data<Service>,
+    Id(id): Id,
+    Json(new, _): Json<NewLegalHold>,
+) -> Result {
+    ok(&service.place_hold(&auth, &id, new).await?)
+}
+
+/// Get a legal hold
+#[utoipa::path(
+    tag = "Content", security(("token" = ["privacy"])), params(("id" = Name, Path)),
+    responses((status = 200, description = "The hold.", body = LegalHold)),
+)]
+#[get("/v1/legal-holds/{id}")]
+async fn get_legal_hold(_: Auth<Privacy>, service: Data<Service>, Id(id): Id) -> Result {
+    ok(&service.hold(&id).await?)
+}
+
+/// List the legal holds
+///
+/// In the order of their ids.
+#[utoipa::path(
+    tag = "Content", security(("token" = ["privacy"])), params(PageQuery),
+    responses((status = 200, description = "One page.", body = Page<LegalHold>)),
+)]
+#[get("/v1/legal-holds")]
+async fn list_legal_holds(_: Auth<Privacy>, service: Data<Service>, Paging(page): Paging<Name>) -> Result {
+    ok(&Page::from(service.holds(&page).await?))
+}
+
+/// Lift a legal hold
+///
+/// The next purge takes what is past its window, unless another hold covers it.
+#[utoipa::path(
+    tag = "Content", security(("token" = ["privacy"])), params(("id" = Name, Path)),
+    responses((status = 204, description = "It is lifted.")),
+)]
+#[delete("/v1/legal-holds/{id}")]
+async fn lift_legal_hold(auth: Auth<Privacy>, service: Data<Service>, Id(id): Id) -> Result {
+    service.lift_hold(&auth, &id).await?;
+    Ok(HttpResponse::NoContent().finish())
+}

@@ -1,0 +1,54 @@
+use crate::{
+    api::prelude::*,
+    policy::privacy::PrivacyLevels,
+    service::{
+        offload,
+        retention::jobs::{Readout, RetentionReadout},
+    },
+};
+
+pub fn routes(config: &mut Routes) {
+    config.service(get_policy).service(get_retention).service(get_privacy_levels);
+}
+
+#[derive(Deserialize, IntoParams, Validate)]
+#[into_params(parameter_in = Query)]
+struct PolicyQuery {
+    /// Show every key, not only the main four and the retention windows that differ.
+    #[serde(default)]
+    all: bool,
+}
+
+/// Get the settings in force
+///
+/// Looks at the settings file first. Each value is what is applied, which may not be what is configured.
+#[utoipa::path(
+    tag = "Policy", security(("token" = ["read"])), params(PolicyQuery),
+    responses((status = 200, description = "The settings, with their sources and any warnings.", body = Readout)),
+)]
+#[get("/v1/policy")]
+async fn get_policy(_: Auth<Read>, service: Data<Service>, Query(query): Query<PolicyQuery>) -> Result {
+    ok(&service.policy_readout(query.all).await?)
+}
+
+/// Get the retention windows
+#[utoipa::path(
+    tag = "Policy", security(("token" = ["read"])),
+    responses((status = 200, description = "Each category's window, and the tables that have none.", body = RetentionReadout)),
+)]
+#[get("/v1/policy/retention")]
+async fn get_retention(_: Auth<Read>, service: Data<Service>) -> Result {
+    ok(&service.retention_readout().await?)
+}
+
+/// Get the privacy levels in force
+#[utoipa::path(
+    tag = "Policy", security(("token" = ["read"])),
+    responses((status = 200, description = "The level of each provider, task and configuration, and what set it.", body = PrivacyLevels)),
+)]
+#[get("/v1/policy/privacy-levels")]
+async fn get_privacy_levels(_: Auth<Read>, service: Data<Service>) -> Result {
+    service.refresh_settings().await?;
+    let policy = service.policy();
+    ok(&offload(move || policy.privacy_levels()).await)
+}

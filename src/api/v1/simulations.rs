@@ -1,0 +1,124 @@
+use serde_json::value::RawValue;
+
+use super::decisions::{answer_send, answer_tool_call};
+use crate::{
+    api::prelude::*,
+    base::input::{Fields, Scalar},
+    policy::{
+        catalogue::CatalogueDocument,
+        gates::{OfferedTool, SendQuestion, ToolCallDecision, ToolCallQuestion},
+        preview::Preview,
+    },
+    service::decisions::{Mode, SendAnswer},
+};
+
+pub fn routes(config: &mut Routes) {
+    config.service(simulate_tool_call).service(simulate_send).service(get_matrix).service(preview_change);
+}
+
+/// Simulate a tool call
+///
+/// Gives the answer of the live decision, and records nothing.
+#[utoipa::path(
+    tag = "Simulations", security(("token" = ["read"])), request_body = ToolCallQuestion,
+    responses(
+        (status = 200, description = "The verdict, with what each gate says.", body = ToolCallDecision),
+        (status = 404, description = "The configuration or the task is unknown."),
+    ),
+)]
+#[post("/v1/simulations/tool-call")]
+async fn simulate_tool_call(auth: Auth<Read>, service: Data<Service>, question: Json<ToolCallQuestion>) -> Result {
+    answer_tool_call(&service, &auth, question.0, Mode::Simulation).await
+}
+
+/// Simulate a model call
+///
+/// Gives the answer of the live decision, and records nothing.
+#[utoipa::path(
+    tag = "Simulations", security(("token" = ["read"])), request_body = SendQuestion,
+    responses(
+        (status = 200, description = "The verdict, the model and the tools.", body = SendAnswer),
+        (status = 404, description = "The configuration or the task is unknown."),
+    ),
+)]
+#[post("/v1/simulations/send")]
+async fn simulate_send(auth: Auth<Read>, service: Data<Service>, question: Json<SendQuestion>) -> Result {
+    answer_send(&service, &auth, question.0, Mode::Simulation).await
+}
+
+#[derive(Deserialize, IntoParams, Validate)]
+#[into_params(parameter_in = Query)]
+struct MatrixQuery {
+    /// Without one, all configurations.
+    configuration: Option<Name>,
+    /// Without one, an anonymous caller.
+    actor: Option<Name>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct MatrixCell {
+    configuration: Name,
+    #[serde(flatten)]
+    judged: OfferedTool,
+}
+
+/// Get the verdict for every tool
+///
+/// By configuration, then by tool. The answer is streamed.
+#[utoipa::path(
+    tag = "Simulations", security(("token" = ["read"])), params(MatrixQuery),
+    responses(
+        (status = 200, description = "One item for each configuration and tool.", content((Items<MatrixCell> = "application/json"), (String = "text/csv"))),
+        (status = 404, description = "The configuration is unknown."),
+    ),
+)]
+#[get("/v1/simulations/matrix")]
+async fn get_matrix(
+    auth: Auth<Read>,
+    service: Data<Service>,
+    Query(query): Query<MatrixQuery>,
+    format: Format,
+) -> Result {
+    let policy = service.policy();
+    let configurations = match &query.configuration {
+        Some(id) => vec![policy.catalogue.configuration(id)?.id.clone()],
+        None => auth.usable_configurations(&policy),
+    };
+    let rows = async_stream::try_stream! {
+        for configuration in configurations {
+            let row = service.matrix_row(&auth, &policy, &configuration, query.actor.clone()).await?;
+            yield Vec::from_iter(row.into_iter().map(|judged| MatrixCell { configuration: configuration.clone(), judged }));
+            // Lets this thread's other requests have their turn.
+            tokio::task::yield_now().await;
+        }
+    };
+    Items::stream(rows, format).await
+}
+
+#[derive(Deserialize, ToSchema, Validate)]
+#[serde(deny_unknown_fields)]
+struct ProposedChange {
+    /// Text by key, for at most 100 keys, laid over the settings in force.
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    settings: Option<Fields<Scalar, 100>>,
+    /// Applied as `PUT /v1/catalogue` would apply it.
+    #[schema(value_type = Option<CatalogueDocument>)]
+    catalogue: Option<Box<RawValue>>,
+    /// The start of the period whose traffic is counted; 30 days ago unless given.
+    since: Option<Moment>,
+}
+
+/// Preview a change
+///
+/// Compares the policy in force with the one that the change would give, and writes nothing.
+#[utoipa::path(
+    tag = "Simulations", security(("token" = ["read"])), request_body = ProposedChange,
+    responses((status = 200, description = "What would differ.", body = Preview)),
+)]
+#[post("/v1/simulations/change")]
+async fn preview_change(_: Auth<Read>, service: Data<Service>, Json(change, _): Json<ProposedChange, Bulk>) -> Result {
+    let period = Within::try_from(PeriodQuery { since: change.since, until: None })?.or_last_days(30);
+    let catalogue = change.catalogue.map(|json| Box::<str>::from(json).into());
+    let settings = change.settings.into_iter().flat_map(|fields| fields.0).map(|(key, text)| (key, text.0));
+    ok(&service.preview(settings.collect(), catalogue, period).await?)
+}

@@ -1,0 +1,47 @@
+use crate::{
+    api::prelude::*,
+    service::content::IngestedContent,
+    store::{
+        content::skill_audit::{SkillAuditEntry, SkillAuditFilter, SkillAuditReport},
+        db::paging::TimeAndId,
+    },
+};
+
+pub fn routes(config: &mut Routes) {
+    config.service(report_skill_audit).service(list_skill_audit);
+}
+
+/// Add to the skill audit
+///
+/// Entries cannot be changed; only retention and erasure remove them.
+#[utoipa::path(
+    tag = "Content", security(("token" = ["runtime"])),
+    request_body(content = SkillAuditReport, content_type = "application/x-ndjson"),
+    responses((status = 200, description = "The good records are committed.", body = IngestedContent)),
+)]
+#[post("/v1/skill-audit")]
+async fn report_skill_audit(
+    auth: Auth<Runtime>,
+    service: Data<Service>,
+    Records(batch): Records<SkillAuditReport>,
+) -> Result {
+    ok(&service.report_skill_audit(&auth, batch).await?)
+}
+
+/// List the skill audit
+///
+/// Newest first. Only the `content` scope sees the `details`.
+#[utoipa::path(
+    tag = "Content", security(("token" = ["read"]), ("token" = ["content"])), params(PeriodQuery, SkillAuditFilter, PageQuery),
+    responses((status = 200, description = "One page.", body = Page<SkillAuditEntry>)),
+)]
+#[get("/v1/skill-audit")]
+async fn list_skill_audit(
+    auth: Auth<ReadOrContent>,
+    service: Data<Service>,
+    Within(period): Within,
+    Query(filter): Query<SkillAuditFilter>,
+    Paging(page): Paging<TimeAndId>,
+) -> Result {
+    ok(&Page::from(service.skill_audit(&auth, &filter, period, &page).await?))
+}

@@ -1,0 +1,66 @@
+use crate::{
+    api::prelude::*,
+    service::NewToken,
+    store::{auth::tokens::Token, db::paging::TimeAndId},
+};
+
+pub fn routes(config: &mut Routes) {
+    config.service(create_token).service(list_tokens).service(revoke_token);
+}
+
+#[derive(Serialize, ToSchema)]
+struct CreatedToken {
+    #[serde(flatten)]
+    facts: Token,
+    /// The secret. It is shown only this once.
+    token: String,
+}
+
+/// Create a token
+#[utoipa::path(
+    tag = "Tokens", security(("token" = ["admin"])), request_body = NewToken,
+    responses((status = 201, description = "The token with its secret.", body = CreatedToken)),
+)]
+#[post("/v1/tokens")]
+async fn create_token(auth: Auth<Admin>, service: Data<Service>, Json(new, _): Json<NewToken>) -> Result {
+    let (facts, token) = service.create_token(&auth, new).await?;
+    json(HttpResponse::Created(), &CreatedToken { facts, token })
+}
+
+#[derive(Deserialize, IntoParams, Validate)]
+#[into_params(parameter_in = Query)]
+struct TokenQuery {
+    /// List the revoked ones too.
+    #[serde(default)]
+    revoked: bool,
+}
+
+/// List tokens
+///
+/// Newest first, without their secrets. `LLMGOV_ADMIN_TOKEN` is not among them.
+#[utoipa::path(
+    tag = "Tokens", security(("token" = ["admin"])), params(TokenQuery, PageQuery),
+    responses((status = 200, description = "One page.", body = Page<Token>)),
+)]
+#[get("/v1/tokens")]
+async fn list_tokens(
+    _: Auth<Admin>,
+    service: Data<Service>,
+    Query(query): Query<TokenQuery>,
+    Paging(page): Paging<TimeAndId>,
+) -> Result {
+    ok(&Page::from(service.tokens(query.revoked, &page).await?))
+}
+
+/// Revoke a token
+///
+/// It stops working here at once, and on other replicas within a second.
+#[utoipa::path(
+    tag = "Tokens", security(("token" = ["admin"])), params(("id" = Name, Path)),
+    responses((status = 204, description = "It is revoked.")),
+)]
+#[delete("/v1/tokens/{id}")]
+async fn revoke_token(auth: Auth<Admin>, service: Data<Service>, Id(id): Id) -> Result {
+    service.revoke_token(&auth, &id).await?;
+    Ok(HttpResponse::NoContent().finish())
+}

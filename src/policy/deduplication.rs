@@ -1,0 +1,243 @@
+//! One call can be seen many times: by an SDK, by instrumentations around it, and by a gateway. This
+//! picks the sighting that counts, whatever their order.
+//!
+//! One that has yielded has no row any more, so it never counts again, and stays with the call that it yielded to.
+
+use std::cmp::Reverse;
+
+use chrono::{DateTime, Utc};
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
+
+use crate::base::values::Name;
+
+/// Twins start at nearly the same time, so only this many earlier starts are compared.
+const NEIGHBOURS: usize = 64;
+
+/// The numbers are digests and ids, which are only compared.
+#[derive(Debug, Clone)]
+pub struct Sighting {
+    /// With `started`, the key of the call's row.
+    pub id: Name,
+    pub started: DateTime<Utc>,
+    pub ended: DateTime<Utc>,
+    pub origin: Origin,
+    pub model: i64,
+    pub success: bool,
+    /// Input and output, unless it has neither.
+    pub tokens: Option<(i64, i64)>,
+    /// Higher if it knows more about the call.
+    pub merit: i32,
+    pub yielded: Option<Yielded>,
+}
+
+/// Where a sighting was made.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Origin {
+    pub trace: Option<i64>,
+    pub span: Option<i64>,
+    pub parent: Option<i64>,
+    /// The provider's id for the answer. Some servers use one many times.
+    pub response: Option<i64>,
+    /// The instrumentation or gateway, which sees each call once.
+    pub source: Option<i64>,
+}
+
+/// That a sighting does not count.
+#[derive(Debug, Clone)]
+pub struct Yielded {
+    /// The key of one that stands for it.
+    pub to: (DateTime<Utc>, Name),
+    /// If not, it repeats that one.
+    pub is_wrapper: bool,
+}
+
+fn differ(a: Option<i64>, b: Option<i64>) -> bool {
+    a.zip(b).is_some_and(|(a, b)| a != b)
+}
+
+fn agree(a: Option<i64>, b: Option<i64>) -> bool {
+    a.is_some() && a == b
+}
+
+impl Sighting {
+    pub fn key(&self) -> (DateTime<Utc>, &Name) {
+        (self.started, &self.id)
+    }
+
+    pub fn successor(&self) -> Option<(DateTime<Utc>, &Name)> {
+        self.yielded.as_ref().map(|Yielded { to: (started, id), .. }| (*started, id))
+    }
+
+    /// Whether it only sums up its children, or passes on what became of them.
+    fn wraps(&self, children: &[&Self]) -> bool {
+        let Some(own) = self.tokens else {
+            return children.iter().any(|child| child.success == self.success || child.model == self.model);
+        };
+        let measured = children.iter().filter_map(|child| Some((*child, child.tokens?))).collect_vec();
+        // A tool that runs during a call may make calls of its own.
+        let is_part = |&(child, tokens): &(&Self, (i64, i64))| {
+            let (outer, inner) = (self.origin.response, child.origin.response);
+            let is_alike = agree(outer, inner) || (child.model == self.model && !differ(outer, inner));
+            tokens != own && tokens.0 <= own.0 && is_alike
+        };
+        let sum = measured.iter().fold((0, 0), |sum, (_, tokens)| (sum.0 + tokens.0, sum.1 + tokens.1));
+        measured.iter().any(is_part) || (measured.len() > 1 && sum == own)
+    }
+
+    fn repeats_child(&self, child: &Self) -> bool {
+        let is_unmeasured = child.tokens.is_none() && child.model == self.model;
+        let is_same_answer = self.tokens == child.tokens || agree(self.origin.response, child.origin.response);
+        self.success == child.success && (is_same_answer || is_unmeasured)
+    }
+
+    /// `earlier` has the same response id.
+    fn has_answer_of(&self, earlier: &Self) -> bool {
+        // Instrumentations differ in how they add up a stream's output.
+        let are_alike = |(own, other): ((i64, i64), (i64, i64))| {
+            own == other || (own.0 == other.0 && differ(self.origin.source, earlier.origin.source))
+        };
+        let overlaps = self.started < earlier.ended || self.started == earlier.started;
+        overlaps && self.success == earlier.success && self.tokens.zip(earlier.tokens).is_none_or(are_alike)
+    }
+
+    /// `earlier` is of the same trace. Not every instrumentation is the parent of what runs inside it.
+    fn is_inside(&self, earlier: &Self) -> bool {
+        differ(self.origin.source, earlier.origin.source)
+            && !differ(self.origin.response, earlier.origin.response)
+            && (self.ended <= earlier.ended || self.started == earlier.started)
+            && (self.model, self.success, self.tokens) == (earlier.model, earlier.success, earlier.tokens)
+    }
+
+    /// Of two that know as much, the inner one is nearer to the provider.
+    fn rank(&self) -> impl Ord {
+        (self.tokens.is_some(), self.merit, Reverse(self.ended - self.started), &self.id)
+    }
+}
+
+/// Has those yield that do not count, and gives the indexes of the ones that had not before. Their keys must differ.
+pub fn settle(sightings: &mut [Sighting]) -> Vec<usize> {
+    let mut calls = Calls::new(sightings);
+    let by_start = (0..sightings.len()).sorted_by_key(|&it| sightings[it].key()).collect_vec();
+    calls.join_families(&by_start);
+    let left = by_start.into_iter().filter(|it| !calls.wrappers.contains_key(it)).collect_vec();
+    calls.join_twins(grouped(&left, |it| sightings[it].origin.response), Sighting::has_answer_of);
+    calls.join_twins(grouped(&left, |it| sightings[it].origin.trace), Sighting::is_inside);
+    let yielding = calls.yielding();
+    let note = |(index, yielded): (usize, Yielded)| {
+        sightings[index].yielded = Some(yielded);
+        index
+    };
+    yielding.into_iter().map(note).collect()
+}
+
+fn grouped<K: std::hash::Hash + Eq>(indexes: &[usize], key: impl Fn(usize) -> Option<K>) -> HashMap<K, Vec<usize>> {
+    let mut groups = HashMap::<K, Vec<usize>>::default();
+    for (key, index) in indexes.iter().filter_map(|&index| Some((key(index)?, index))) {
+        groups.entry(key).or_default().push(index);
+    }
+    groups
+}
+
+/// The sightings that have turned out to be of one call.
+struct Calls<'a> {
+    sightings: &'a [Sighting],
+    call_of: Vec<usize>,
+    /// Of the calls that have more than one.
+    members: HashMap<usize, Vec<usize>>,
+    /// Those that are no call, each with a child if that is news.
+    wrappers: HashMap<usize, Option<usize>>,
+    /// Those that repeat one that is not among these.
+    strays: HashSet<usize>,
+}
+
+impl<'a> Calls<'a> {
+    /// With what has been settled before.
+    fn new(sightings: &'a [Sighting]) -> Self {
+        let (members, wrappers, strays) = Default::default();
+        let mut calls = Self { sightings, call_of: (0..sightings.len()).collect(), members, wrappers, strays };
+        let indexes = HashMap::from_iter(sightings.iter().map(Sighting::key).zip(0..));
+        for (index, sighting) in sightings.iter().enumerate() {
+            match (&sighting.yielded, sighting.successor().and_then(|key| indexes.get(&key))) {
+                (None, _) => {}
+                (Some(Yielded { is_wrapper: true, .. }), _) => _ = calls.wrappers.insert(index, None),
+                (Some(_), Some(&successor)) => calls.join(index, successor),
+                (Some(_), None) => _ = calls.strays.insert(index),
+            }
+        }
+        calls
+    }
+
+    /// Finds the parents that wrap their children, and joins those that repeat one.
+    fn join_families(&mut self, by_start: &[usize]) {
+        let (all, mut repeats) = (self.sightings, Vec::new());
+        let children = grouped(by_start, |it| all[it].origin.trace.zip(all[it].origin.parent));
+        for &parent in by_start {
+            let children = all[parent].origin.trace.zip(all[parent].origin.span).and_then(|key| children.get(&key));
+            let Some(children) = children.filter(|_| !self.wrappers.contains_key(&parent)) else { continue };
+            if children.iter().any(|&child| self.call_of[child] == self.call_of[parent]) {
+                continue;
+            }
+            if all[parent].wraps(&children.iter().map(|&child| &all[child]).collect_vec()) {
+                self.wrappers.insert(parent, Some(children[0]));
+            } else {
+                let repeated = children.iter().rfind(|&&child| all[parent].repeats_child(&all[child]));
+                repeats.extend(repeated.map(|&child| (parent, child)));
+            }
+        }
+        repeats.retain(|(_, child)| !self.wrappers.contains_key(child));
+        repeats.into_iter().for_each(|(parent, child)| self.join(parent, child));
+    }
+
+    /// The wrappers, and all but the best of each call, unless they have yielded before.
+    fn yielding(&self) -> Vec<(usize, Yielded)> {
+        let all = self.sightings;
+        let to = |(started, id): (_, &Name), is_wrapper| Yielded { to: (started, id.clone()), is_wrapper };
+        let wrappers = self.wrappers.iter().filter_map(|(&it, &child)| Some((it, to(all[child?].key(), true))));
+        let mut yielding = wrappers.filter(|&(it, _)| all[it].yielded.is_none()).collect_vec();
+        for members in self.members.values() {
+            let counting =
+                || members.iter().filter(|it| all[**it].yielded.is_none() && !self.wrappers.contains_key(it));
+            let elsewhere = members.iter().find(|it| self.strays.contains(it)).and_then(|&it| all[it].successor());
+            let best = counting().map(|&it| &all[it]).max_by_key(|it| it.rank()).map(Sighting::key);
+            let Some(best) = elsewhere.or(best) else { continue };
+            yielding.extend(counting().filter(|&&it| all[it].key() != best).map(|&it| (it, to(best, false))));
+        }
+        yielding
+    }
+
+    fn members_with(&self, sighting: usize) -> &[usize] {
+        let call = &self.call_of[sighting];
+        self.members.get(call).map_or(std::slice::from_ref(call), Vec::as_slice)
+    }
+
+    fn join(&mut self, a: usize, b: usize) {
+        let [small, large] = if self.members_with(a).len() < self.members_with(b).len() { [a, b] } else { [b, a] };
+        let (from, to) = (self.call_of[small], self.call_of[large]);
+        if from != to {
+            let moved = self.members.remove(&from).unwrap_or_else(|| vec![from]);
+            moved.iter().for_each(|&it| self.call_of[it] = to);
+            self.members.entry(to).or_insert_with(|| vec![to]).extend(moved);
+        }
+    }
+
+    /// What one source saw twice is two calls, however alike.
+    fn share_a_source(&self, a: usize, b: usize) -> bool {
+        let sources = |it| self.members_with(it).iter().take(8).map(|&member| self.sightings[member].origin.source);
+        sources(a).any(|own| sources(b).any(|other| agree(own, other)))
+    }
+
+    /// Each group is in the order of the starts.
+    fn join_twins(&mut self, groups: HashMap<i64, Vec<usize>>, are_twins: fn(&Sighting, &Sighting) -> bool) {
+        for group in groups.into_values() {
+            for (place, &later) in group.iter().enumerate() {
+                let twin = group[..place].iter().rev().take(NEIGHBOURS).find(|&&earlier| {
+                    are_twins(&self.sightings[later], &self.sightings[earlier]) && !self.share_a_source(later, earlier)
+                });
+                if let Some(&earlier) = twin {
+                    self.join(later, earlier);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Previews a change, and adds the recorded traffic and rows that it touches.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use chrono::Utc;
+use itertools::Itertools;
+
+use super::signals::signals_of;
+use crate::{
+    base::input::Fault,
+    policy::{
+        Policy,
+        catalogue::Edit,
+        preview::{MOST_LISTED, Preview},
+        retention,
+        settings::Settings,
+    },
+    service::{Error, Result, Service, offload},
+    store::{
+        db::paging::Period,
+        retention::{purge, windows},
+        telemetry::{event_counts, events, summaries},
+    },
+};
+
+impl Service {
+    /// `catalogue` is a document as `PUT /v1/catalogue` takes it.
+    pub async fn preview(
+        &self,
+        settings: BTreeMap<String, String>,
+        catalogue: Option<String>,
+        period: Period,
+    ) -> Result<Preview> {
+        self.refresh_settings().await?;
+        let (before, remembered) = {
+            let connection = &mut self.database.connection().await?;
+            (self.current_policy(connection).await?, windows::load(connection).await?.windows())
+        };
+        let proposing = before.clone();
+        let mut after = offload(move || proposed(&proposing, &settings, catalogue.as_deref())).await?;
+        // The snapshot has the signals of the present models and providers only.
+        let mut before = Policy::clone(&before);
+        for side in [&mut before, &mut after] {
+            side.signals = Arc::new(signals_of(&mut *self.reports.connection().await?, &side.catalogue).await?);
+        }
+        let sides = (before.clone(), after.clone());
+        let mut preview = offload(move || Preview::of(&sides.0, &sides.1, &remembered)).await;
+        if !preview.budgets.is_empty() || before.settings.budget_time_zone != after.settings.budget_time_zone {
+            preview.over_budget = self.newly_exhausted(before, after).await?;
+            preview.totals.over_budget = preview.over_budget.len();
+            preview.over_budget.truncate(MOST_LISTED);
+        }
+
+        let pairs = preview.tools.iter().map(|change| (&*change.configuration, &*change.tool)).collect_vec();
+        let counts =
+            event_counts::counts_of(&self.reports, &[events::BY_TOOL_ZONE, events::BY_TOOL_OTHER], period, &pairs)
+                .await?;
+        preview.tools.iter_mut().zip(counts).for_each(|(change, count)| change.events = count);
+        let routes =
+            preview.routing.iter().map(|change| (&*change.configuration, change.operation.into())).collect_vec();
+        let traffic = summaries::traffic_of(&self.reports, period, &routes).await?;
+        for (change, (calls, input_tokens, output_tokens)) in preview.routing.iter_mut().zip(traffic) {
+            change.record_traffic(calls, input_tokens, output_tokens);
+        }
+        let now = Utc::now();
+        for change in &mut preview.retention {
+            let mut due = [0; 2];
+            for (rows, days) in due.iter_mut().zip([change.before, change.after]) {
+                if let Some(cutoff) = days.and_then(|days| retention::cutoff(days, now)) {
+                    *rows = purge::count_older(&self.reports, change.category, cutoff).await?;
+                }
+            }
+            change.rows = (due[1] - due[0]).max(0);
+        }
+        Ok(preview)
+    }
+}
+
+fn proposed(before: &Policy, settings: &BTreeMap<String, String>, catalogue: Option<&str>) -> Result<Policy> {
+    let (mut sources, mut faults) = (before.settings.sources_to_edit(), Vec::new());
+    for (key, text) in settings {
+        match before.settings.nearest_if_unknown(key.trim()) {
+            Some(nearest) => faults
+                .push(Fault::at_field(key, format!("is not a setting; the nearest is `{nearest}`")).under("/settings")),
+            None => sources.overlay(key.trim(), text),
+        }
+    }
+    let mut after = Policy { settings: Arc::new(Settings::resolve(sources)), ..before.clone() };
+    match catalogue.map(|document| before.catalogue.apply(&Edit::from_document(document)).map_err(Error::from)) {
+        Some(Ok((catalogue, _))) => after.catalogue = Arc::new(catalogue),
+        Some(Err(Error::Invalid(found))) => faults.extend(found.into_iter().map(|fault| fault.under("/catalogue"))),
+        Some(Err(other)) => return Err(other),
+        None => {}
+    }
+    if faults.is_empty() { Ok(after) } else { Err(Error::Invalid(faults)) }
+}

@@ -1,0 +1,87 @@
+//! What llmgov tells people of. A notification holds no content.
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::{
+    base::values::Name,
+    policy::{
+        approvals::ApprovalStatus,
+        budgets::{BudgetLimit, Threshold},
+        spending::{Spender, Usage},
+    },
+    store::{approvals::ApprovalRow, db::record::now, notifications::Notification, retention::jobs::JobRun},
+};
+
+#[derive(Serialize)]
+struct Body<'a> {
+    r#type: &'a str,
+    timestamp: DateTime<Utc>,
+    /// One sentence, which a chat's incoming webhook shows as it is.
+    text: String,
+    data: Value,
+}
+
+fn notification(kind: &str, text: String, data: Value, people: [Option<&Name>; 2]) -> Notification {
+    let body = json!(Body { r#type: kind, timestamp: now(), text, data }).to_string();
+    Notification {
+        id: uuid::Uuid::now_v7().into(),
+        body,
+        people: people.map(|person| person.cloned()),
+        keep_until: now(),
+    }
+}
+
+/// As code, in which chats see no mention, link or markup.
+fn quoted(name: &str) -> String {
+    format!("`{}`", name.replace('`', "'").replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"))
+}
+
+/// That it was requested or decided, by its status.
+pub fn about_approval(row: &ApprovalRow) -> Notification {
+    let ApprovalRow { id, status, app, configuration, tool, actor, run, expires_at, decided_by, decided_at, .. } = row;
+    let requester = actor.as_deref().map_or("An anonymous caller".to_owned(), quoted);
+    let call = format!("{} through {}", quoted(tool), quoted(configuration));
+    let (kind, text) = match (status, decided_by) {
+        (ApprovalStatus::Pending, _) | (_, None) => {
+            ("approval.requested", format!("{requester} needs approval {} to call {call}.", quoted(id)))
+        }
+        (_, Some(approver)) => {
+            ("approval.decided", format!("{} has {status} {}, a call of {call}.", quoted(approver), quoted(id)))
+        }
+    };
+    let data = json!({
+        "id": id, "status": status, "app": app, "configuration": configuration, "tool": tool, "actor": actor, "run": run,
+        "approvers": row.approver_sets.groups(), "expiresAt": expires_at, "decidedBy": decided_by, "decidedAt": decided_at,
+    });
+    notification(kind, text, data, [actor.as_ref(), decided_by.as_ref()])
+}
+
+/// One for each threshold that the limit reaches with `more`. Its id is the same all through the period.
+pub fn about_budget(it: &BudgetLimit, more: Usage) -> impl Iterator<Item = Notification> {
+    it.thresholds(more).map(move |threshold| {
+        let BudgetLimit { scope, id, measure, period, limit, resets_at, .. } = it;
+        let share = if threshold == Threshold::Warning { "80%" } else { "all" };
+        let text =
+            format!("The {scope} {} has taken {share} of its {measure} limit of {limit} per {period}.", quoted(id));
+        let person = (*scope == Spender::Actor).then_some(id);
+        let identity = Sha256::digest(json!([threshold, it.named(), resets_at]).to_string());
+        Notification {
+            id: uuid::Builder::from_custom_bytes(std::array::from_fn(|at| identity[at])).into_uuid().into(),
+            keep_until: *resets_at,
+            ..notification(&format!("budget.{threshold}"), text, json!(it), [person, None])
+        }
+    })
+}
+
+pub fn about_failed_job(run: &JobRun) -> Notification {
+    let text = format!("The job {} has failed.", quoted(run.job.into()));
+    notification(
+        "job.failed",
+        text,
+        json!({"job": run.job, "id": run.id, "trigger": run.trigger, "startedAt": run.started_at}),
+        [None; 2],
+    )
+}

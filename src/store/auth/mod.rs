@@ -1,0 +1,3 @@
+//! What authenticates a caller.
+
+pub mod tokens;

@@ -1,0 +1,41 @@
+//! The counters by which replicas learn that something changed.
+
+use std::collections::BTreeMap;
+
+use diesel::{ExpressionMethods, QueryDsl};
+use diesel_async::RunQueryDsl;
+
+use super::{columns::stored_as_word, schema::revisions};
+use crate::{
+    base::vocabulary::vocabulary,
+    store::{Connection, Result},
+};
+
+vocabulary! {
+    Subject { Catalogue, Tokens, Evaluations, Heartbeat }
+}
+
+stored_as_word!(Subject);
+
+pub type Revisions = BTreeMap<Subject, i64>;
+
+pub async fn all(connection: &mut Connection) -> Result<Revisions> {
+    let rows = revisions::table.load::<(String, i64)>(connection).await?;
+    Ok(rows.into_iter().filter_map(|(subject, revision)| Some((subject.parse().ok()?, revision))).collect())
+}
+
+impl Subject {
+    pub async fn revision(self, mut connection: &Connection) -> Result<i64> {
+        Ok(revisions::table.find(self).select(revisions::revision).get_result(&mut connection).await?)
+    }
+
+    /// The revision, which nobody else can change until the transaction ends.
+    pub async fn lock(self, connection: &mut Connection) -> Result<i64> {
+        Ok(revisions::table.find(self).select(revisions::revision).for_update().get_result(connection).await?)
+    }
+
+    pub async fn bump(self, connection: &mut Connection) -> Result<i64> {
+        let update = diesel::update(revisions::table.find(self)).set(revisions::revision.eq(revisions::revision + 1));
+        Ok(update.returning(revisions::revision).get_result(connection).await?)
+    }
+}

@@ -1,0 +1,12 @@
+//! The logs of model calls and governance events, and the sums over them.
+
+pub mod calls;
+pub mod deduplication;
+pub mod event_counts;
+pub mod events;
+pub mod log;
+pub mod partitions;
+pub mod retraction;
+pub mod rollups;
+pub mod signals;
+pub mod summaries;
