@@ -11,7 +11,7 @@ use futures_util::FutureExt;
 use llmgov::service::Work;
 
 use crate::{
-    limits::{MEBIBYTE, memory, open, status, with_limit},
+    api::limits::{MEBIBYTE, memory, open, status, with_limit},
     support::*,
 };
 

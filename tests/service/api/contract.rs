@@ -6,7 +6,7 @@
 use std::{collections::BTreeSet, fs};
 
 use itertools::Itertools;
-use llmgov::api::contract::{self, specification};
+use llmgov::api::openapi::{self, specification};
 
 use crate::support::*;
 
@@ -59,7 +59,7 @@ fn the_committed_specification_is_current_and_its_examples_are_true() {
         fs::write(EXAMPLES, format!("{examples:#}\n")).unwrap();
         fs::write(SPECIFICATION, format!("{:#}\n", specification(&examples))).unwrap();
     } else {
-        assert!(served.text() == contract::generate(), "it has drifted; {HOW_TO_UPDATE}");
+        assert!(served.text() == openapi::generate(), "it has drifted; {HOW_TO_UPDATE}");
     }
 }
 

@@ -3,7 +3,7 @@ use std::io::{Read, Write};
 use chrono::{TimeDelta, Utc};
 use flate2::{Compression, write::GzEncoder};
 
-use crate::{limits::open, support::*};
+use crate::{api::limits::open, support::*};
 
 const CALLS: &str = "/v1/telemetry/calls";
 

@@ -1,6 +1,6 @@
 //! How faults in input are found and named.
 
-use llmgov::policy::{
+use llmgov::base::{
     input::{self, Fault, list, object},
     values::Name,
     vocabulary::Tightening,

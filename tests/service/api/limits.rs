@@ -5,7 +5,7 @@ use std::{
 };
 
 use crate::{
-    conventions::{gzip, zstd},
+    api::conventions::{gzip, zstd},
     support::*,
 };
 

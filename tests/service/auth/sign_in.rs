@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Instant};
 use chrono::Utc;
 use clap::Parser;
 use futures_util::future::join_all;
-use llmgov::service::sign_in::{Flaw, Identity, SignIn, SignInError, SignInOptions};
+use llmgov::service::auth::sign_in::{Flaw, Identity, SignIn, SignInError, SignInOptions};
 use ring::hmac;
 use tokio::runtime::Runtime;
 

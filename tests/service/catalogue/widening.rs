@@ -1,12 +1,14 @@
 //! The promise of the preview: a change that it does not call widening lets nothing more through.
 
 use itertools::iproduct;
-use llmgov::policy::{
-    Policy,
-    gates::{Actor, Facts, Scope, SendQuestion},
-    preview::Preview,
-    retention::Remembered,
-    vocabulary::TrustZone,
+use llmgov::{
+    base::vocabulary::TrustZone,
+    policy::{
+        Policy,
+        gates::{Actor, Facts, Scope, SendQuestion},
+        preview::Preview,
+        retention::Remembered,
+    },
 };
 
 use crate::support::{worlds::*, *};
@@ -105,7 +107,7 @@ fn sends() -> Vec<Value> {
 }
 
 fn send(policy: &Policy, question: &Value) -> Value {
-    let question: SendQuestion = llmgov::policy::input::read(&question.to_string()).unwrap();
+    let question: SendQuestion = llmgov::base::input::read(&question.to_string()).unwrap();
     let actor = Actor::named(&policy.catalogue, question.actor.as_ref());
     let scope = Scope::find(policy, &question.configuration, question.task.as_ref(), actor).unwrap();
     json!(scope.decide_send(&question, &Facts::default(), chrono::Utc::now()))

@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use llmgov::store::cluster::Cluster;
+use llmgov::store::db::cluster::Cluster;
 use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,

@@ -25,7 +25,7 @@ fn restored(format: &str) -> Database {
 }
 
 fn with_recording_key(database: &Database) -> Server {
-    let key = include_str!("../formats/key").trim();
+    let key = include_str!("../../formats/key").trim();
     Server::custom(database, "privacy.level = full", |command| command.env("LLMGOV_CONTENT_KEYS", key))
 }
 

@@ -1,8 +1,10 @@
-use llmgov::policy::{
-    Policy,
-    gates::{Facts, Trail, TrailEntry},
-    routing::Demand,
-    vocabulary::Operation,
+use llmgov::{
+    base::vocabulary::Operation,
+    policy::{
+        Policy,
+        gates::{Facts, Trail, TrailEntry},
+        routing::Demand,
+    },
 };
 use rand::seq::SliceRandom;
 
@@ -12,7 +14,7 @@ const WORLDS: u64 = 25;
 
 #[test]
 fn each_case_gets_its_answer() {
-    let files = [include_str!("../cases/gates.json"), include_str!("../cases/rules.json")];
+    let files = [include_str!("../../cases/gates.json"), include_str!("../../cases/rules.json")];
     for case in files.into_iter().flat_map(|file| serde_json::from_str::<Vec<Value>>(file).unwrap()) {
         let mut document = catalogue();
         for (kind, records) in case["records"].as_object().into_iter().flatten() {

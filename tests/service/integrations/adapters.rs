@@ -106,7 +106,7 @@ fn the_guardrail_uses_an_approval_only_if_the_whole_response_passes() {
     };
     assert_passes(&server, request("outside", &[]));
     assert_blocks(&server, calling(&["publish"]), "approval");
-    crate::authzen::approve(&server, &server.all("/v1/approvals")[0]["id"]);
+    crate::integrations::authzen::approve(&server, &server.all("/v1/approvals")[0]["id"]);
     assert_blocks(&server, calling(&["publish", "logs"]), "`logs`");
     assert_passes(&server, calling(&["publish", "search"]));
     assert_blocks(&server, calling(&["publish"]), "approval");

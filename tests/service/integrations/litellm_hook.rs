@@ -1,6 +1,6 @@
 //! What the LiteLLM hook is told. `tests/clients` runs it in a real proxy.
 
-use crate::{authzen::approve, support::*};
+use crate::{integrations::authzen::approve, support::*};
 
 const HOOK: &str = "/v1/integrations/litellm/hook";
 const CONTENT: &str = "words of a private prompt";

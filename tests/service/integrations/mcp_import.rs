@@ -92,7 +92,7 @@ fn a_tool_of_the_first_release_keeps_its_id_and_stays_open() {
     server.put(path, old).ok();
     let is_allowed = || {
         let context = json!({"context": {"configuration": "inside", "server": "wiki"}});
-        server.post("/access/v1/evaluation", with(crate::authzen::calling("pages.find"), context)).ok()["decision"]
+        server.post("/access/v1/evaluation", with(crate::integrations::authzen::calling("pages.find"), context)).ok()["decision"]
             == true
     };
     assert!(is_allowed());

@@ -4,10 +4,10 @@ use std::{
     thread,
 };
 
-use llmgov::store::encryption::CONTENT_COLUMNS;
+use llmgov::store::privacy::encryption::CONTENT_COLUMNS;
 
 use crate::{
-    erasure::{add_approvers, approval, data_of, publishing},
+    privacy::erasure::{add_approvers, approval, data_of, publishing},
     support::*,
 };
 
@@ -240,7 +240,7 @@ fn a_key_that_is_written_with_during_a_rotation_stays_needed() {
 #[test]
 fn content_of_format_1_stays_readable_and_a_rotation_encrypts_it() {
     let (key, database) = (new_key(), Database::empty());
-    database.execute(include_str!("../formats/1.sql"));
+    database.execute(include_str!("../../formats/1.sql"));
     let server = start(&database, &[&key]);
     let paths = [
         "runs/waiting",

@@ -1,7 +1,7 @@
 use std::thread;
 
 use crate::{
-    erasure::{add_approvers, approval, data_of, publishing},
+    privacy::erasure::{add_approvers, approval, data_of, publishing},
     support::*,
 };
 

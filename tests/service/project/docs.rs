@@ -2,7 +2,7 @@ use std::{path::Path, process::Command};
 
 use itertools::Itertools;
 
-use crate::{layout::files_in, support::*};
+use crate::{project::layout::files_in, support::*};
 
 /// Stops at the first command that fails, and makes an HTTP error such a failure.
 const STRICT: &str = "set -euo pipefail\ncurl() { command curl --fail-with-body --show-error --noproxy '*' \"$@\"; }\n";

@@ -10,7 +10,7 @@ use std::{
 use itertools::Itertools;
 use regex::Regex;
 
-use crate::layout::files_in;
+use crate::project::layout::files_in;
 
 /// The segments of a path, such as `store`, `ledger`, `balances`.
 type Segments = Vec<String>;

@@ -1,5 +1,5 @@
 use crate::{
-    erasure::{add_approvers, approval, publishing},
+    privacy::erasure::{add_approvers, approval, publishing},
     support::*,
 };
 

@@ -4,7 +4,7 @@ use llmgov::policy::cel_value::Number;
 use num_bigint::BigInt;
 
 use crate::{
-    conditions::{evaluate, with_condition},
+    rules::conditions::{evaluate, with_condition},
     support::{worlds::*, *},
 };
 

@@ -12,7 +12,7 @@ use rand::seq::SliceRandom;
 use crate::support::{worlds::*, *};
 
 fn cases() -> Value {
-    serde_json::from_str(include_str!("../cases/conditions.json")).unwrap()
+    serde_json::from_str(include_str!("../../cases/conditions.json")).unwrap()
 }
 
 fn texts(list: &Value) -> impl Iterator<Item = &str> {

@@ -6,7 +6,7 @@ use llmgov::policy::retention::{self, Kept, Remembered, Window, WindowSource};
 use nix::sys::signal::Signal;
 
 use crate::{
-    settings::row,
+    settings::readout::row,
     support::{worlds::settings, *},
 };
 

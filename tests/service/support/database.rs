@@ -7,7 +7,7 @@ use std::{
     },
 };
 
-use llmgov::store::cluster::Cluster;
+use llmgov::store::db::cluster::Cluster;
 use postgres::NoTls;
 
 use super::{

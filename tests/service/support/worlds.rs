@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use llmgov::policy::{
-    Policy,
-    catalogue::{Catalogue, Edit},
-    gates::{Actor, Facts, Scope, ToolCallQuestion},
-    input,
-    settings::{Settings, Sources, ini},
-    values::Name,
+use llmgov::{
+    base::{input, values::Name},
+    policy::{
+        Policy,
+        catalogue::{Catalogue, Edit},
+        gates::{Actor, Facts, Scope, ToolCallQuestion},
+        settings::{Settings, Sources, ini},
+    },
 };
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 

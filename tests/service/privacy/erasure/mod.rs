@@ -52,7 +52,7 @@ fn every_table_with_an_actor_is_on_the_list() {
         .into_iter()
         .flatten()
         .chain(["catalogue_records", "catalogue_changes", "conversations"].map(String::from));
-    assert_eq!(BTreeSet::from_iter(naming), llmgov::store::people::tables().map(String::from).collect());
+    assert_eq!(BTreeSet::from_iter(naming), llmgov::store::privacy::people::tables().map(String::from).collect());
 }
 
 #[test]

@@ -3,9 +3,9 @@
 mod personal;
 mod told;
 
-use llmgov::policy::{
-    privacy::{Content, Levels, mask},
-    vocabulary::PrivacyLevel,
+use llmgov::{
+    base::vocabulary::PrivacyLevel,
+    policy::privacy::{Content, Levels, mask},
 };
 
 use crate::support::*;

@@ -1,0 +1,5 @@
+pub mod connections;
+pub mod contract;
+pub mod conventions;
+pub mod input;
+pub mod limits;

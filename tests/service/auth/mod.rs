@@ -1,0 +1,4 @@
+pub mod callers;
+pub mod permissions;
+pub mod sign_in;
+pub mod tokens;

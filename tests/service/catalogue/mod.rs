@@ -1,0 +1,3 @@
+pub mod edits;
+pub mod preview;
+pub mod widening;

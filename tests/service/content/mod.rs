@@ -1,0 +1,3 @@
+pub mod appends;
+pub mod runs;
+pub mod writes;

@@ -1,0 +1,5 @@
+pub mod database_urls;
+pub mod faults;
+pub mod stalls;
+pub mod startup;
+pub mod upgrade;

@@ -1,0 +1,3 @@
+pub mod gates;
+pub mod live;
+pub mod routing;

@@ -1,0 +1,4 @@
+pub mod adapters;
+pub mod authzen;
+pub mod litellm_hook;
+pub mod mcp_import;

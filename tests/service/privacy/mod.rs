@@ -1,0 +1,5 @@
+pub mod encryption;
+pub mod erasure;
+pub mod legal_holds;
+pub mod levels;
+pub mod redactor;

@@ -1,0 +1,3 @@
+pub mod docs;
+pub mod imports;
+pub mod layout;

@@ -1,0 +1,3 @@
+pub mod content_window;
+pub mod jobs;
+pub mod purges;

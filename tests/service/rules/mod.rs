@@ -1,0 +1,4 @@
+pub mod api;
+pub mod condition_properties;
+pub mod conditions;
+pub mod transcripts;

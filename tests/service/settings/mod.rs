@@ -1,0 +1,2 @@
+pub mod last_good_values;
+pub mod readout;

@@ -1,0 +1,3 @@
+pub mod calls;
+pub mod lists;
+pub mod reported;
