@@ -13,6 +13,7 @@ pub mod paging;
 pub mod record;
 pub mod revisions;
 pub(crate) mod schema;
+pub(crate) mod sql;
 pub(crate) mod statement;
 pub(crate) mod stored_json;
 pub(crate) mod unnest;

@@ -12,17 +12,16 @@ use diesel::{
     sql_types::{HasSqlType, Untyped},
 };
 
-use super::columns::Column;
+use super::{columns::Column, sql::Sql};
 
 pub struct Statement<'a, Row = Untyped> {
-    sql: String,
+    sql: Sql,
     parameters: Vec<Box<dyn Parameter + 'a>>,
     stays_prepared: bool,
     row: PhantomData<fn() -> Row>,
 }
 
-/// `sql` must hold no text from users; that goes in through [`Statement::bind`].
-pub fn statement<'a>(sql: impl Into<String>) -> Statement<'a> {
+pub fn statement<'a>(sql: impl Into<Sql>) -> Statement<'a> {
     Statement { sql: sql.into(), parameters: Vec::new(), stays_prepared: false, row: PhantomData }
 }
 
@@ -33,8 +32,8 @@ impl<'a> Statement<'a> {
         self
     }
 
-    pub(crate) fn with_sql(self, sql: String) -> Self {
-        Self { sql, ..self }
+    pub(crate) fn with_sql(self, sql: impl Into<Sql>) -> Self {
+        Self { sql: sql.into(), ..self }
     }
 
     /// For a frequent statement whose plan does not depend on the size of a table.
@@ -65,7 +64,7 @@ impl<Row> QueryFragment<Pg> for Statement<'_, Row> {
         if !self.stays_prepared {
             out.unsafe_to_cache_prepared();
         }
-        out.push_sql(&self.sql);
+        out.push_sql(self.sql.as_str());
         self.parameters.iter().try_for_each(|parameter| parameter.bind(out.reborrow()))
     }
 }
