@@ -42,7 +42,7 @@ async fn catch_up_forever(service: Arc<Service>, job: JobName, schedule: Schedul
 
 async fn run(service: &Service, job: JobName, tick: Option<DateTime<Utc>>, trigger: Trigger) {
     let Some(tick) = tick else { return };
-    if let Err(error) = service.purge_for_tick(job, tick, trigger).await {
+    if let Err(error) = service.jobs.purge_for_tick(job, tick, trigger).await {
         tracing::error!(%job, %trigger, "{error}");
     }
 }

@@ -52,5 +52,5 @@ async fn get_readiness() -> Result {
 #[get("/metrics")]
 async fn get_metrics(_: Auth<Read>, service: Data<Service>) -> Result {
     let format = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-    Ok(HttpResponse::Ok().content_type(format).body(service.render_metrics().await))
+    Ok(HttpResponse::Ok().content_type(format).body(service.monitoring.render().await))
 }

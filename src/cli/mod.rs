@@ -102,7 +102,7 @@ impl Cli {
             Command::Token(TokenCommand::Create { name, scopes, app, configurations, actor, expires_at, database }) => {
                 let configurations = (!configurations.is_empty()).then_some(Bounded(configurations));
                 let (token, secret) = NewToken { name, scopes, app, configurations, actor, expires_at }
-                    .generate(&Author::named(COMMAND_LINE))
+                    .generate(&Author::named(COMMAND_LINE), chrono::Utc::now())
                     .map_err(|fault| anyhow::anyhow!("--{} {}", fault.pointer.to_kebab_case(), fault.message))?;
                 let (target, _cluster) = database.visit()?;
                 let connector = Connector::new(target);

@@ -42,6 +42,7 @@ impl Purge {
         let (settings, webhook) = (self.settings.load()?, self.webhook.open()?);
         let (target, _cluster) = self.database.visit()?;
         let service = Service::open(Setup {
+            clock: Default::default(),
             target,
             settings,
             admin_token: None,
@@ -56,6 +57,7 @@ impl Purge {
         spinner.enable_steady_tick(Duration::from_millis(100));
         let describe = |result: &CategoryResult| describe(result, self.request.dry_run);
         let run = service
+            .jobs
             .purge(&Author::named(COMMAND_LINE), self.job, self.request, Trigger::Cli, &|result| {
                 spinner.set_message(describe(result))
             })

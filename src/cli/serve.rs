@@ -69,19 +69,19 @@ impl Serve {
             std::env::var(ADMIN_TOKEN).ok().map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
         let has_admin_variable = admin_token.is_some();
         let service = tokio::select! {
-            service = Service::open(Setup { target, settings, admin_token, sign_in, webhook, keys }) => service?,
+            service = Service::open(Setup { clock: Default::default(), target, settings, admin_token, sign_in, webhook, keys }) => service?,
             // An upgrade can take minutes, and goes on where it stopped.
             _ = terminate.recv() => return Ok(()),
             _ = interrupt.recv() => return Ok(()),
         };
         service.require_keys().await?;
-        service.start_sharing_settings().await?;
-        let _background = service.start_background_work();
-        if self.demo && !service.load_demo().await? {
+        service.settings.start_publishing().await?;
+        let _background = service.start_background_tasks();
+        if self.demo && !crate::service::demo::load(&service).await? {
             tracing::info!("the database has a catalogue already, so --demo changes nothing");
         }
         let mut scheduler = scheduler::start(&service).await?;
-        let first_token = service.first_token().await?;
+        let first_token = service.auth.first_token().await?;
 
         let has_demo = self.demo && service.policy().catalogue.configurations.contains_key("ops-assistant");
         let greeting = greeting(&base, first_token.as_deref(), has_admin_variable, has_demo);
@@ -89,7 +89,7 @@ impl Serve {
         let shutdown = async move {
             tokio::select! { _ = terminate.recv() => (), _ = interrupt.recv() => () }
             tracing::info!("finishing the requests under way");
-            closing.dismiss_waiters();
+            closing.approvals.dismiss_waiters();
         };
         let server = app::server(service, listener, self.cors_origin, shutdown)?;
         print(&greeting)?;

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Error, Result, auth::callers::Denied};
+use super::{Error, Result, auth::Denied};
 use crate::base::input::Fault;
 
 #[derive(Clone)]
@@ -23,11 +23,11 @@ pub struct Rejection {
     pub message: String,
 }
 
-/// What became of a batch. It is sent once the rows are committed.
+/// What became of a batch. This answer is sent once the rows are committed.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Ingested {
     pub accepted: usize,
-    /// Records that were stored before; they count nowhere.
+    /// The number of records that were stored before, and were now ignored.
     pub duplicates: usize,
     pub rejected: Vec<Rejection>,
 }
@@ -64,7 +64,7 @@ impl<T> Batch<T> {
     }
 
     /// Rejects the records that are not the caller's to report. For a lone record, that is an error.
-    pub(super) fn bind(&mut self, bind: impl Fn(&mut T) -> Result<(), Denied>) -> Result<()> {
+    pub(crate) fn bind(&mut self, bind: impl Fn(&mut T) -> Result<(), Denied>) -> Result<()> {
         let known = self.rejected.len();
         self.records.retain_mut(|(index, record)| {
             let Err(Denied(Fault { pointer, message, .. })) = bind(record) else { return true };
@@ -78,8 +78,8 @@ impl<T> Batch<T> {
         Ok(())
     }
 
-    /// The records, and the answer as if all were duplicates; see [`Ingested::with_accepted`].
-    pub fn open(self) -> (Vec<T>, Ingested) {
+    /// Splits the batch into its records and an answer that counts all of them as duplicates; see [`Ingested::with_accepted`].
+    pub fn into_parts(self) -> (Vec<T>, Ingested) {
         let answer = Ingested { accepted: 0, duplicates: self.records.len(), rejected: self.rejected };
         (self.records.into_iter().map(|(_, record)| record).collect(), answer)
     }

@@ -1,3 +1,5 @@
+//! What can go wrong in the service. The API turns each error into a status and a code.
+
 use std::sync::Arc;
 
 use super::{auth::sign_in::SignInError, preconditions::Unmet};

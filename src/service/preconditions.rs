@@ -1,6 +1,8 @@
-//! The terms on which a write may happen, as RFC 9110 has them. Check them under the lock that the write takes.
+//! The preconditions of a write, as RFC 9110 defines them. Check them under the lock that the write takes.
 
-/// By default there are none.
+use crate::store::Result;
+
+/// The default has no preconditions.
 #[derive(Debug, Default)]
 pub struct Preconditions {
     pub if_match: Option<Versions>,
@@ -9,7 +11,7 @@ pub struct Preconditions {
 
 #[derive(Debug)]
 pub enum Versions {
-    /// `*`: whichever there is, if the target exists.
+    /// This is `*`, which matches any version of a target that exists.
     Any,
     OneOf(Vec<i64>),
 }
@@ -31,7 +33,7 @@ impl Preconditions {
         Self { if_match: Some(Versions::OneOf(vec![version])), if_none_match: None }
     }
 
-    /// A target that does not exist can have a version too: a record has that of its catalogue.
+    /// A target that does not exist can have a version too, because a catalogue record has the catalogue's.
     pub fn check(&self, version: i64, exists: bool) -> Result<(), Unmet> {
         match (&self.if_match, &self.if_none_match) {
             (Some(Versions::Any), _) if !exists => Err(Unmet::Absent),

@@ -51,9 +51,9 @@ struct SignedIn(Result<Arc<Caller>>);
 
 /// It may have to wait for the provider's keys, so it comes before the extractors, which would read the body meanwhile.
 pub(super) async fn sign_in(service: &Service, request: &HttpRequest) {
-    if service.has_sign_in()
+    if service.auth.has_sign_in()
         && let Some(bearer) = secret_of(request)
-        && let Some(outcome) = Box::pin(service.signed_in(bearer)).await
+        && let Some(outcome) = Box::pin(service.auth.signed_in(bearer)).await
     {
         request.extensions_mut().insert(SignedIn(outcome.map_err(Problem::from)));
     }
@@ -73,7 +73,7 @@ fn admit(request: &HttpRequest, any_of: &[Permission], is_open_to_people: bool) 
         .ok_or_else(|| Code::Unauthenticated.because("Send a token as `Authorization: Bearer <token>`."))?;
     let caller = match (request.extensions().get(), request.app_data::<Data<Service>>()) {
         (Some(SignedIn(outcome)), _) => outcome.clone()?,
-        (None, service) => service.ok_or_else(|| Problem::internal("it has no service"))?.holder_of(secret)?,
+        (None, service) => service.ok_or_else(|| Problem::internal("it has no service"))?.auth.holder_of(secret)?,
     };
     let needs_no_scope = any_of.is_empty() || (is_open_to_people && caller.kind == CallerKind::Person);
     if !needs_no_scope && !any_of.iter().any(|&permission| caller.may(permission)) {

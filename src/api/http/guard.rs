@@ -48,7 +48,7 @@ pub async fn guard(
         request.head_mut().method = Method::GET;
     }
 
-    let outcome = if needs_database && service.is_cut_off() {
+    let outcome = if needs_database && service.follower.is_cut_off() {
         Ok(request.error_response(cut_off(&service)))
     } else {
         sign_in(&service, request.request()).await;
@@ -57,7 +57,7 @@ pub async fn guard(
             biased;
             response = answering => response.map(ServiceResponse::map_into_boxed_body),
             // A frozen database gives no error of its own.
-            () = service.until_cut_off(), if needs_database => Err(cut_off(&service).into()),
+            () = service.follower.until_cut_off(), if needs_database => Err(cut_off(&service).into()),
         }
     };
 
@@ -108,7 +108,7 @@ fn record(service: &Service, outcome: &actix_web::Result<ServiceResponse>, id: &
     service.metrics.count_request(operation, status.as_u16(), took);
     match error.and_then(|error| error.as_error::<Problem>()) {
         // The follower has logged the loss of the database once, for all requests.
-        Some(problem) if status.is_server_error() && !service.is_cut_off() => {
+        Some(problem) if status.is_server_error() && !service.follower.is_cut_off() => {
             tracing::error!(%id, operation, status = status.as_u16(), "{problem}");
         }
         _ => tracing::debug!(target: "llmgov::requests", %id, operation, status = status.as_u16(), ?took),
@@ -116,7 +116,7 @@ fn record(service: &Service, outcome: &actix_web::Result<ServiceResponse>, id: &
 }
 
 fn cut_off(service: &Service) -> Problem {
-    Code::DatabaseUnavailable.because(service.why_cut_off())
+    Code::DatabaseUnavailable.because(service.follower.why_cut_off())
 }
 
 fn new_request_id() -> String {

@@ -12,7 +12,7 @@ use validator::Validate;
 use super::{Format, Problem, Query, Result, csv::streamed_csv, json_field, json_text, ok, streamed_json};
 use crate::{
     base::input::Fault,
-    service::{self, telemetry::reports::Report},
+    service::{self, telemetry::Report},
     store::db::paging::{Keyed, Seek, Slice},
 };
 

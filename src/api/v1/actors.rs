@@ -82,7 +82,7 @@ struct ExportedConversation {
 )]
 #[get("/v1/actors/{id}/data")]
 async fn export_actor_data(auth: Auth<Privacy>, service: Data<Service>, Id(id): Id) -> Result {
-    let export = service.into_inner().export(&auth, id).await?;
+    let export = service.exports.clone().export(&auth, id).await?;
     let mut head = to_json(&serde_json::json!({"actor": export.actor, "user": export.user, "ledger": export.ledger}))?;
     head.pop();
     Ok(streamed_json(json_text(head).chain(pieces(export))))
@@ -189,5 +189,5 @@ async fn erase_actor_data(
     Id(id): Id,
     Query(query): Query<ErasureQuery>,
 ) -> Result {
-    ok(&Erasure { deleted: service.into_inner().erase(&auth, id, query.dry_run).await? })
+    ok(&Erasure { deleted: service.erasures.clone().erase(&auth, id, query.dry_run).await? })
 }

@@ -29,7 +29,7 @@ async fn request_approval(
     service: Data<Service>,
     Json(request, _): Json<ApprovalRequest>,
 ) -> Result {
-    let (is_new, approval) = service.request_approval(&auth, request).await?;
+    let (is_new, approval) = service.approvals.request(&auth, request).await?;
     json(if is_new { HttpResponse::Created() } else { HttpResponse::Ok() }, &approval)
 }
 
@@ -56,7 +56,7 @@ async fn get_approval(
     Id(id): Id,
     Query(query): Query<WaitQuery>,
 ) -> Result {
-    ok(&service.approval(&auth, &id, Duration::from_secs(query.wait.unwrap_or(0))).await?)
+    ok(&service.approvals.get(&auth, &id, Duration::from_secs(query.wait.unwrap_or(0))).await?)
 }
 
 /// List approvals
@@ -74,7 +74,7 @@ async fn list_approvals(
     Query(filter): Query<ApprovalFilter>,
     Paging(page): Paging<TimeAndId>,
 ) -> Result {
-    ok(&Page::from(service.approvals(&auth, &filter, &page).await?).map(Approval::from))
+    ok(&Page::from(service.approvals.list(&auth, &filter, &page).await?).map(Approval::from))
 }
 
 /// Approve or reject
@@ -96,5 +96,5 @@ async fn decide_approval(
     Id(id): Id,
     Json(decision, _): Json<ApprovalDecision>,
 ) -> Result {
-    ok(&service.decide_approval(&auth, &id, decision).await?)
+    ok(&service.approvals.decide(&auth, &id, decision).await?)
 }

@@ -26,5 +26,5 @@ async fn list_audit_entries(
     Paging(page): Paging<TimeAndId>,
     format: Format,
 ) -> Result {
-    paged(page, format, async move |page| service.audit(&filter, period, &page).await, |page, ()| page).await
+    paged(page, format, async move |page| service.audit.list(&filter, period, &page).await, |page, ()| page).await
 }

@@ -28,7 +28,7 @@ async fn list_budgets(
         // Each page ranks all limits anew.
         page.limit = 50_000;
     }
-    paged(page, format, async move |page| service.budgets(page).await, |page, ()| page).await
+    paged(page, format, async move |page| service.budgets.limits(page).await, |page, ()| page).await
 }
 
 /// `YYYY-MM`.
@@ -73,5 +73,5 @@ async fn get_spend(
     format: Format,
 ) -> Result {
     let (spender, month) = (query.group_by.unwrap_or(Spender::Configuration), query.month.map(|month| month.0));
-    paged(page, format, async move |page| service.spend(spender, month, &page).await, |page, ()| page).await
+    paged(page, format, async move |page| service.budgets.spend(spender, month, &page).await, |page, ()| page).await
 }

@@ -82,7 +82,7 @@ async fn get_catalogue(_: Auth<Read>, service: Data<Service>) -> Result {
 #[put("/v1/catalogue")]
 async fn put_catalogue(Editing(options, _): Editing, service: Data<Service>, body: Body<Bulk>) -> Result {
     let document = body.into_json().await?;
-    let outcome = service.edit_catalogue(options, move |_| Ok(Edit::from_document(&document))).await?;
+    let outcome = service.catalogue.edit(options, move |_| Ok(Edit::from_document(&document))).await?;
     json(tagged(StatusCode::OK, outcome.revision), &CatalogueChanges::from(&outcome))
 }
 
@@ -95,7 +95,7 @@ async fn put_catalogue(Editing(options, _): Editing, service: Data<Service>, bod
 )]
 #[get("/v1/catalogue/revisions")]
 async fn list_revisions(_: Auth<Read>, service: Data<Service>, Paging(page): Paging<i64>) -> Result {
-    ok(&Page::from(service.revisions(&page).await?))
+    ok(&Page::from(service.catalogue.revisions(&page).await?))
 }
 
 /// List all changes of one revision
@@ -110,5 +110,5 @@ async fn list_revision_changes(
     Id(revision): Id<i64>,
     Paging(page): Paging<(i64, Kind, Name)>,
 ) -> Result {
-    ok(&Page::from(service.revision_changes(revision, &page).await?))
+    ok(&Page::from(service.catalogue.revision_changes(revision, &page).await?))
 }

@@ -29,7 +29,7 @@ async fn append_messages(
     Id(id): Id,
     Records(batch): Records<MessageReport>,
 ) -> Result {
-    ok(&service.append_messages(&auth, id, batch).await?)
+    ok(&service.conversations.append_messages(&auth, id, batch).await?)
 }
 
 /// List a conversation's messages
@@ -46,7 +46,7 @@ async fn list_messages(
     Id(id): Id,
     Paging(page): Paging<TimeAndSequence>,
 ) -> Result {
-    ok(&Page::from(service.messages(&auth, &id, &page).await?))
+    ok(&Page::from(service.conversations.messages(&auth, &id, &page).await?))
 }
 
 /// List conversations
@@ -58,7 +58,7 @@ async fn list_messages(
 )]
 #[get("/v1/conversations")]
 async fn list_conversations(_: Auth<Content>, service: Data<Service>, Paging(page): Paging<TimeAndId>) -> Result {
-    ok(&Page::from(service.conversations(&page).await?))
+    ok(&Page::from(service.conversations.list(&page).await?))
 }
 
 /// Delete a conversation with its messages
@@ -71,6 +71,6 @@ async fn list_conversations(_: Auth<Content>, service: Data<Service>, Paging(pag
 )]
 #[delete("/v1/conversations/{id}")]
 async fn delete_conversation(auth: Auth<RuntimeOrContent>, service: Data<Service>, Id(id): Id) -> Result {
-    service.delete_conversation(&auth, &id).await?;
+    service.conversations.delete(&auth, &id).await?;
     Ok(HttpResponse::NoContent().finish())
 }

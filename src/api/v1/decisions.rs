@@ -38,7 +38,10 @@ pub async fn answer_tool_call(
     question: ToolCallQuestion,
     mode: Mode,
 ) -> Result {
-    let answer = service.decide_tool_call(caller, question, Purpose::Decide(mode), |it| to_json(it.decision)).await??;
+    let answer = service
+        .decisions
+        .decide_tool_call(caller, question, Purpose::Decide(mode), |it| to_json(it.decision))
+        .await??;
     Ok(HttpResponse::Ok().insert_header(ContentType::json()).body(answer))
 }
 
@@ -59,6 +62,6 @@ async fn decide_send(auth: Auth<Runtime>, service: Data<Service>, question: Json
 }
 
 pub async fn answer_send(service: &Service, caller: &Arc<Caller>, question: SendQuestion, mode: Mode) -> Result {
-    let answer = service.decide_send(caller, question, mode, |answer, _| (to_json(answer), true)).await??;
+    let answer = service.decisions.decide_send(caller, question, mode, |answer, _| (to_json(answer), true)).await??;
     Ok(HttpResponse::Ok().insert_header(ContentType::json()).body(answer))
 }

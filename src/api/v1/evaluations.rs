@@ -25,7 +25,7 @@ async fn report_evaluations(
     service: Data<Service>,
     Records(batch): Records<EvaluationReport>,
 ) -> Result {
-    ok(&service.report_evaluations(batch).await?)
+    ok(&service.evaluations.report(batch).await?)
 }
 
 /// List evaluation results
@@ -43,5 +43,5 @@ async fn list_evaluations(
     Query(filter): Query<EvaluationFilter>,
     Paging(page): Paging<TimeAndId>,
 ) -> Result {
-    ok(&Page::from(service.evaluations(&auth, &filter, period, &page).await?))
+    ok(&Page::from(service.evaluations.list(&auth, &filter, period, &page).await?))
 }

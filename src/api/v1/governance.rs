@@ -3,7 +3,7 @@ use crate::{
     service::{
         EventReport,
         batch::Ingested,
-        telemetry::reports::{BlockRow, DenialRow, Impact, Rank, RuleRow},
+        telemetry::{BlockRow, DenialRow, Impact, Rank, RuleRow},
     },
     store::{
         db::paging::TimeAndId,
@@ -34,7 +34,7 @@ pub fn routes(config: &mut Routes) {
 )]
 #[post("/v1/governance/events")]
 async fn report_events(auth: Auth<Runtime>, service: Data<Service>, Records(batch): Records<EventReport>) -> Result {
-    ok(&service.report_events(&auth, batch).await?)
+    ok(&service.telemetry.report_events(&auth, batch).await?)
 }
 
 /// List governance events
@@ -53,8 +53,13 @@ async fn list_events(
     Paging(page): Paging<TimeAndId>,
     format: Format,
 ) -> Result {
-    paged(page, format, async move |page| service.log::<GovernanceEvent>(&filter, period, &page).await, |page, ()| page)
-        .await
+    paged(
+        page,
+        format,
+        async move |page| service.reports.log::<GovernanceEvent>(&filter, period, &page).await,
+        |page, ()| page,
+    )
+    .await
 }
 
 #[derive(Serialize, ToSchema)]
@@ -83,7 +88,7 @@ async fn get_denials(
     paged(
         page.0,
         format,
-        async move |page| service.denials(period, &page).await,
+        async move |page| service.reports.denials(period, &page).await,
         |page, totals| DenialRowList { page, totals },
     )
     .await
@@ -115,7 +120,7 @@ async fn get_rule_hits(
     paged(
         page.0,
         format,
-        async move |page| service.rule_hits(period, &page).await,
+        async move |page| service.reports.rule_hits(period, &page).await,
         |page, totals| RuleRowList { page, totals },
     )
     .await
@@ -130,7 +135,7 @@ async fn get_rule_hits(
 )]
 #[get("/v1/governance/blocks")]
 async fn get_blocks(_: Auth<Read>, service: Data<Service>, within: Within, format: Format) -> Result {
-    Items::respond(service.blocks(within.or_last_days(30)).await?, format)
+    Items::respond(service.reports.blocks(within.or_last_days(30)).await?, format)
 }
 
 #[derive(Serialize, ToSchema)]
@@ -163,10 +168,10 @@ async fn get_enforcement_impact(
     format: Format,
 ) -> Result {
     let period = within.or_last_days(30);
-    let evidence_complete = service.has_all_events_of(period).await?;
+    let evidence_complete = service.reports.has_all_events_of(period).await?;
     let wrap = |Page { items, next_cursor }, totals| {
         let (contexts, items) = Vec::into_iter(items).partition(|impact: &Impact| impact.is_context);
         EnforcementImpact { items, contexts, evidence_complete, next_cursor, totals }
     };
-    paged(page.0, format, async move |page| service.enforcement_impact(period, &page).await, wrap).await
+    paged(page.0, format, async move |page| service.reports.enforcement_impact(period, &page).await, wrap).await
 }

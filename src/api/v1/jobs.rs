@@ -1,7 +1,7 @@
 use crate::{
     api::prelude::*,
     policy::jobs::JobName,
-    service::{PurgeRequest, retention::jobs::JobOverview},
+    service::{PurgeRequest, retention::JobOverview},
     store::{db::paging::TimeAndId, retention::jobs::JobRun},
 };
 
@@ -16,7 +16,7 @@ pub fn routes(config: &mut Routes) {
 )]
 #[get("/v1/jobs")]
 async fn list_jobs(_: Auth<Read>, service: Data<Service>) -> Result {
-    ok(&Items { items: service.jobs().await? })
+    ok(&Items { items: service.jobs.overviews().await? })
 }
 
 /// Run a purge now
@@ -33,7 +33,7 @@ async fn list_jobs(_: Auth<Read>, service: Data<Service>) -> Result {
 #[post("/v1/jobs/{name}/runs")]
 async fn run_job(auth: Auth<Operate>, service: Data<Service>, Id(job): Id<JobName>, body: Body) -> Result {
     let request = if body.is_absent() { PurgeRequest::default() } else { body.read().await? };
-    ok(&service.into_inner().purge_detached(&auth, job, request).await?)
+    ok(&service.jobs.clone().purge_detached(&auth, job, request).await?)
 }
 
 /// List a job's runs
@@ -50,5 +50,5 @@ async fn list_job_runs(
     Id(job): Id<JobName>,
     Paging(page): Paging<TimeAndId>,
 ) -> Result {
-    ok(&Page::from(service.job_runs(job, &page).await?))
+    ok(&Page::from(service.jobs.history(job, &page).await?))
 }

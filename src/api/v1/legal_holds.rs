@@ -22,7 +22,7 @@ async fn place_legal_hold(
     Id(id): Id,
     Json(new, _): Json<NewLegalHold>,
 ) -> Result {
-    ok(&service.place_hold(&auth, &id, new).await?)
+    ok(&service.legal_holds.place(&auth, &id, new).await?)
 }
 
 /// Get a legal hold
@@ -32,7 +32,7 @@ async fn place_legal_hold(
 )]
 #[get("/v1/legal-holds/{id}")]
 async fn get_legal_hold(_: Auth<Privacy>, service: Data<Service>, Id(id): Id) -> Result {
-    ok(&service.hold(&id).await?)
+    ok(&service.legal_holds.get(&id).await?)
 }
 
 /// List the legal holds
@@ -44,7 +44,7 @@ async fn get_legal_hold(_: Auth<Privacy>, service: Data<Service>, Id(id): Id) ->
 )]
 #[get("/v1/legal-holds")]
 async fn list_legal_holds(_: Auth<Privacy>, service: Data<Service>, Paging(page): Paging<Name>) -> Result {
-    ok(&Page::from(service.holds(&page).await?))
+    ok(&Page::from(service.legal_holds.list(&page).await?))
 }
 
 /// Lift a legal hold
@@ -56,6 +56,6 @@ async fn list_legal_holds(_: Auth<Privacy>, service: Data<Service>, Paging(page)
 )]
 #[delete("/v1/legal-holds/{id}")]
 async fn lift_legal_hold(auth: Auth<Privacy>, service: Data<Service>, Id(id): Id) -> Result {
-    service.lift_hold(&auth, &id).await?;
+    service.legal_holds.lift(&auth, &id).await?;
     Ok(HttpResponse::NoContent().finish())
 }

@@ -11,5 +11,5 @@ pub fn routes(config: &mut Routes) {
 )]
 #[get("/v1/me")]
 async fn get_me(auth: Auth<Anyone>, service: Data<Service>) -> Result {
-    ok(&service.me(&auth).await?)
+    ok(&service.auth.me(&auth, &service.budgets).await?)
 }

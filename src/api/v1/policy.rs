@@ -1,10 +1,7 @@
 use crate::{
     api::prelude::*,
     policy::privacy::PrivacyLevels,
-    service::{
-        offload,
-        retention::jobs::{Readout, RetentionReadout},
-    },
+    service::{offload, readout::Readout, retention::RetentionReadout},
 };
 
 pub fn routes(config: &mut Routes) {
@@ -28,7 +25,7 @@ struct PolicyQuery {
 )]
 #[get("/v1/policy")]
 async fn get_policy(_: Auth<Read>, service: Data<Service>, Query(query): Query<PolicyQuery>) -> Result {
-    ok(&service.policy_readout(query.all).await?)
+    ok(&service.readouts.policy(query.all).await?)
 }
 
 /// Get the retention windows
@@ -38,7 +35,7 @@ async fn get_policy(_: Auth<Read>, service: Data<Service>, Query(query): Query<P
 )]
 #[get("/v1/policy/retention")]
 async fn get_retention(_: Auth<Read>, service: Data<Service>) -> Result {
-    ok(&service.retention_readout().await?)
+    ok(&service.jobs.retention_readout().await?)
 }
 
 /// Get the privacy levels in force
@@ -48,7 +45,7 @@ async fn get_retention(_: Auth<Read>, service: Data<Service>) -> Result {
 )]
 #[get("/v1/policy/privacy-levels")]
 async fn get_privacy_levels(_: Auth<Read>, service: Data<Service>) -> Result {
-    service.refresh_settings().await?;
+    service.settings.refresh().await?;
     let policy = service.policy();
     ok(&offload(move || policy.privacy_levels()).await)
 }

@@ -71,14 +71,14 @@ async fn write(service: &Service, options: EditOptions, kind: Kind, id: Name, ho
             }
         }
     };
-    let outcome = service.edit_catalogue(options.about(kind, &id), plan).await?;
+    let outcome = service.catalogue.edit(options.about(kind, &id), plan).await?;
     let is_new = outcome.changes.iter().any(|change| change.before.is_none());
     let status = if is_new { StatusCode::CREATED } else { StatusCode::OK };
     json(tagged(status, outcome.revision), &find(&outcome.catalogue, kind, &id)?)
 }
 
 async fn remove(service: &Service, options: EditOptions, kind: Kind, id: Name) -> Result {
-    let outcome = service.edit_catalogue(options.about(kind, &id), move |_| Ok(Edit::removing(kind, id))).await?;
+    let outcome = service.catalogue.edit(options.about(kind, &id), move |_| Ok(Edit::removing(kind, id))).await?;
     json(tagged(StatusCode::OK, outcome.revision), &CatalogueChanges::from(&outcome))
 }
 

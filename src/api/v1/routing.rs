@@ -86,6 +86,6 @@ async fn list_routed_calls(
 ) -> Result {
     let telemetry_enabled = service.policy().settings.telemetry_enabled;
     let (query, period) = (CallQuery { filter, routed_only: true }, within.or_last_days(7));
-    let fetch = async move |page| service.log::<Call>(&query, period, &page).await;
+    let fetch = async move |page| service.reports.log::<Call>(&query, period, &page).await;
     paged(page, format, fetch, |page, ()| RoutedCalls { page, telemetry_enabled }).await
 }

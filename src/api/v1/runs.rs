@@ -37,7 +37,7 @@ pub fn routes(config: &mut Routes) {
 )]
 #[post("/v1/runs")]
 async fn start_run(auth: Auth<Runtime>, service: Data<Service>, Json(run, _): Json<NewRun>) -> Result {
-    let (is_new, receipt) = service.start_run(&auth, run).await?;
+    let (is_new, receipt) = service.runs.start_run(&auth, run).await?;
     json(tagged(if is_new { StatusCode::CREATED } else { StatusCode::OK }, receipt.run.facts.version), &receipt)
 }
 
@@ -74,11 +74,11 @@ async fn update_run(
     let read = |body: &[u8]| Ok(read_object(body).map_err(|problem| (problem, providers_in(body))));
     match body.parse_bytes(read).await? {
         Ok(patch) => {
-            let receipt = service.update_run(&auth, &id, &terms, patch).await?;
+            let receipt = service.runs.update(&auth, &id, &terms, patch).await?;
             json(tagged(StatusCode::OK, receipt.run.facts.version), &receipt)
         }
         Err((problem, providers)) => {
-            service.let_join(&auth, &id, &providers).await.map_err(Problem::from).and(Err(problem))
+            service.runs.add_providers(&auth, &id, &providers).await.map_err(Problem::from).and(Err(problem))
         }
     }
 }
@@ -99,8 +99,8 @@ async fn append_run_events(auth: Auth<Runtime>, service: Data<Service>, Id(id): 
         Ok((batch, if is_sound { Vec::new() } else { providers_in(body) }))
     };
     let (batch, providers) = body.parse_bytes(read).await?;
-    service.let_join(&auth, &id, &providers).await?;
-    ok(&service.append_run_events(&auth, id, batch?).await?)
+    service.runs.add_providers(&auth, &id, &providers).await?;
+    ok(&service.runs.append_events(&auth, id, batch?).await?)
 }
 
 /// Get a run with its answer and resume state
@@ -110,7 +110,7 @@ async fn append_run_events(auth: Auth<Runtime>, service: Data<Service>, Id(id): 
 )]
 #[get("/v1/runs/{id}")]
 async fn get_run(auth: Auth<RuntimeOrContent>, service: Data<Service>, Id(id): Id) -> Result {
-    let run = service.run(&auth, &id).await?;
+    let run = service.runs.get(&auth, &id).await?;
     json(tagged(StatusCode::OK, run.summary.facts.version), &run)
 }
 
@@ -128,7 +128,7 @@ async fn list_run_events(
     Id(id): Id,
     Paging(page): Paging<TimeAndSequence>,
 ) -> Result {
-    ok(&Page::from(service.run_events(&auth, &id, &page).await?))
+    ok(&Page::from(service.runs.events(&auth, &id, &page).await?))
 }
 
 /// List a run's trail
@@ -145,7 +145,7 @@ async fn list_run_decisions(
     Id(id): Id,
     Paging(page): Paging<i64>,
 ) -> Result {
-    ok(&Page::from(service.run_decisions(&auth, &id, &page).await?).map(|numbered| numbered.1))
+    ok(&Page::from(service.runs.decisions(&auth, &id, &page).await?).map(|numbered| numbered.1))
 }
 
 /// List runs
@@ -163,7 +163,7 @@ async fn list_runs(
     Query(filter): Query<RunFilter>,
     Paging(page): Paging<TimeAndId>,
 ) -> Result {
-    let runs = service.runs(&filter, period, &page).await?;
+    let runs = service.runs.list(&filter, period, &page).await?;
     let policy = service.policy();
     ok(&Page::from(runs).map(|facts| RunSummary::new(&policy, facts)))
 }

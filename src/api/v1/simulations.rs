@@ -86,7 +86,7 @@ async fn get_matrix(
     };
     let rows = async_stream::try_stream! {
         for configuration in configurations {
-            let row = service.matrix_row(&auth, &policy, &configuration, query.actor.clone()).await?;
+            let row = service.decisions.matrix_row(&auth, &policy, &configuration, query.actor.clone()).await?;
             yield Vec::from_iter(row.into_iter().map(|judged| MatrixCell { configuration: configuration.clone(), judged }));
             // Lets this thread's other requests have their turn.
             tokio::task::yield_now().await;
@@ -120,5 +120,5 @@ async fn preview_change(_: Auth<Read>, service: Data<Service>, Json(change, _): 
     let period = Within::try_from(PeriodQuery { since: change.since, until: None })?.or_last_days(30);
     let catalogue = change.catalogue.map(|json| Box::<str>::from(json).into());
     let settings = change.settings.into_iter().flat_map(|fields| fields.0).map(|(key, text)| (key, text.0));
-    ok(&service.preview(settings.collect(), catalogue, period).await?)
+    ok(&service.previews.preview(settings.collect(), catalogue, period).await?)
 }

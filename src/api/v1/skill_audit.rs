@@ -25,7 +25,7 @@ async fn report_skill_audit(
     service: Data<Service>,
     Records(batch): Records<SkillAuditReport>,
 ) -> Result {
-    ok(&service.report_skill_audit(&auth, batch).await?)
+    ok(&service.skill_audit.report(&auth, batch).await?)
 }
 
 /// List the skill audit
@@ -43,5 +43,5 @@ async fn list_skill_audit(
     Query(filter): Query<SkillAuditFilter>,
     Paging(page): Paging<TimeAndId>,
 ) -> Result {
-    ok(&Page::from(service.skill_audit(&auth, &filter, period, &page).await?))
+    ok(&Page::from(service.skill_audit.list(&auth, &filter, period, &page).await?))
 }

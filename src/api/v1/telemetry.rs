@@ -1,9 +1,6 @@
 use crate::{
     api::prelude::*,
-    service::telemetry::{
-        calls::{CallReport, IngestedCalls},
-        reports::{CallTotals, ProviderHealth, SummaryRow},
-    },
+    service::telemetry::{CallReport, CallTotals, IngestedCalls, ProviderHealth, SummaryRow},
     store::{
         db::paging::TimeAndId,
         telemetry::{
@@ -25,7 +22,7 @@ pub fn routes(config: &mut Routes) {
 )]
 #[post("/v1/telemetry/calls")]
 async fn report_calls(auth: Auth<Runtime>, service: Data<Service>, Records(batch): Records<CallReport>) -> Result {
-    ok(&service.report_calls(&auth, batch).await?)
+    ok(&service.telemetry.report_calls(&auth, batch).await?)
 }
 
 /// List model calls
@@ -45,7 +42,8 @@ async fn list_calls(
     format: Format,
 ) -> Result {
     let query = CallQuery { filter, routed_only: false };
-    paged(page, format, async move |page| service.log::<Call>(&query, period, &page).await, |page, ()| page).await
+    paged(page, format, async move |page| service.reports.log::<Call>(&query, period, &page).await, |page, ()| page)
+        .await
 }
 
 #[derive(Deserialize, IntoParams, Validate)]
@@ -81,7 +79,7 @@ async fn get_summary(
     format: Format,
 ) -> Result {
     let (group_by, period) = (query.group_by.unwrap_or(GroupBy::Day), within.or_last_days(30));
-    let fetch = async move |page| service.summary(group_by, period, &page).await;
+    let fetch = async move |page| service.reports.summary(group_by, period, &page).await;
     paged(page, format, fetch, |page, totals| SummaryRowList { page, totals }).await
 }
 
@@ -99,6 +97,11 @@ async fn get_provider_health(
     page: ReportPaging<Name>,
     format: Format,
 ) -> Result {
-    paged(page.0, format, async move |page| service.provider_health(&page).await, |page: Page<ProviderHealth>, ()| page)
-        .await
+    paged(
+        page.0,
+        format,
+        async move |page| service.reports.provider_health(&page).await,
+        |page: Page<ProviderHealth>, ()| page,
+    )
+    .await
 }

@@ -23,7 +23,7 @@ struct CreatedToken {
 )]
 #[post("/v1/tokens")]
 async fn create_token(auth: Auth<Admin>, service: Data<Service>, Json(new, _): Json<NewToken>) -> Result {
-    let (facts, token) = service.create_token(&auth, new).await?;
+    let (facts, token) = service.auth.create_token(&auth, new).await?;
     json(HttpResponse::Created(), &CreatedToken { facts, token })
 }
 
@@ -49,7 +49,7 @@ async fn list_tokens(
     Query(query): Query<TokenQuery>,
     Paging(page): Paging<TimeAndId>,
 ) -> Result {
-    ok(&Page::from(service.tokens(query.revoked, &page).await?))
+    ok(&Page::from(service.auth.tokens(query.revoked, &page).await?))
 }
 
 /// Revoke a token
@@ -61,6 +61,6 @@ async fn list_tokens(
 )]
 #[delete("/v1/tokens/{id}")]
 async fn revoke_token(auth: Auth<Admin>, service: Data<Service>, Id(id): Id) -> Result {
-    service.revoke_token(&auth, &id).await?;
+    service.auth.revoke_token(&auth, &id).await?;
     Ok(HttpResponse::NoContent().finish())
 }

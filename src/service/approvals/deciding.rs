@@ -1,10 +1,10 @@
-//! Ends an approval's wait, by a person's decision or by time. From then on the privacy level governs its arguments.
+//! Closes a pending approval, when a person decides it or it expires. From then on the privacy level governs its arguments.
 
 use serde::Deserialize;
 use utoipa::ToSchema;
 use validator::Validate;
 
-use super::Approval;
+use super::{Approval, state::Approvals};
 use crate::{
     base::{input::Fault, values::Name},
     policy::{
@@ -13,12 +13,12 @@ use crate::{
         callers::Permission,
         privacy::{Filtered, Levels},
     },
-    service::{Caller, CallerKind, Error, Result, Service, content::filtered, notifications::messages::about_approval},
+    service::{Caller, CallerKind, Error, Result, content::filtered, notifications::approval_notification},
     store::{
         Connection,
         approvals::{self, ApprovalRow},
         audit::{self, AuditAction, Author, TargetKind},
-        db::{connection::keep_alive, record::now},
+        db::connection::keep_alive,
         privacy::encryption::StoredContent,
     },
 };
@@ -27,11 +27,11 @@ use crate::{
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ApprovalDecision {
     approved: bool,
-    /// The person who decides, whom the caller has authenticated. One who has signed in decides in their own name.
+    /// The person who decides, whom the caller has authenticated. A person who has signed in decides in their own name.
     actor: Option<Name>,
 }
 
-/// Any provider in reach may have seen the arguments, so the strictest counts.
+/// Any provider that the configuration can reach may have seen the arguments, so the strictest level of all counts.
 async fn filter_arguments(connection: &mut Connection, policy: &Policy, row: &mut ApprovalRow) -> Result<Filtered> {
     let reach = policy.catalogue.configuration(&row.configuration).map(|it| &policy.catalogue.reach(it).providers[..]);
     let providers = Vec::from_iter(reach.unwrap_or_default().iter().map(|provider| provider.id.clone()));
@@ -54,15 +54,15 @@ fn decider(caller: &Caller, named: Option<Name>) -> Result<Name> {
     }
 }
 
-impl Service {
-    pub async fn decide_approval(&self, caller: &Caller, id: &Name, decision: ApprovalDecision) -> Result<Approval> {
+impl Approvals {
+    pub async fn decide(&self, caller: &Caller, id: &Name, decision: ApprovalDecision) -> Result<Approval> {
         let person = decider(caller, decision.actor)?;
         let mut transaction = self.database.transaction().await?;
         let sealer = self.keys.sealer(&transaction).await?;
         let mut row = approvals::lock(&mut transaction, &sealer, id)
             .await?
             .ok_or_else(|| Error::NotFound("approval", id.clone()))?;
-        let policy = self.current_policy(&mut transaction).await?;
+        let policy = self.snapshot.latest_policy(&mut transaction).await?;
         caller.check_configuration(&row.configuration)?;
         let approver = Approver::of(&policy.catalogue, &person, &caller.claimed_groups);
         if let Some(objection) = approver.objection(&row.approver_sets, row.actor.as_ref()) {
@@ -74,24 +74,26 @@ impl Service {
         transaction.carried(row.weight());
         let kept = filter_arguments(&mut transaction, &policy, &mut row).await?;
         row.status = if decision.approved { ApprovalStatus::Approved } else { ApprovalStatus::Rejected };
-        (row.decided_by, row.decided_at) = (Some(person.clone()), Some(now()));
+        (row.decided_by, row.decided_at) = (Some(person.clone()), Some(self.clock.now()));
         approvals::decide(&mut transaction, &sealer, &row, &caller.claimed_groups, &kept).await?;
         let by = Author { actor: Some(person), ..caller.by.clone() };
         let entry = by.did(AuditAction::ApprovalDecided).to(TargetKind::Approval, id).about(row.actor.as_ref());
         audit::record(&mut transaction, &[entry]).await?;
-        self.notify(&mut transaction, &[&about_approval(&row)]).await?;
+        self.notifier.enqueue(&mut transaction, &[&approval_notification(&row, self.clock.now())]).await?;
         transaction.commit().await?;
         row.arguments = StoredContent::of(&kept);
         Ok(row.into())
     }
 
-    pub(crate) async fn sweep_approvals(&self) -> Result<()> {
+    pub(super) async fn close_expired(&self) -> Result<()> {
         loop {
             let mut transaction = self.background.transaction().await?;
             let Some(mut row) = approvals::next_expired(&mut transaction, &self.keys).await? else { return Ok(()) };
             transaction.carried(row.weight());
             let kept = match row.status {
-                ApprovalStatus::Pending => Some(filter_arguments(&mut transaction, &self.policy(), &mut row).await?),
+                ApprovalStatus::Pending => {
+                    Some(filter_arguments(&mut transaction, &self.snapshot.policy(), &mut row).await?)
+                }
                 _ => None,
             };
             let sealer = self.keys.sealer(&transaction).await?;

@@ -1,11 +1,12 @@
-//! Approvals: asked for by an app, decided by a person, and used up by the one call that they are for.
+//! Approvals. An app asks for one, a person decides it, and the one call that it is for uses it up.
 
 mod deciding;
 mod reading;
 mod requesting;
-mod waiting;
+mod state;
+mod waiters;
 
 pub use deciding::ApprovalDecision;
 pub use reading::Approval;
 pub use requesting::ApprovalRequest;
-pub(super) use waiting::Waiters;
+pub use state::Approvals;

@@ -1,4 +1,4 @@
-//! Who sees which approvals.
+//! Shows approvals to the callers who may see them.
 
 use std::time::Duration;
 
@@ -7,6 +7,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::state::Approvals;
 use crate::{
     base::values::Name,
     policy::{
@@ -14,7 +15,7 @@ use crate::{
         callers::Permission,
         catalogue::Catalogue,
     },
-    service::{Caller, CallerKind, Error, Result, Service, auth::callers::Owner},
+    service::{Caller, CallerKind, Error, Result, auth::Owner},
     store::{
         approvals::{self, ApprovalFilter, ApprovalRow, Visible},
         audit::{AuditAction, TargetKind},
@@ -32,10 +33,10 @@ pub struct Approval {
     configuration: Name,
     task: Option<Name>,
     tool: Name,
-    /// The requester.
+    /// The person for whom the call was asked.
     actor: Option<Name>,
     run: Option<Name>,
-    /// Whole while it is pending; afterwards, as far as the privacy level permits.
+    /// The call's arguments. They are whole while the approval is pending, and afterwards kept as the privacy level permits.
     arguments: Option<StoredContent>,
     /// Why the call needs a person.
     why: String,
@@ -52,8 +53,8 @@ pub struct Approval {
 impl From<ApprovalRow> for Approval {
     fn from(row: ApprovalRow) -> Self {
         let status = row.status_now();
-        // Until the sweep has filtered them, those of an expired one are still whole.
-        let is_unswept = row.status == ApprovalStatus::Pending && status != row.status;
+        // The arguments of an expired approval are still whole until the background task has filtered them.
+        let is_unfiltered = row.status == ApprovalStatus::Pending && status != row.status;
         Self {
             id: row.id,
             status,
@@ -63,7 +64,7 @@ impl From<ApprovalRow> for Approval {
             tool: row.tool,
             actor: row.actor,
             run: row.run,
-            arguments: row.arguments.filter(|_| !is_unswept),
+            arguments: row.arguments.filter(|_| !is_unfiltered),
             why: row.why,
             approvers: row.approver_sets.groups().into_iter().cloned().collect(),
             approver_sets: row.approver_sets,
@@ -81,7 +82,7 @@ impl Caller {
         self.actor.as_ref().map(|actor| Approver::of(catalogue, actor, &self.claimed_groups))
     }
 
-    fn approvals<'a>(&'a self, catalogue: &'a Catalogue) -> Visible<'a> {
+    fn visible_approvals<'a>(&'a self, catalogue: &'a Catalogue) -> Visible<'a> {
         let all = Visible { configurations: self.configurations(), ..Visible::default() };
         match (self.kind, self.may(Permission::Approve)) {
             _ if self.may(Permission::Content) => all,
@@ -93,45 +94,45 @@ impl Caller {
         }
     }
 
-    /// The one check of who may have an approval.
-    pub(super) fn reach_approval(
+    /// This is the one check of who may see an approval.
+    pub(super) fn check_approval_access(
         &self,
         catalogue: &Catalogue,
         id: &Name,
         found: Option<ApprovalRow>,
     ) -> Result<ApprovalRow> {
         found
-            .filter(|row| self.approvals(catalogue).includes(row))
+            .filter(|row| self.visible_approvals(catalogue).includes(row))
             .ok_or_else(|| Error::NotFound("approval", id.clone()))
     }
 }
 
-impl Service {
-    /// With `wait`, a pending one is held back until it is decided or expires, or that time is up.
-    pub async fn approval(&self, caller: &Caller, id: &Name, wait: Duration) -> Result<Approval> {
+impl Approvals {
+    /// If the approval is pending, this waits up to `wait` for it to be decided or to expire.
+    pub async fn get(&self, caller: &Caller, id: &Name, wait: Duration) -> Result<Approval> {
         let read = async || {
             let mut connection = self.database.connection().await?;
             let found = approvals::get(&mut connection, &self.keys, id).await?;
             connection.carried(found.as_ref().map_or(0, ApprovalRow::weight));
-            caller.reach_approval(&self.policy().catalogue, id, found)
+            caller.check_approval_access(&self.snapshot.policy().catalogue, id, found)
         };
         let mut row = read().await?;
         if row.status_now() == ApprovalStatus::Pending && !wait.is_zero() {
             drop(row);
-            tokio::time::timeout(wait, self.waiters.until_settled(id)).await.ok();
+            tokio::time::timeout(wait, self.waiters.wait_for(id)).await.ok();
             row = read().await?;
         }
         self.audit_arguments(caller, std::slice::from_ref(&row)).await?;
         Ok(row.into())
     }
 
-    pub async fn approvals(
+    pub async fn list(
         &self,
         caller: &Caller,
         filter: &ApprovalFilter,
         page: &Seek<TimeAndId>,
     ) -> Result<Slice<ApprovalRow>> {
-        let policy = self.policy();
+        let policy = self.snapshot.policy();
         let approver = filter.approver.as_ref().map(|id| {
             let claimed = if caller.actor.as_ref() == Some(id) { &caller.claimed_groups[..] } else { &[] };
             Approver::of(&policy.catalogue, id, claimed)
@@ -139,7 +140,7 @@ impl Service {
         let rows = approvals::list(
             &self.reports,
             &self.keys,
-            &caller.approvals(&policy.catalogue),
+            &caller.visible_approvals(&policy.catalogue),
             filter,
             approver.as_ref(),
             page,
@@ -149,7 +150,7 @@ impl Service {
         Ok(rows)
     }
 
-    /// Seeing arguments is a reading of content where only `content` or `admin` allows it.
+    /// Seeing arguments is audited as a reading of content, if only the scope `content` or `admin` allows it.
     async fn audit_arguments(&self, caller: &Caller, rows: &[ApprovalRow]) -> Result<()> {
         if !caller.may(Permission::Content) || caller.scopes.contains(&Permission::Approve) {
             return Ok(());
@@ -161,6 +162,6 @@ impl Service {
             caller.by.did(AuditAction::ContentRead).to(TargetKind::Approval, &row.id).about(row.actor.as_ref())
         };
         let entries = shown.map(entry).collect_vec();
-        if entries.is_empty() { Ok(()) } else { self.record_in_audit(&entries).await }
+        if entries.is_empty() { Ok(()) } else { self.audit.record(&entries).await }
     }
 }

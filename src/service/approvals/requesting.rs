@@ -7,7 +7,7 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 use validator::Validate;
 
-use super::Approval;
+use super::{Approval, state::Approvals};
 use crate::{
     base::values::{Money, Name},
     policy::{
@@ -15,9 +15,10 @@ use crate::{
         transcript::{Arguments, Transcript},
     },
     service::{
-        Caller, Error, Result, Service,
-        decisions::{Judged, Purpose, USUAL_LIFETIME},
+        Caller, Error, Result,
+        decisions::{DEFAULT_APPROVAL_LIFETIME, Judged, Purpose},
     },
+    store::approvals,
 };
 
 /// The tool-call question that was answered `allowedAfterApproval`.
@@ -43,9 +44,9 @@ pub struct ApprovalRequest {
     expires_in_seconds: Option<i64>,
 }
 
-impl Service {
-    /// Also says whether it is new; asking again for the same call is harmless.
-    pub async fn request_approval(&self, caller: &Arc<Caller>, request: ApprovalRequest) -> Result<(bool, Approval)> {
+impl Approvals {
+    /// This is idempotent for the same call, and also returns whether the approval is new.
+    pub async fn request(&self, caller: &Arc<Caller>, request: ApprovalRequest) -> Result<(bool, Approval)> {
         let ApprovalRequest {
             configuration,
             tool,
@@ -68,14 +69,15 @@ impl Service {
             messages,
             ..ToolCallQuestion::new(configuration, tool)
         };
-        let purpose = Purpose::RequestApproval(request.expires_in_seconds.map_or(USUAL_LIFETIME, TimeDelta::seconds));
+        let purpose =
+            Purpose::RequestApproval(request.expires_in_seconds.map_or(DEFAULT_APPROVAL_LIFETIME, TimeDelta::seconds));
         let outcome = |judged: Judged| match (judged.decision.verdict, judged.approval()) {
             (Verdict::Blocked, _) => Err(Error::CallBlocked(judged.decision.gates.refusals())),
             (_, None) => Err(Error::NoApprovalNeeded),
             (_, Some(id)) => Ok((judged.opened.is_some(), id.clone())),
         };
-        let (is_new, id) = self.decide_tool_call(caller, question, purpose, outcome).await??;
-        let found = crate::store::approvals::get(&mut *self.database.connection().await?, &self.keys, &id).await?;
+        let (is_new, id) = self.decisions.decide_tool_call(caller, question, purpose, outcome).await??;
+        let found = approvals::get(&mut *self.database.connection().await?, &self.keys, &id).await?;
         Ok((is_new, found.ok_or(Error::NotFound("approval", id))?.into()))
     }
 }

@@ -1,33 +1,56 @@
-//! Writes the audit entries that have no transaction to go with. Each is committed before what it records.
+//! The audit log. An entry that belongs to no transaction is written here, and is committed before what it records.
 
 use itertools::Itertools;
 
-use super::{Caller, Result, Service};
+use super::{Caller, Result, runtime::Shared};
 use crate::{
-    base::values::Name,
-    store::audit::{self, AuditAction, AuditEntry, TargetKind},
+    base::{clock::Clock, values::Name},
+    store::{
+        Database,
+        audit::{self, AuditAction, AuditEntry, AuditFilter, TargetKind},
+        db::paging::{Period, Seek, Slice, TimeAndId},
+    },
 };
 
-/// An entry for each of the people, so that each of them can be looked up; with none, one about nobody.
-pub(super) fn about_each<'a>(
+/// Makes an entry for each of the people, so that each can be looked up. With no people, it makes one about nobody.
+pub(crate) fn entries_about<'a>(
     people: impl IntoIterator<Item = &'a Name>,
     entry: impl Fn() -> AuditEntry,
 ) -> Vec<AuditEntry> {
     people.into_iter().unique().map(Some).pad_using(1, |_| None).map(|person| entry().about(person)).collect()
 }
 
-impl Service {
-    pub(super) async fn record_in_audit(&self, entries: &[AuditEntry]) -> Result<()> {
+pub struct AuditLog {
+    database: Database,
+    reports: Database,
+    clock: Clock,
+}
+
+impl AuditLog {
+    pub fn new(shared: &Shared) -> Self {
+        Self { database: shared.database.clone(), reports: shared.reports.clone(), clock: shared.clock.clone() }
+    }
+
+    pub(crate) async fn record(&self, entries: &[AuditEntry]) -> Result<()> {
         Ok(audit::record(&mut *self.database.connection().await?, entries).await?)
     }
 
-    pub(super) async fn audit_reading<'a>(
+    pub(crate) async fn record_reading<'a>(
         &self,
         caller: &Caller,
         kind: TargetKind,
         target: &str,
         people: impl IntoIterator<Item = &'a Name>,
     ) -> Result<()> {
-        self.record_in_audit(&about_each(people, || caller.by.did(AuditAction::ContentRead).to(kind, target))).await
+        self.record(&entries_about(people, || caller.by.did(AuditAction::ContentRead).to(kind, target))).await
+    }
+
+    pub async fn list(
+        &self,
+        filter: &AuditFilter,
+        period: Period,
+        page: &Seek<TimeAndId>,
+    ) -> Result<Slice<AuditEntry>> {
+        Ok(audit::list(&mut *self.reports.connection().await?, filter, period, page).await?)
     }
 }

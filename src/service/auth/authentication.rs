@@ -2,22 +2,46 @@
 
 use std::sync::Arc;
 
+use arc_swap::ArcSwap;
 use foldhash::HashMap;
 
-use super::sign_in::Identity;
+use super::sign_in::{Identity, SignIn};
 use crate::{
-    service::{Caller, Error, Result, Service},
-    store::{self, Connection, auth::tokens::digest_of},
+    base::clock::Clock,
+    service::{Caller, Error, Result, catalogue::Snapshot, runtime::Shared},
+    store::{self, Connection, Database, auth::tokens::digest_of},
 };
 
+pub const ADMIN_TOKEN: &str = "LLMGOV_ADMIN_TOKEN";
+
 #[derive(Default)]
-pub(crate) struct Tokens {
+struct Tokens {
     revision: i64,
     by_digest: HashMap<Vec<u8>, Arc<Caller>>,
 }
 
-impl Service {
-    /// Digests are compared, not secrets, so the time taken gives nothing away.
+pub struct Authenticator {
+    pub(super) database: Database,
+    pub(super) clock: Clock,
+    pub(super) snapshot: Arc<Snapshot>,
+    pub(super) admin_token: Option<([u8; 32], Arc<Caller>)>,
+    sign_in: Option<SignIn>,
+    tokens: ArcSwap<Tokens>,
+}
+
+impl Authenticator {
+    pub fn new(shared: &Shared, admin_token: Option<String>, sign_in: Option<SignIn>) -> Self {
+        Self {
+            database: shared.database.clone(),
+            clock: shared.clock.clone(),
+            snapshot: shared.snapshot.clone(),
+            admin_token: admin_token.map(|it| (digest_of(&it), Arc::new(Caller::operator(ADMIN_TOKEN)))),
+            sign_in,
+            tokens: ArcSwap::default(),
+        }
+    }
+
+    /// This compares digests and not secrets, so the time that it takes gives nothing away.
     pub fn holder_of(&self, token: &str) -> Result<Arc<Caller>> {
         let digest = digest_of(token);
         match &self.admin_token {
@@ -27,7 +51,7 @@ impl Service {
                 .load()
                 .by_digest
                 .get(&digest[..])
-                .filter(|it| !it.has_expired())
+                .filter(|it| !it.has_expired(&self.clock))
                 .cloned()
                 .ok_or(Error::UnknownToken),
         }
@@ -37,7 +61,8 @@ impl Service {
         self.sign_in.is_some()
     }
 
-    /// `None` if the bearer is no sign-in. It waits for the provider only for a key that is not at hand.
+    /// Returns `None` if the bearer token is not from a sign-in. It asks the identity provider only for a key that is not
+    /// cached.
     pub async fn signed_in(&self, bearer: &str) -> Option<Result<Arc<Caller>>> {
         // A token that llmgov made has no dots, but `LLMGOV_ADMIN_TOKEN` may.
         let sign_in = self.sign_in.as_ref().filter(|_| bearer.contains('.'))?;
@@ -50,7 +75,7 @@ impl Service {
     }
 
     fn person(&self, identity: &Identity) -> Result<Arc<Caller>> {
-        Caller::person(&self.policy.load().catalogue, &identity.actor, &identity.groups).map(Arc::new)
+        Caller::person(&self.snapshot.policy().catalogue, &identity.actor, &identity.groups).map(Arc::new)
     }
 
     pub(crate) fn has_tokens_of(&self, revision: i64) -> bool {

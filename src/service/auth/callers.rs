@@ -1,10 +1,10 @@
-//! Who is calling, and what of the stored data is theirs to reach.
+//! Who is calling, and which stored records they may access.
 
 use chrono::{DateTime, Utc};
 use itertools::Itertools;
 
 use crate::{
-    base::{input::Fault, values::Name, vocabulary::vocabulary},
+    base::{clock::Clock, input::Fault, values::Name, vocabulary::vocabulary},
     policy::{callers::Permission, catalogue::Catalogue},
     service::{Error, Result},
     store::{audit::Author, auth::tokens::Token, decisions::trails::RunState},
@@ -12,7 +12,7 @@ use crate::{
 
 /// The app of `LLMGOV_ADMIN_TOKEN`, and of all that was stored before there were apps.
 const DEFAULT_APP: Name = Name::constant("default");
-/// The app of all people who sign in. Each of them reaches only what is in their own name.
+/// The app of all people who sign in. Each of them can access only what is in their own name.
 const SIGNED_IN_APP: Name = Name::constant("signed-in");
 
 vocabulary! {
@@ -28,13 +28,13 @@ pub struct Caller {
     pub scopes: Vec<Permission>,
     /// The person who has signed in, or the only one whom the token may act for.
     pub actor: Option<Name>,
-    /// What the sign-in claims. They count for scopes and for approving, not for gates or budgets.
+    /// The groups that the sign-in claims. They count for scopes and for approving, not for gates or budgets.
     pub claimed_groups: Vec<Name>,
     configurations: Option<Vec<Name>>,
     expires_at: Option<DateTime<Utc>>,
 }
 
-/// Whose a stored record is.
+/// The app and the person that a stored record belongs to.
 #[derive(Clone, Copy)]
 pub struct Owner<'a> {
     pub app: &'a Name,
@@ -62,7 +62,7 @@ impl From<Token> for Caller {
 }
 
 impl Caller {
-    /// Someone with access to the process or its database.
+    /// Makes the caller for someone who has access to the process or its database, and so may do anything.
     pub fn operator(name: &str) -> Self {
         Self {
             kind: CallerKind::Token,
@@ -93,15 +93,15 @@ impl Caller {
         })
     }
 
-    pub(crate) fn has_expired(&self) -> bool {
-        self.expires_at.is_some_and(|end| end <= Utc::now())
+    pub(crate) fn has_expired(&self, clock: &Clock) -> bool {
+        self.expires_at.is_some_and(|end| end <= clock.now())
     }
 
     pub fn may(&self, permission: Permission) -> bool {
         self.scopes.iter().any(|scope| scope.includes(permission))
     }
 
-    /// An admin who has signed in may act for others, as their token could.
+    /// Returns the only person whom the caller may act for. An admin who has signed in may act for anyone.
     pub(crate) fn bound_actor(&self) -> Option<&Name> {
         self.actor.as_ref().filter(|_| !self.may(Permission::Admin))
     }
@@ -128,12 +128,12 @@ impl Caller {
         }
     }
 
-    /// The one configuration of a token that has just one.
+    /// Returns the token's configuration, if it may use exactly one.
     pub fn only_configuration(&self) -> Option<&Name> {
         self.configurations()?.iter().exactly_one().ok()
     }
 
-    /// Binds a reported record's configuration and actor.
+    /// Checks a reported record's configuration and actor, and fills in those that the token implies.
     pub(crate) fn bind(&self, configuration: &mut Option<Name>, actor: &mut Option<Name>) -> Result<(), Denied> {
         match configuration {
             Some(id) => self.check_configuration(id)?,
@@ -142,7 +142,8 @@ impl Caller {
         self.bind_actor(actor)
     }
 
-    /// A person may simulate for anyone, as that changes nothing and shows no more than the catalogue does.
+    /// Checks a question's configuration and actor. A person may simulate for anyone, because that
+    /// changes nothing and shows no more than the catalogue does.
     pub(crate) fn bind_question(
         &self,
         configuration: &Name,
@@ -153,24 +154,24 @@ impl Caller {
         if is_simulation && self.kind == CallerKind::Person { Ok(()) } else { self.bind_actor(actor) }
     }
 
-    /// Whether a run's trail counts in the caller's questions. It holds no more than the governance events do.
+    /// Says whether a run's trail counts in the caller's questions. A trail shows no more than the governance events do.
     pub(crate) fn sees_trail(&self, state: &RunState) -> bool {
-        self.reaches(state.into()) || self.may(Permission::Read)
+        self.can_access(state.into()) || self.may(Permission::Read)
     }
 
-    /// Whether it is the caller's own as a runtime. Reading anything else is audited.
+    /// Says whether a record belongs to the caller's own app. Reading any other record is audited.
     pub(crate) fn owns(&self, owner: Owner) -> bool {
         let is_theirs = self.bound_actor().is_none_or(|own| owner.actor == Some(own));
         self.scopes.contains(&Permission::Runtime) && *owner.app == self.app && is_theirs
     }
 
-    /// For any other caller, the record does not exist.
-    pub(crate) fn reaches(&self, owner: Owner) -> bool {
+    /// A caller who cannot access a record is told that it does not exist.
+    pub(crate) fn can_access(&self, owner: Owner) -> bool {
         self.owns(owner) || self.may(Permission::Content)
     }
 }
 
-/// A field that names what the caller is not bound to.
+/// A field of a request names an actor or a configuration that the caller may not use.
 pub struct Denied(pub Fault);
 
 impl From<Denied> for Error {

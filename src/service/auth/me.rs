@@ -4,10 +4,11 @@ use itertools::Itertools;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::authentication::Authenticator;
 use crate::{
     base::values::Name,
     policy::{approvals::Approver, budgets::BudgetLimit, callers::Permission},
-    service::{Caller, CallerKind, Result, Service},
+    service::{Caller, CallerKind, Result, budgets::Budgets},
 };
 
 #[derive(Serialize, ToSchema)]
@@ -15,18 +16,18 @@ pub struct Me {
     kind: CallerKind,
     /// The person who has signed in, or the only one whom the token may act for.
     actor: Option<Name>,
-    /// Null for a person.
+    /// The app of the token. It is null for a person.
     app: Option<Name>,
     scopes: Vec<Permission>,
-    /// Those of the actor's user record, and those that the sign-in claims.
+    /// The groups of the actor's user record, and those that the sign-in claims.
     groups: Vec<Name>,
-    /// Those of the actor and their groups.
+    /// The budget limits of the actor and of their groups.
     limits: Vec<BudgetLimit>,
 }
 
-impl Service {
-    pub async fn me(&self, caller: &Caller) -> Result<Me> {
-        let policy = self.policy();
+impl Authenticator {
+    pub async fn me(&self, caller: &Caller, budgets: &Budgets) -> Result<Me> {
+        let policy = self.snapshot.policy();
         let groups =
             caller.actor.iter().flat_map(|actor| Approver::of(&policy.catalogue, actor, &caller.claimed_groups).groups);
         Ok(Me {
@@ -35,7 +36,7 @@ impl Service {
             app: (caller.kind == CallerKind::Token).then(|| caller.app.clone()),
             scopes: caller.scopes.clone(),
             groups: groups.unique().cloned().collect(),
-            limits: self.limits_for(&policy, caller.actor.as_ref()).await?,
+            limits: budgets.limits_for(&policy, caller.actor.as_ref()).await?,
         })
     }
 }

@@ -1,7 +1,12 @@
 //! Who a caller is, and what they may do.
 
-pub(crate) mod authentication;
-pub(crate) mod callers;
-pub(crate) mod me;
+mod authentication;
+mod callers;
+mod me;
 pub mod sign_in;
-pub(crate) mod tokens;
+mod tokens;
+
+pub use authentication::{ADMIN_TOKEN, Authenticator};
+pub use callers::{Caller, CallerKind, Denied, Owner};
+pub use me::Me;
+pub use tokens::NewToken;

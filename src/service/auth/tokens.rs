@@ -1,24 +1,25 @@
 //! Makes, lists and revokes API tokens.
 
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 use itertools::Itertools;
 use serde::Deserialize;
 use utoipa::ToSchema;
 use validator::Validate;
 
+use super::authentication::Authenticator;
 use crate::{
     base::{
         input::{Bounded, Fault, list},
         values::{Name, Timestamp},
     },
     policy::callers::Permission,
-    service::{Caller, Error, Result, Service},
+    service::{Caller, Error, Result},
     store::{
         audit::Author,
         auth::tokens::{self, Token, digest_of},
         db::{
             paging::{Seek, Slice, TimeAndId},
-            record::now,
+            revisions::Subject,
         },
     },
 };
@@ -26,28 +27,29 @@ use crate::{
 #[derive(Deserialize, ToSchema, Validate)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct NewToken {
-    /// What it is for. The catalogue's history and the audit log show it.
+    /// What the token is for. The catalogue's history and the audit log show it.
     pub name: Name,
     #[serde(deserialize_with = "list")]
     #[validate(length(min = 1, message = "must name at least one scope"))]
     #[schema(min_items = 1)]
     pub scopes: Vec<Permission>,
-    /// The application that it belongs to; its name unless given. Give a rotated token that of the old one.
+    /// The application that the token belongs to, by default the token's name. When you rotate a token, give the new one
+    /// the same `app`.
     pub app: Option<Name>,
-    /// The only configurations that it may use. With one, a report that names none gets it.
+    /// The only configurations that the token may use. If there is just one, it is the default for reports.
     #[schema(value_type = Option<Vec<Name>>)]
     pub configurations: Option<Bounded<Name>>,
-    /// The only person whom it may act for. A request that names nobody gets this actor.
+    /// The only person whom the token may act for. A request that names nobody gets this actor.
     pub actor: Option<Name>,
-    /// Without one, it works until it is revoked.
+    /// When the token expires. Without this, it works until it is revoked.
     pub expires_at: Option<Timestamp>,
 }
 
 impl NewToken {
-    /// The token, with its secret.
-    pub fn generate(self, by: &Author) -> Result<(Token, String), Fault> {
+    /// Returns the token and its secret.
+    pub fn generate(self, by: &Author, now: DateTime<Utc>) -> Result<(Token, String), Fault> {
         let expires_at = self.expires_at.map(|time| *time);
-        if expires_at.is_some_and(|time| time <= Utc::now()) {
+        if expires_at.is_some_and(|time| time <= now) {
             return Err(Fault::at_field("expiresAt", "must lie in the future"));
         }
         let is_unbounded =
@@ -68,7 +70,7 @@ impl NewToken {
             scopes: self.scopes.into_iter().unique().collect(),
             configurations: self.configurations.map(|allowed| allowed.0.into_iter().unique().collect()),
             actor: self.actor,
-            created_at: now(),
+            created_at: now,
             created_by: by.clone(),
             expires_at,
             revoked_at: None,
@@ -78,10 +80,10 @@ impl NewToken {
     }
 }
 
-impl Service {
-    /// The token, with its secret.
+impl Authenticator {
+    /// Returns the token and its secret.
     pub async fn create_token(&self, caller: &Caller, new: NewToken) -> Result<(Token, String)> {
-        let (token, secret) = new.generate(&caller.by)?;
+        let (token, secret) = new.generate(&caller.by, self.clock.now())?;
         tokens::insert(&self.database, &token, false).await?;
         tracing::info!(id = %token.id, scopes = ?token.scopes, "created a token");
         self.reload_tokens(&mut *self.database.connection().await?).await?;
@@ -100,16 +102,23 @@ impl Service {
         self.reload_tokens(&mut *self.database.connection().await?).await
     }
 
-    /// The secret of a new admin token, if nobody could get in otherwise and there has never been one.
+    /// Makes an admin token and returns its secret, if there has never been a token and nobody could get in otherwise.
     pub async fn first_token(&self) -> Result<Option<String>> {
         if self.admin_token.is_some() {
             return Ok(None);
         }
         let (name, scopes) = (Name::constant("first admin"), vec![Permission::Admin]);
         let new = NewToken { name, scopes, app: None, configurations: None, actor: None, expires_at: None };
-        let (token, secret) = new.generate(&Author::default())?;
+        let (token, secret) = new.generate(&Author::default(), self.clock.now())?;
         let is_first = tokens::insert(&self.database, &token, true).await?;
         self.reload_tokens(&mut *self.database.connection().await?).await?;
         Ok(is_first.then_some(secret))
+    }
+
+    /// Has all replicas read the tokens again, after something else has changed them.
+    pub(crate) async fn announce_changed_tokens(&self) -> Result<()> {
+        let connection = &mut self.database.connection().await?;
+        Subject::Tokens.bump(connection).await?;
+        self.reload_tokens(connection).await
     }
 }

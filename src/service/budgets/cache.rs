@@ -1,5 +1,5 @@
-//! Balances for the questions that reserve nothing. Those in use are read again together, so that a question
-//! seldom waits for the database.
+//! The balance cache, for questions that reserve nothing. The balances in use are refreshed together in the background,
+//! so that a question seldom waits for the database.
 
 use std::{
     sync::{
@@ -11,86 +11,51 @@ use std::{
 
 use foldhash::HashMap;
 
-use super::balances::{Balances, calendar, read_balances};
-use crate::{
-    policy::{
-        Policy,
-        spending::{Account, Balance, Calendar},
-    },
-    service::{Result, Service},
-};
+use super::balances::Balances;
+use crate::policy::spending::{Account, Balance, Calendar};
 
-const LONGEST_REMEMBERED: Duration = Duration::from_millis(1_900);
-/// An agent's questions come seconds apart, so a balance is read again this often after its last use: about a minute.
-const READINGS_AFTER_USE: u8 = 80;
-/// With more than this, only those that were just used are read again.
-const MOST_KEPT_WARM: usize = 20_000;
+const MAX_AGE: Duration = Duration::from_millis(1_900);
+/// An agent's questions come seconds apart, so a balance is still refreshed for about a minute after its last use.
+const REFRESHES_AFTER_USE: u8 = 80;
+/// With more entries than this, only those that were just used are refreshed.
+const MAX_KEPT_WARM: usize = 20_000;
 
-struct Reading {
+struct Entry {
     balance: Balance,
     calendar: Calendar,
-    at: Instant,
-    readings_since_use: AtomicU8,
+    read_at: Instant,
+    refreshes_since_use: AtomicU8,
 }
 
 #[derive(Default)]
-pub(crate) struct RememberedBalances(RwLock<HashMap<Account, Reading>>);
+pub struct BalanceCache(RwLock<HashMap<Account, Entry>>);
 
-impl RememberedBalances {
-    fn recall(&self, accounts: &[Account], calendar: Calendar) -> Option<Vec<Balance>> {
-        let readings = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        let recall = |account| {
-            let reading =
-                readings.get(account).filter(|it| it.calendar == calendar && it.at.elapsed() < LONGEST_REMEMBERED)?;
-            reading.readings_since_use.store(0, Relaxed);
-            Some(reading.balance)
+impl BalanceCache {
+    /// Returns `None` unless all the accounts have a fresh entry for the same day.
+    pub fn get(&self, accounts: &[Account], calendar: Calendar) -> Option<Vec<Balance>> {
+        let entries = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let get = |account| {
+            let entry = entries.get(account).filter(|it| it.calendar == calendar && it.read_at.elapsed() < MAX_AGE)?;
+            entry.refreshes_since_use.store(0, Relaxed);
+            Some(entry.balance)
         };
-        accounts.iter().map(recall).collect()
+        accounts.iter().map(get).collect()
     }
 
-    /// Also forgets those that are too old.
-    fn in_use(&self) -> Vec<Account> {
-        let mut readings = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        readings.retain(|_, reading| reading.at.elapsed() < LONGEST_REMEMBERED);
-        let patience = if readings.len() <= MOST_KEPT_WARM { READINGS_AFTER_USE } else { 1 };
-        let is_in_use = |reading: &Reading| reading.readings_since_use.fetch_add(1, Relaxed) < patience;
-        readings.iter().filter(|(_, reading)| is_in_use(reading)).map(|(account, _)| account.clone()).collect()
-    }
-}
-
-impl Service {
-    /// Less than two seconds old. If they cannot be known, that is an error, never zero.
-    pub(crate) async fn recent_balances(&self, policy: &Policy, accounts: Vec<Account>) -> Result<Balances> {
-        if accounts.is_empty() {
-            return Ok(Vec::new());
-        }
-        match self.remembered_balances.recall(&accounts, calendar(policy)) {
-            Some(balances) => Ok(accounts.into_iter().zip(balances).collect()),
-            None => Box::pin(self.remember_balances(policy, accounts)).await,
+    pub fn put(&self, balances: &Balances, calendar: Calendar, read_at: Instant) {
+        let mut entries = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        for &(ref account, balance) in balances {
+            let refreshes_since_use = entries.remove(account).map(|old| old.refreshes_since_use).unwrap_or_default();
+            entries.insert(account.clone(), Entry { balance, calendar, read_at, refreshes_since_use });
         }
     }
 
-    pub(crate) async fn refresh_balances(&self) -> Result<()> {
-        let accounts = self.remembered_balances.in_use();
-        if !accounts.is_empty() {
-            self.remember_balances(&self.policy(), accounts).await?;
-        }
-        Ok(())
-    }
-
-    async fn remember_balances(&self, policy: &Policy, accounts: Vec<Account>) -> Result<Balances> {
-        self.spending.note_reading();
-        let (calendar, at) = (calendar(policy), Instant::now());
-        // For its plan, which takes ten times as long to make as to run.
-        let mut transaction = self.facts.transaction_by_key().await?;
-        let balances = read_balances(&mut transaction, policy, accounts).await?;
-        transaction.commit().await?;
-        let mut readings = self.remembered_balances.0.write().unwrap_or_else(PoisonError::into_inner);
-        for &(ref account, balance) in &balances {
-            let readings_since_use =
-                readings.remove(account).map(|earlier| earlier.readings_since_use).unwrap_or_default();
-            readings.insert(account.clone(), Reading { balance, calendar, at, readings_since_use });
-        }
-        Ok(balances)
+    /// Evicts the entries that are too old, and lists the accounts that are still in use.
+    pub fn accounts_to_refresh(&self) -> Vec<Account> {
+        let mut entries = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        entries.retain(|_, entry| entry.read_at.elapsed() < MAX_AGE);
+        let max_refreshes = if entries.len() <= MAX_KEPT_WARM { REFRESHES_AFTER_USE } else { 1 };
+        let is_in_use = |entry: &Entry| entry.refreshes_since_use.fetch_add(1, Relaxed) < max_refreshes;
+        entries.iter().filter(|(_, entry)| is_in_use(entry)).map(|(account, _)| account.clone()).collect()
     }
 }

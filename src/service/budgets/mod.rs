@@ -1,5 +1,10 @@
 //! What each account has spent and reserved.
 
-pub(crate) mod balances;
-pub(crate) mod cache;
-pub(crate) mod upkeep;
+mod balances;
+mod cache;
+mod lists;
+mod state;
+mod upkeep;
+
+pub use balances::{Balances, accounts};
+pub use state::Budgets;

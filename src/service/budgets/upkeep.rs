@@ -1,90 +1,67 @@
-//! Follows what is charged: folds the ledger's backlog, and raises the alerts.
+//! What follows a charge in the background: the ledger is aggregated, and alerts are raised.
 
 use std::{
-    sync::{
-        Mutex, PoisonError,
-        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
-    },
-    time::{Duration, Instant},
+    sync::{MutexGuard, PoisonError, atomic::Ordering::Relaxed},
+    time::Duration,
 };
 
 use foldhash::HashSet;
 use itertools::Itertools;
 
-use super::balances::{borrowed, limits_of, read_balances};
+use super::{
+    balances::{borrowed, limits_of, read_balances},
+    state::Budgets,
+};
 use crate::{
     policy::spending::{Account, Usage},
-    service::{Result, Service, notifications::messages::about_budget},
-    store::{budgets, telemetry::rollups::ROWS_A_FOLD},
+    service::{Result, notifications::budget_notifications},
+    store::budgets,
 };
 
-const FOLD_EVERY: Duration = Duration::from_secs(5);
-const FOLD_WHILE_READ_EVERY: Duration = Duration::from_millis(300);
-const ROWS_A_VACUUM: usize = 5_000;
+const AGGREGATION_INTERVAL: Duration = Duration::from_secs(5);
+/// Reading a balance reads the pending deltas too, so they are kept few while balances are read.
+const AGGREGATION_INTERVAL_WHILE_READ: Duration = Duration::from_millis(300);
 
-#[derive(Default)]
-pub(crate) struct Spending {
-    /// The accounts with a budget that calls were reported for since the last review.
-    charged: Mutex<HashSet<Account>>,
-    /// The calls that this replica has charged since its last fold.
-    unfolded: AtomicUsize,
-    /// Whether it has read a balance since then.
-    was_read: AtomicBool,
-    /// When that was, and how many rows have been folded since the last vacuum.
-    folding: tokio::sync::Mutex<(Option<Instant>, usize)>,
-}
-
-impl Spending {
-    pub fn note_reading(&self) {
-        self.was_read.store(true, Relaxed);
-    }
-}
-
-impl Service {
-    /// Each balance reads the backlog, so that is kept short while balances are read. What a replica left when it died is folded too.
-    pub(crate) async fn fold_ledger_if_due(&self) -> Result<()> {
-        let (last_at, rows_since_vacuum) = &mut *self.spending.folding.lock().await;
-        let pause = if self.spending.was_read.load(Relaxed) { FOLD_WHILE_READ_EVERY } else { FOLD_EVERY };
-        if self.spending.unfolded.load(Relaxed) < ROWS_A_FOLD && last_at.is_some_and(|at| at.elapsed() < pause) {
-            return Ok(());
-        }
-        self.spending.unfolded.store(0, Relaxed);
-        self.spending.was_read.store(false, Relaxed);
-        let connection = &mut self.background.connection().await?;
-        *rows_since_vacuum += budgets::fold(connection).await?;
-        *last_at = Some(Instant::now());
-        if *rows_since_vacuum >= ROWS_A_VACUUM {
-            *rows_since_vacuum = 0;
-            budgets::vacuum_backlog(connection).await?;
-        }
-        Ok(())
+impl Budgets {
+    /// `accounts` are the accounts with a budget that the calls were charged to.
+    pub(crate) fn note_charged(&self, calls: usize, accounts: Vec<Account>) {
+        self.aggregation.add_pending(calls);
+        self.accounts_to_review().extend(accounts);
     }
 
-    /// `accounts` are those with a budget that the calls went to.
-    pub(crate) fn note_charged(&self, calls: usize, accounts: impl IntoIterator<Item = Account>) {
-        self.spending.unfolded.fetch_add(calls, Relaxed);
-        self.review_later(accounts);
+    fn accounts_to_review(&self) -> MutexGuard<'_, HashSet<Account>> {
+        self.to_review.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn review_later(&self, accounts: impl IntoIterator<Item = Account>) {
-        self.spending.charged.lock().unwrap_or_else(PoisonError::into_inner).extend(accounts);
+    pub(super) async fn aggregate_if_due(&self) -> Result<()> {
+        let interval = if self.was_read.load(Relaxed) { AGGREGATION_INTERVAL_WHILE_READ } else { AGGREGATION_INTERVAL };
+        let aggregate = async {
+            self.was_read.store(false, Relaxed);
+            budgets::fold(&mut *self.background.connection().await?).await
+        };
+        let vacuum = async { budgets::vacuum_backlog(&mut *self.background.connection().await?).await };
+        Ok(self.aggregation.run_if_due(interval, aggregate, vacuum).await?)
     }
 
-    /// Alerts of the limits that reported calls have filled. Sends raise their own.
-    pub(crate) async fn review_budgets(&self) -> Result<()> {
-        let charged =
-            Vec::from_iter(std::mem::take(&mut *self.spending.charged.lock().unwrap_or_else(PoisonError::into_inner)));
+    /// Raises the alerts for limits that reported calls have filled. A send raises its own.
+    pub(super) async fn raise_alerts(&self) -> Result<()> {
+        let charged = Vec::from_iter(std::mem::take(&mut *self.accounts_to_review()));
         if charged.is_empty() {
             return Ok(());
         }
-        let review = async {
-            let (policy, connection) = (self.policy(), &mut self.background.connection().await?);
-            let balances = read_balances(connection, &policy, charged.clone()).await?;
-            let alerts = limits_of(&policy, borrowed(&balances))
-                .flat_map(|it| about_budget(&it, Usage::default()).collect_vec());
-            let alerts = alerts.collect_vec();
-            Ok(self.notify(connection, &alerts.iter().collect_vec()).await?)
-        };
-        review.await.inspect_err(|_| self.review_later(charged.clone()))
+        self.raise_alerts_for(charged.clone()).await.inspect_err(|_| self.accounts_to_review().extend(charged))
+    }
+
+    async fn raise_alerts_for(&self, accounts: Vec<Account>) -> Result<()> {
+        let (policy, now) = (self.snapshot.policy(), self.clock.now());
+        let connection = &mut self.background.connection().await?;
+        let balances = read_balances(connection, &policy, accounts, now).await?;
+        let limits = limits_of(&policy, borrowed(&balances), now).collect_vec();
+        let alerts = limits.iter().flat_map(|limit| budget_notifications(limit, Usage::default(), now)).collect_vec();
+        Ok(self.notifier.enqueue(connection, &alerts.iter().collect_vec()).await?)
+    }
+
+    pub(super) async fn trim_reservations(&self) -> Result<()> {
+        Ok(budgets::trim_reservations(&mut *self.background.connection().await?).await?)
     }
 }

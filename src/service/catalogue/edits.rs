@@ -1,16 +1,23 @@
-//! Every change to the catalogue goes through here.
+//! Every change to the catalogue goes through here, and is recorded as a revision.
 
 use std::sync::Arc;
 
-use super::signals::Successor;
+use tokio::sync::Mutex;
+
+use super::snapshot::Snapshot;
 use crate::{
-    base::values::Name,
+    base::{clock::Clock, values::Name},
     policy::catalogue::{Catalogue, Change, Edit, Kind},
-    service::{Error, Preconditions, Result, Service, offload},
+    service::{Error, Preconditions, Result, offload, runtime::Shared},
     store::{
-        self,
+        self, Database,
         audit::Author,
-        db::{connection::keep_alive, revisions::Subject},
+        catalogue::{ChangesOf, RecordChange, RevisionEntry},
+        db::{
+            connection::keep_alive,
+            paging::{Seek, Slice},
+            revisions::Subject,
+        },
     },
 };
 
@@ -18,10 +25,10 @@ pub struct EditOptions {
     pub author: Author,
     pub dry_run: bool,
     pub preconditions: Preconditions,
-    /// The record that the preconditions are about; `None` for the whole catalogue.
+    /// The record that the preconditions are about. Without one, they are about the whole catalogue.
     pub record: Option<(Kind, Name)>,
     pub may_create: bool,
-    /// An inactive user whom it removes stays refused.
+    /// An erasure puts an inactive user whom it removes on the denylist, so that they stay refused.
     pub is_erasure: bool,
 }
 
@@ -45,7 +52,7 @@ impl EditOptions {
         match &self.record {
             Some((kind, id)) if catalogue.get(*kind, id).is_none() => match self.may_create {
                 true => Ok(self.preconditions.check(catalogue.revision, false)?),
-                // What fails without its preconditions fails in the same way with them.
+                // A request that would be a 404 without preconditions is one with them too, as RFC 9110 says.
                 false => Err(kind.unknown(id).into()),
             },
             _ => Ok(self.preconditions.check(catalogue.revision, true)?),
@@ -54,23 +61,42 @@ impl EditOptions {
 }
 
 pub struct EditOutcome {
-    /// After a dry run, the revision that is still in force.
+    /// After a dry run, this is the revision that is still in force.
     pub revision: i64,
     pub catalogue: Arc<Catalogue>,
     pub changes: Vec<Change>,
 }
 
-impl Service {
+pub struct CatalogueEditor {
+    database: Database,
+    reports: Database,
+    snapshot: Arc<Snapshot>,
+    clock: Clock,
+    /// Edits queue here rather than in the pool, where each would take up a connection.
+    editing: Mutex<()>,
+}
+
+impl CatalogueEditor {
+    pub fn new(shared: &Shared) -> Self {
+        Self {
+            database: shared.database.clone(),
+            reports: shared.reports.clone(),
+            snapshot: shared.snapshot.clone(),
+            clock: shared.clock.clone(),
+            editing: Mutex::default(),
+        }
+    }
+
     /// `plan` sees the catalogue as it is under the lock, so nothing can come between reading and writing.
-    pub async fn edit_catalogue(
+    pub async fn edit(
         &self,
         options: EditOptions,
         plan: impl FnOnce(&Catalogue) -> Result<Edit> + Send + 'static,
     ) -> Result<EditOutcome> {
-        let _turn = self.editing.lock().await;
+        let _only_editor = self.editing.lock().await;
         let mut transaction = self.database.transaction().await?;
         let revision = Subject::Catalogue.lock(&mut transaction).await?;
-        let current = self.policy_at(&mut transaction, revision).await?.catalogue.clone();
+        let current = self.snapshot.policy_at(&mut transaction, revision).await?.catalogue.clone();
         options.check(&current)?;
         let base = current.clone();
         let applying = offload(move || {
@@ -89,14 +115,10 @@ impl Service {
             return Ok(EditOutcome { revision, catalogue, changes });
         }
         store::catalogue::save(&mut transaction, &changes, &options.author).await?;
-        let successor = Successor::of(&mut transaction, &current, catalogue.clone()).await?;
+        let installable = self.snapshot.with_signals(&mut transaction, &current, catalogue.clone()).await?;
         transaction.carried(changes.len() * size_of::<Change>());
         transaction.commit().await?;
-        self.update_policy(|policy| {
-            if catalogue.revision > policy.catalogue.revision {
-                successor.enter(policy);
-            }
-        });
+        self.snapshot.install(&current, &installable);
         tracing::info!(
             revision = catalogue.revision,
             changes = changes.len(),
@@ -104,5 +126,17 @@ impl Service {
             "changed the catalogue"
         );
         Ok(EditOutcome { revision: catalogue.revision, catalogue, changes })
+    }
+
+    pub async fn revisions(&self, page: &Seek<i64>) -> Result<Slice<RevisionEntry>> {
+        Ok(store::catalogue::revisions(&self.reports, page).await?)
+    }
+
+    pub async fn revision_changes(&self, revision: i64, page: &Seek<(i64, Kind, Name)>) -> Result<Slice<RecordChange>> {
+        let latest = self.snapshot.latest_policy(&mut *self.database.connection().await?).await?.catalogue.revision;
+        if !(1..=latest).contains(&revision) {
+            return Err(Error::NoSuchRevision(revision));
+        }
+        Ok(store::catalogue::changes(&self.reports, ChangesOf::Revision(revision), page).await?)
     }
 }

@@ -1,6 +1,13 @@
-//! Edits the catalogue, and keeps each replica in step with it.
+//! Edits the catalogue, previews changes, and keeps each replica in step with the database.
 
-pub(crate) mod edits;
-pub(crate) mod follower;
-pub(crate) mod preview;
-pub(crate) mod signals;
+mod edits;
+mod follower;
+mod preview;
+mod signals;
+mod snapshot;
+
+pub use edits::{CatalogueEditor, EditOptions, EditOutcome};
+pub use follower::Follower;
+pub use preview::Previews;
+pub use signals::RoutingSignals;
+pub use snapshot::Snapshot;

@@ -2,12 +2,11 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use chrono::Utc;
 use itertools::Itertools;
 
-use super::signals::signals_of;
+use super::snapshot::Snapshot;
 use crate::{
-    base::input::Fault,
+    base::{clock::Clock, input::Fault},
     policy::{
         Policy,
         catalogue::Edit,
@@ -15,15 +14,36 @@ use crate::{
         retention,
         settings::Settings,
     },
-    service::{Error, Result, Service, offload},
+    service::{Error, Result, budgets::Budgets, offload, runtime::Shared, settings::SettingsWatcher},
     store::{
+        Database,
         db::paging::Period,
         retention::{purge, windows},
         telemetry::{event_counts, events, summaries},
     },
 };
 
-impl Service {
+pub struct Previews {
+    database: Database,
+    reports: Database,
+    snapshot: Arc<Snapshot>,
+    clock: Clock,
+    settings: Arc<SettingsWatcher>,
+    budgets: Arc<Budgets>,
+}
+
+impl Previews {
+    pub fn new(shared: &Shared, settings: &Arc<SettingsWatcher>, budgets: &Arc<Budgets>) -> Self {
+        Self {
+            database: shared.database.clone(),
+            reports: shared.reports.clone(),
+            snapshot: shared.snapshot.clone(),
+            clock: shared.clock.clone(),
+            settings: settings.clone(),
+            budgets: budgets.clone(),
+        }
+    }
+
     /// `catalogue` is a document as `PUT /v1/catalogue` takes it.
     pub async fn preview(
         &self,
@@ -31,22 +51,23 @@ impl Service {
         catalogue: Option<String>,
         period: Period,
     ) -> Result<Preview> {
-        self.refresh_settings().await?;
+        self.settings.refresh().await?;
         let (before, remembered) = {
             let connection = &mut self.database.connection().await?;
-            (self.current_policy(connection).await?, windows::load(connection).await?.windows())
+            (self.snapshot.latest_policy(connection).await?, windows::load(connection).await?.windows())
         };
         let proposing = before.clone();
         let mut after = offload(move || proposed(&proposing, &settings, catalogue.as_deref())).await?;
         // The snapshot has the signals of the present models and providers only.
         let mut before = Policy::clone(&before);
         for side in [&mut before, &mut after] {
-            side.signals = Arc::new(signals_of(&mut *self.reports.connection().await?, &side.catalogue).await?);
+            side.signals =
+                Arc::new(self.snapshot.read_signals(&mut *self.reports.connection().await?, &side.catalogue).await?);
         }
         let sides = (before.clone(), after.clone());
         let mut preview = offload(move || Preview::of(&sides.0, &sides.1, &remembered)).await;
         if !preview.budgets.is_empty() || before.settings.budget_time_zone != after.settings.budget_time_zone {
-            preview.over_budget = self.newly_exhausted(before, after).await?;
+            preview.over_budget = self.budgets.newly_exhausted(before, after).await?;
             preview.totals.over_budget = preview.over_budget.len();
             preview.over_budget.truncate(MOST_LISTED);
         }
@@ -62,7 +83,7 @@ impl Service {
         for (change, (calls, input_tokens, output_tokens)) in preview.routing.iter_mut().zip(traffic) {
             change.record_traffic(calls, input_tokens, output_tokens);
         }
-        let now = Utc::now();
+        let now = self.clock.now();
         for change in &mut preview.retention {
             let mut due = [0; 2];
             for (rows, days) in due.iter_mut().zip([change.before, change.after]) {

@@ -1,87 +1,117 @@
-//! Adds messages to conversations, and events to runs. Small writes share a transaction; one that is large or slow
-//! gets its own, and so do all of a group that fails.
+//! Appends messages to conversations, and events to runs. Small appends share a commit. One that is large or slow gets
+//! its own transaction, and so do all of a group that fails.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use super::{filtering::IngestedContent, queues::Queues};
+use super::{filtering::IngestedContent, record_locks::RecordLocks};
 use crate::{
     base::values::Name,
-    policy::privacy::Content,
-    service::{Caller, Error, Result, Service, batch::Batch, runtime::group_commit::Lobby},
-    store::{Blame, Database, Transaction, db::connection::Connector},
+    policy::privacy::{AppliedLevel, Content},
+    service::{
+        Caller, Error, Result,
+        batch::{Batch, Ingested},
+        runtime::{GroupCommit, QueueLimits, Queued, Shared},
+    },
+    store::{Blame, Database, Transaction},
 };
 
-const HEAVIEST_SHARED: usize = 16 << 10;
-/// About what a record takes without its content.
+const MAX_SHARED_BYTES: usize = 16 << 10;
+/// This is about what a record takes without its content.
 const RECORD_BYTES: usize = 256;
-const LONGEST_STATEMENT: Duration = Duration::from_secs(8);
+const MAX_SHARED_TRIES: usize = 3;
 
 #[derive(Clone)]
 pub struct Append<R> {
     pub caller: Arc<Caller>,
-    /// Of the conversation or the run.
+    /// The id of the conversation or the run.
     pub id: Name,
     pub batch: Batch<R>,
 }
 
-/// `None` for a write that needs a transaction of its own.
-pub type Outcome = Option<Result<IngestedContent>>;
+pub enum Outcome {
+    Done(Result<IngestedContent>),
+    /// The append was not written, and needs a transaction of its own.
+    RetryAlone,
+    /// The append was rolled back because of another one, and can join the next group.
+    RetryInGroup,
+}
+
+impl Outcome {
+    /// `are_new` says of each of the append's records whether it was new.
+    pub fn stored(answer: Ingested, are_new: &[bool], level: AppliedLevel) -> Self {
+        let batch = answer.with_accepted(are_new.iter().filter(|&&is_new| is_new).count());
+        Self::Done(Ok(IngestedContent { batch, level }))
+    }
+}
 
 pub trait Appended: Clone + Send + Sync + 'static {
+    type Feature: Send + Sync + 'static;
+
     fn content(&self) -> Option<&Content>;
 
-    /// Does the writes in their order, and commits. After an error, none of them is done.
+    /// Writes the appends in their order, and commits. After an error, none of them is written.
     fn write(
-        service: &Service,
+        feature: &Self::Feature,
         transaction: Transaction,
         appends: Vec<Append<Self>>,
         is_shared: bool,
     ) -> impl Future<Output = Result<Vec<Outcome>>> + Send;
 }
 
-pub struct Appends<R> {
-    pub(super) queues: Queues,
-    lobby: Lobby<Append<R>, Outcome>,
-    database: Database,
+impl<R: Appended> Queued for Append<R> {
+    type Answer = Outcome;
+}
+
+pub struct Appends<R: Appended> {
+    pub locks: RecordLocks,
+    queue: GroupCommit<Append<R>>,
+    commits: Database,
+    content: Database,
 }
 
 impl<R: Appended> Appends<R> {
-    pub fn new(connector: &Arc<Connector>) -> Self {
-        let database = Database::prepared_pool(connector, 1, LONGEST_STATEMENT);
-        Self { queues: Queues::default(), lobby: Lobby::default(), database }
+    pub fn new(shared: &Shared) -> Self {
+        let (locks, queue) = (RecordLocks::default(), GroupCommit::new(QueueLimits::default()));
+        Self { locks, queue, commits: shared.commit_pool(1), content: shared.content.clone() }
     }
 
-    pub(super) async fn add(&self, service: &Service, append: Append<R>) -> Result<IngestedContent> {
-        let weights = append.batch.records.iter().map(|(_, it)| RECORD_BYTES + it.content().map_or(0, Content::bytes));
-        if weights.sum::<usize>() + append.batch.rejected.len() * RECORD_BYTES <= HEAVIEST_SHARED {
-            // The group would only wait for the record's lock.
-            drop(self.queues.turn(&append.id).await?);
-            if let Some(outcome) = self.lobby.ask(append.clone()).await? {
-                return outcome;
+    pub async fn add(&self, feature: &R::Feature, append: Append<R>) -> Result<IngestedContent> {
+        let sizes = append.batch.records.iter().map(|(_, it)| RECORD_BYTES + it.content().map_or(0, Content::bytes));
+        if sizes.sum::<usize>() + append.batch.rejected.len() * RECORD_BYTES <= MAX_SHARED_BYTES {
+            // If a large write has the record, the whole group would wait for it in the database.
+            drop(self.locks.lock(&append.id).await?);
+            for _ in 0..MAX_SHARED_TRIES {
+                match self.queue.submit(append.clone()).await? {
+                    Outcome::Done(result) => return result,
+                    Outcome::RetryAlone => break,
+                    Outcome::RetryInGroup => {}
+                }
             }
         }
-        let _turn = self.queues.turn(&append.id).await?;
-        let mut outcomes = R::write(service, service.content.transaction_by_key().await?, vec![append], false).await?;
-        outcomes.pop().flatten().unwrap_or(Err(Error::Overloaded))
+        let _lock = self.locks.lock(&append.id).await?;
+        match R::write(feature, self.content.transaction_by_key().await?, vec![append], false).await?.pop() {
+            Some(Outcome::Done(result)) => result,
+            _ => Err(Error::Overloaded),
+        }
     }
 
-    /// Runs for as long as the service does.
-    pub async fn work(&self, service: &Arc<Service>) {
-        let answer = |appends: Vec<Append<R>>| {
-            let (service, database, count) = (service.clone(), self.database.clone(), appends.len());
+    /// Commits the groups for as long as the service runs.
+    pub async fn serve(&self, feature: &Arc<R::Feature>) {
+        let commit = |appends: Vec<Append<R>>| {
+            let (feature, commits, count) = (feature.clone(), self.commits.clone(), appends.len());
             async move {
-                let written = async { R::write(&service, database.shared_transaction().await?, appends, true).await };
+                let written = async { R::write(&feature, commits.shared_transaction().await?, appends, true).await };
                 written.await.unwrap_or_else(|error| (0..count).map(|_| after_failure(&error)).collect())
             }
         };
-        self.lobby.serve(answer).await;
+        self.queue.serve(commit).await;
     }
 }
 
-/// Only an outage is everybody's.
+/// An outage would fail each append anyway. Any other error may be the fault of just one of them.
 fn after_failure(error: &Error) -> Outcome {
     match error {
-        Error::Store(cause) if cause.blame() == Blame::Outage => Some(Err(Error::Store(cause.clone()))),
-        _ => None,
+        Error::Store(cause) if cause.blame() == Blame::Outage => Outcome::Done(Err(Error::Store(cause.clone()))),
+        _ => Outcome::RetryAlone,
     }
 }

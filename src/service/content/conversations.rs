@@ -2,10 +2,11 @@
 
 use itertools::Itertools;
 
+use super::state::Conversations;
 use crate::{
     base::values::Name,
     policy::callers::Permission,
-    service::{Caller, Error, Result, Service, audit::about_each, auth::callers::Owner},
+    service::{Caller, Error, Result, audit::entries_about, auth::Owner},
     store::{
         Connection,
         audit::{self, AuditAction, TargetKind},
@@ -28,8 +29,13 @@ pub(super) async fn is_own(
     Ok(caller.owns(Owner { app: &conversation.app, actor }))
 }
 
-/// Says whether it is the caller's own.
-async fn reach(connection: &mut Connection, caller: &Caller, id: &Name, found: Option<Conversation>) -> Result<bool> {
+/// Fails unless the caller may access the conversation, and returns whether it is the caller's own.
+async fn check_access(
+    connection: &mut Connection,
+    caller: &Caller,
+    id: &Name,
+    found: Option<Conversation>,
+) -> Result<bool> {
     match found {
         Some(it) if is_own(connection, caller, &it, it.message_count == 0).await? => Ok(true),
         Some(_) if caller.may(Permission::Content) => Ok(false),
@@ -37,36 +43,36 @@ async fn reach(connection: &mut Connection, caller: &Caller, id: &Name, found: O
     }
 }
 
-impl Service {
+impl Conversations {
     pub async fn messages(&self, caller: &Caller, id: &Name, page: &Seek<TimeAndSequence>) -> Result<Slice<Message>> {
-        // One snapshot, or the id could pass to another app between the check and the reading.
+        // Without one snapshot, another app could take over the id between the check and the reading.
         let mut snapshot = self.database.ordered_snapshot().await?;
         let found = conversations::get(&mut snapshot, id).await?;
-        let is_own = reach(&mut snapshot, caller, id, found).await?;
+        let is_own = check_access(&mut snapshot, caller, id, found).await?;
         let messages = conversations::messages(&mut snapshot, &self.keys, id, page).await?;
         drop(snapshot);
         if !is_own {
             let people = messages.rows.iter().flat_map(|message| &message.actor).collect_vec();
-            self.audit_reading(caller, TargetKind::Conversation, id, people).await?;
+            self.audit.record_reading(caller, TargetKind::Conversation, id, people).await?;
         }
         Ok(messages)
     }
 
-    pub async fn conversations(&self, page: &Seek<TimeAndId>) -> Result<Slice<Conversation>> {
+    pub async fn list(&self, page: &Seek<TimeAndId>) -> Result<Slice<Conversation>> {
         Ok(conversations::list(&mut *self.reports.connection().await?, page).await?)
     }
 
-    pub async fn delete_conversation(&self, caller: &Caller, id: &Name) -> Result<()> {
-        let _turn = self.conversation_writes.queues.turn(id).await?;
+    pub async fn delete(&self, caller: &Caller, id: &Name) -> Result<()> {
+        let _lock = self.appends.locks.lock(id).await?;
         let mut transaction = self.reports.transaction().await?;
         let found = conversations::lock(&mut transaction, id).await?;
-        reach(&mut transaction, caller, id, found).await?;
+        check_access(&mut transaction, caller, id, found).await?;
         if conversations::is_held(&mut transaction, id).await? {
             return Err(Error::LegalHold("the conversation, or some of its messages"));
         }
         let people = conversations::actors(&mut transaction, id).await?;
         let entries =
-            about_each(&people, || caller.by.did(AuditAction::ConversationDeleted).to(TargetKind::Conversation, id));
+            entries_about(&people, || caller.by.did(AuditAction::ConversationDeleted).to(TargetKind::Conversation, id));
         audit::record(&mut transaction, &entries).await?;
         conversations::delete(&mut transaction, id).await?;
         Ok(transaction.commit().await?)

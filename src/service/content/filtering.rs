@@ -26,7 +26,7 @@ fn masks(filter: Filter) -> bool {
     matches!(filter.treatment(), Treatment::Masked | Treatment::MaskedAndCut)
 }
 
-/// Filters each record's content by its levels.
+/// Filters each record's content by its levels, on the CPU pool if there is much to mask.
 pub async fn cleared<R: Send + 'static>(records: Vec<(Option<Content>, Levels, R)>) -> Vec<Cleared<R>> {
     let masked = records.iter().filter(|(_, levels, _)| masks(levels.filter()));
     let bytes = masked.flat_map(|(content, ..)| content).map(Content::bytes).sum();
@@ -39,6 +39,6 @@ pub async fn cleared<R: Send + 'static>(records: Vec<(Option<Content>, Levels, R
     Work::Other.offload_if_large(bytes, clear_all).await
 }
 
-pub fn weight<R>(rows: &[Cleared<R>]) -> usize {
+pub fn total_bytes<R>(rows: &[Cleared<R>]) -> usize {
     rows.iter().map(Cleared::weight).sum()
 }

@@ -1,13 +1,14 @@
 //! Adds messages to conversations.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use itertools::Itertools;
 
 use super::{
     appends::{Append, Appended, Outcome},
     conversations::is_own,
-    filtering::{IngestedContent, weight},
+    filtering::{IngestedContent, total_bytes},
+    state::Conversations,
 };
 use crate::{
     base::{values::Name, vocabulary::PrivacyLevel},
@@ -15,7 +16,7 @@ use crate::{
         callers::Permission,
         privacy::{AppliedLevel, Content, Filter, Levels},
     },
-    service::{Caller, Error, Result, Service, batch::Batch},
+    service::{Caller, Error, Result, batch::Batch},
     store::{
         Transaction,
         content::{
@@ -25,7 +26,7 @@ use crate::{
     },
 };
 
-impl Service {
+impl Conversations {
     pub async fn append_messages(
         &self,
         caller: &Arc<Caller>,
@@ -33,24 +34,26 @@ impl Service {
         mut batch: Batch<MessageReport>,
     ) -> Result<IngestedContent> {
         batch.bind(|message| caller.bind_actor(&mut message.actor))?;
-        self.conversation_writes.add(self, Append { caller: caller.clone(), id, batch }).await
+        self.appends.add(self, Append { caller: caller.clone(), id, batch }).await
     }
 }
 
 impl Appended for MessageReport {
+    type Feature = Conversations;
+
     fn content(&self) -> Option<&Content> {
         self.content.as_ref()
     }
 
     async fn write(
-        service: &Service,
+        feature: &Conversations,
         mut transaction: Transaction,
         appends: Vec<Append<Self>>,
-        _: bool,
+        is_shared: bool,
     ) -> Result<Vec<Outcome>> {
         let (mut rows, mut writes) = (Vec::new(), Vec::new());
         for Append { caller, id, batch } in appends {
-            let (messages, answer) = batch.open();
+            let (messages, answer) = batch.into_parts();
             let keep = |mut record: Self| Cleared {
                 content: Filter::CONVERSATION.apply(record.content.take()),
                 record: (id.clone(), record),
@@ -60,24 +63,32 @@ impl Appended for MessageReport {
             rows.extend(messages.into_iter().map(keep));
             writes.push((caller, id, answer, start..rows.len()));
         }
-        transaction.carried(weight(&rows));
-        let sealer = service.keys.sealer(&transaction).await?;
+        transaction.carried(total_bytes(&rows));
+        let sealer = feature.keys.sealer(&transaction).await?;
         let senders = writes.iter().flat_map(|(caller, .., own)| rows[own.clone()].iter().map(|it| (&caller.app, it)));
         let opened = conversations::open(&mut transaction, senders.collect_vec()).await?;
         let opened = BTreeMap::from_iter(opened.iter().map(|it| (&it.id, it)));
-        for (caller, id, _, own) in writes.iter().filter(|(caller, ..)| !caller.may(Permission::Content)) {
-            let Some(conversation) = opened.get(id).filter(|_| !own.is_empty()) else { continue };
+        let mut refused = Vec::new();
+        for (index, (caller, id, _, own)) in writes.iter().enumerate() {
+            let is_checked = !own.is_empty() && !caller.may(Permission::Content);
+            let Some(conversation) = opened.get(id).filter(|_| is_checked) else { continue };
             let is_new = conversation.message_count == own.len() as i64;
-            if !is_own(&mut transaction, caller, conversation, is_new).await? {
-                return Err(Error::Taken(format!("A different conversation has the id `{id}`.")));
+            match is_own(&mut transaction, caller, conversation, is_new).await? {
+                true => {}
+                false if is_shared => refused.push(index),
+                false => return Err(Error::Taken(format!("A different conversation has the id `{id}`."))),
             }
+        }
+        // Opening has already counted the refused messages, so the transaction is rolled back.
+        if !refused.is_empty() {
+            let retry = |index| if refused.contains(&index) { Outcome::RetryAlone } else { Outcome::RetryInGroup };
+            return Ok((0..writes.len()).map(retry).collect());
         }
         let are_new = conversations::append(&mut transaction, &sealer, &rows).await?;
         transaction.commit().await?;
-        let outcomes = writes.into_iter().map(|(.., answer, own)| {
-            let batch = answer.with_accepted(are_new[own].iter().filter(|&&is_new| is_new).count());
-            Some(Ok(IngestedContent { batch, level: AppliedLevel::new(Levels::LOOSEST) }))
-        });
-        Ok(outcomes.collect())
+        let stored = |(.., answer, own): (_, _, _, Range<usize>)| {
+            Outcome::stored(answer, &are_new[own], AppliedLevel::new(Levels::LOOSEST))
+        };
+        Ok(writes.into_iter().map(stored).collect())
     }
 }

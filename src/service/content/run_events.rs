@@ -6,13 +6,14 @@ use itertools::Itertools;
 
 use super::{
     appends::{Append, Appended, Outcome},
-    filtering::{IngestedContent, cleared, weight},
+    filtering::{IngestedContent, cleared, total_bytes},
     run_write::{LockedRuns, RunWrite},
+    state::Runs,
 };
 use crate::{
     base::values::Name,
     policy::privacy::Content,
-    service::{Caller, Error, Result, Service, batch::Batch},
+    service::{Caller, Error, Result, batch::Batch},
     store::{
         Transaction,
         content::run_events::{self, RunEventKind, RunEventReport},
@@ -20,14 +21,14 @@ use crate::{
     },
 };
 
-impl Service {
-    pub async fn append_run_events(
+impl Runs {
+    pub async fn append_events(
         &self,
         caller: &Arc<Caller>,
         id: Name,
         batch: Batch<RunEventReport>,
     ) -> Result<IngestedContent> {
-        self.run_writes.add(self, Append { caller: caller.clone(), id, batch }).await
+        self.appends.add(self, Append { caller: caller.clone(), id, batch }).await
     }
 }
 
@@ -38,53 +39,53 @@ fn check(write: &RunWrite, caller: &Caller, batch: &mut Batch<RunEventReport>) -
 }
 
 impl Appended for RunEventReport {
+    type Feature = Runs;
+
     fn content(&self) -> Option<&Content> {
         self.content.as_ref()
     }
 
     async fn write(
-        service: &Service,
+        feature: &Runs,
         transaction: Transaction,
         appends: Vec<Append<Self>>,
         is_shared: bool,
     ) -> Result<Vec<Outcome>> {
-        let mut runs = LockedRuns::new(service, transaction, appends.iter().map(|it| &it.id).collect()).await?;
-        let (mut judged, mut writes) = (Vec::new(), Vec::new());
+        let mut runs = LockedRuns::new(feature, transaction, appends.iter().map(|it| &it.id).collect()).await?;
+        let (mut unfiltered, mut writes) = (Vec::new(), Vec::new());
         for Append { caller, id, mut batch } in appends {
             let named = batch.records.iter().filter_map(|(_, event)| event.provider.clone()).unique().collect_vec();
             if is_shared && runs.would_filter_again(&id, &named) {
-                writes.push(None);
+                writes.push(Err(Outcome::RetryAlone));
                 continue;
             }
             let write = runs.write(&caller, &id, &named).await;
-            writes.push(Some(match write.and_then(|write| check(&write, &caller, &mut batch).map(|()| write)) {
+            writes.push(match write.and_then(|write| check(&write, &caller, &mut batch).map(|()| write)) {
                 Err(error @ Error::Store(_)) => return Err(error),
-                Err(refusal) => Err(refusal),
+                Err(refusal) => Err(Outcome::Done(Err(refusal))),
                 Ok(mut write) => {
-                    let ((events, answer), start) = (batch.open(), judged.len());
+                    let ((events, answer), start) = (batch.into_parts(), unfiltered.len());
                     for mut event in events {
-                        judged.push((
+                        unfiltered.push((
                             event.content.take(),
                             write.levels_for(event.provider.as_ref()),
                             (id.clone(), event),
                         ));
                     }
-                    Ok((answer, write.applied, start..judged.len()))
+                    Ok((answer, write.applied, start..unfiltered.len()))
                 }
-            }));
+            });
         }
-        let rows = keep_alive(&mut runs.transaction, cleared(judged)).await?;
-        runs.transaction.carried(weight(&rows));
+        let rows = keep_alive(&mut runs.transaction, cleared(unfiltered)).await?;
+        runs.transaction.carried(total_bytes(&rows));
         let are_new = run_events::insert(&mut runs.transaction, &runs.sealer, &rows).await?;
         for (id, event) in rows.iter().zip(&are_new).filter(|(_, is_new)| **is_new).map(|(row, _)| &row.record) {
             runs.note_activity(id, *event.occurred_at);
         }
         runs.commit().await?;
-        let outcomes = writes.into_iter().map(|write| {
-            Some(write?.map(|(answer, level, own)| {
-                let batch = answer.with_accepted(are_new[own].iter().filter(|&&is_new| is_new).count());
-                IngestedContent { batch, level }
-            }))
+        let outcomes = writes.into_iter().map(|write| match write {
+            Ok((answer, level, own)) => Outcome::stored(answer, &are_new[own], level),
+            Err(not_stored) => not_stored,
         });
         Ok(outcomes.collect())
     }

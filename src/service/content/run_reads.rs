@@ -1,16 +1,19 @@
 //! Reads runs. Each belongs to the app that started it.
 
+use std::ops::Deref;
+
 use itertools::Itertools;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::state::Runs;
 use crate::{
     base::values::Name,
     policy::{
         Policy, UnknownRecord,
         privacy::{AppliedLevel, Levels},
     },
-    service::{Caller, Error, Result, Service, auth::callers::Owner},
+    service::{Caller, Error, Result, auth::Owner},
     store::{
         audit::TargetKind,
         content::{
@@ -63,58 +66,54 @@ impl<'a> From<&'a RunFacts> for Owner<'a> {
     }
 }
 
-/// The one check of who may have a run.
-pub(super) fn reach<'a>(caller: &Caller, id: &Name, found: Option<&'a RunFacts>) -> Result<&'a RunFacts> {
-    let run = found.filter(|&run| caller.reaches(run.into())).ok_or_else(|| Error::NotFound("run", id.clone()))?;
+/// This is the one check of who may access a run.
+pub(super) fn check_access<R: Deref<Target = RunFacts>>(caller: &Caller, id: &Name, found: Option<R>) -> Result<R> {
+    let run =
+        found.filter(|run| caller.can_access((&**run).into())).ok_or_else(|| Error::NotFound("run", id.clone()))?;
     caller.check_configuration(&run.configuration)?;
     Ok(run)
 }
 
-impl Service {
-    pub(crate) async fn find_run(&self, id: &Name) -> Result<Option<Run>> {
+impl Runs {
+    pub(crate) async fn find(&self, id: &Name) -> Result<Option<Run>> {
         let mut connection = self.database.connection().await?;
         let Some((facts, content)) = runs::get(&mut connection, &self.keys, id).await? else { return Ok(None) };
         connection.carried(StoredContent::weight(&content.answer) + StoredContent::weight(&content.resume_state));
-        Ok(Some(Run::new(&self.policy(), facts, content)))
+        Ok(Some(Run::new(&self.snapshot.policy(), facts, content)))
     }
 
-    pub async fn run(&self, caller: &Caller, id: &Name) -> Result<Run> {
-        let run = self.find_run(id).await?.ok_or_else(|| Error::NotFound("run", id.clone()))?;
-        let facts = reach(caller, id, Some(&run.summary.facts))?;
+    pub async fn get(&self, caller: &Caller, id: &Name) -> Result<Run> {
+        let run = self.find(id).await?.ok_or_else(|| Error::NotFound("run", id.clone()))?;
+        let facts = check_access(caller, id, Some(&run.summary.facts))?;
         if !caller.owns(facts.into()) {
-            self.audit_reading(caller, TargetKind::Run, id, &facts.actor).await?;
+            self.audit.record_reading(caller, TargetKind::Run, id, &facts.actor).await?;
         }
         Ok(run)
     }
 
-    pub async fn run_events(
-        &self,
-        caller: &Caller,
-        id: &Name,
-        page: &Seek<TimeAndSequence>,
-    ) -> Result<Slice<RunEvent>> {
+    pub async fn events(&self, caller: &Caller, id: &Name, page: &Seek<TimeAndSequence>) -> Result<Slice<RunEvent>> {
         let mut snapshot = self.database.ordered_snapshot().await?;
         let found = runs::facts(&mut snapshot, id).await?;
-        let run = reach(caller, id, found.as_ref())?;
+        let run = check_access(caller, id, found.as_ref())?;
         let events = run_events::list(&mut snapshot, &self.keys, id, page).await?;
         drop(snapshot);
         if !caller.owns(run.into()) {
             let people = run.actor.iter().chain(events.rows.iter().flat_map(|event| &event.actor)).collect_vec();
-            self.audit_reading(caller, TargetKind::Run, id, people).await?;
+            self.audit.record_reading(caller, TargetKind::Run, id, people).await?;
         }
         Ok(events)
     }
 
     /// A run has a trail whether or not it was started here.
-    pub async fn run_decisions(&self, caller: &Caller, id: &Name, page: &Seek<i64>) -> Result<Slice<Numbered>> {
+    pub async fn decisions(&self, caller: &Caller, id: &Name, page: &Seek<i64>) -> Result<Slice<Numbered>> {
         let connection = &mut self.database.connection().await?;
-        match trails::states(connection, vec![id]).await?.iter().any(|state| caller.reaches(state.into())) {
+        match trails::states(connection, vec![id]).await?.iter().any(|state| caller.can_access(state.into())) {
             true => Ok(trails::list(connection, id, page).await?),
             false => Err(Error::NotFound("run", id.clone())),
         }
     }
 
-    pub async fn runs(&self, filter: &RunFilter, period: Period, page: &Seek<TimeAndId>) -> Result<Slice<RunFacts>> {
+    pub async fn list(&self, filter: &RunFilter, period: Period, page: &Seek<TimeAndId>) -> Result<Slice<RunFacts>> {
         Ok(runs::list(&mut *self.reports.connection().await?, filter, period, page).await?)
     }
 }

@@ -1,4 +1,5 @@
-//! Locked runs, and a write to one of them. The providers that the write names join it first.
+//! Locks runs, and writes to one of them. The providers that a write names are added to the run first, because a new
+//! provider can tighten the run's privacy level.
 
 use std::sync::Arc;
 
@@ -8,7 +9,8 @@ use futures_util::try_join;
 
 use super::{
     filtering::{cleared, filtered},
-    run_reads::{RunSummary, catalogue_levels, reach},
+    run_reads::{RunSummary, catalogue_levels, check_access},
+    state::Runs,
 };
 use crate::{
     base::{input::Fault, values::Name, vocabulary::PrivacyLevel},
@@ -16,7 +18,7 @@ use crate::{
         Policy, UnknownRecord,
         privacy::{AppliedLevel, Levels},
     },
-    service::{Caller, Error, Result, Service},
+    service::{Caller, Result},
     store::{
         Transaction,
         content::{
@@ -28,54 +30,58 @@ use crate::{
     },
 };
 
-/// The transaction holds the runs' locks, so no other write can put content back while one here tightens it.
+/// The transaction has locked the runs, so no other write can add content at a level that one here has just tightened.
 pub struct LockedRuns {
     pub transaction: Transaction,
     pub sealer: Sealer,
     pub policy: Arc<Policy>,
     runs: HashMap<Name, RunFacts>,
+    /// The runs as the database has them, so that only changed ones are written back.
+    stored: HashMap<Name, RunFacts>,
 }
 
 impl LockedRuns {
-    pub async fn new(service: &Service, mut transaction: Transaction, ids: Vec<&Name>) -> Result<Self> {
+    pub async fn new(feature: &Runs, mut transaction: Transaction, ids: Vec<&Name>) -> Result<Self> {
         let (sealer, runs, revision) = try_join!(
-            service.keys.sealer(&transaction),
+            feature.keys.sealer(&transaction),
             runs::lock(&transaction, ids),
             Subject::Catalogue.revision(&transaction)
         )?;
-        let policy = service.policy_at(&mut transaction, revision).await?;
-        let runs = runs.into_iter().map(|run| (run.id.clone(), run)).collect();
-        Ok(Self { transaction, sealer, policy, runs })
+        let policy = feature.snapshot.policy_at(&mut transaction, revision).await?;
+        let stored: HashMap<_, _> = runs.into_iter().map(|run| (run.id.clone(), run)).collect();
+        Ok(Self { transaction, sealer, policy, runs: stored.clone(), stored })
     }
 
-    /// The run with the id of `draft`, and whether it is new.
+    /// Inserts `draft` unless its id is taken. Returns the run with that id, and whether it is new.
     pub async fn start(&mut self, draft: &RunFacts) -> Result<(Option<&RunFacts>, bool)> {
         let is_new = runs::insert(&mut self.transaction, draft).await?;
         let run =
             if is_new { Some(draft.clone()) } else { runs::lock(&self.transaction, vec![&draft.id]).await?.pop() };
-        self.runs.extend(run.map(|run| (run.id.clone(), run)));
+        if let Some(run) = run {
+            self.stored.insert(run.id.clone(), run.clone());
+            self.runs.insert(run.id.clone(), run);
+        }
         Ok((self.runs.get(&draft.id), is_new))
     }
 
-    /// Whether a write that names these providers has to go through all that the run has stored.
+    /// Says whether a write that names these providers has to filter all that the run has stored again.
     pub fn would_filter_again(&self, id: &Name, named: &[Name]) -> bool {
-        self.runs.get(id).is_some_and(|run| newcomers(&self.policy, run, named).1.level() < PrivacyLevel::Full)
+        self.runs.get(id).is_some_and(|run| new_providers(&self.policy, run, named).1.level() < PrivacyLevel::Full)
     }
 
-    /// `named` has no provider twice.
+    /// `named` must not have a provider twice.
     pub async fn write(&mut self, caller: &Caller, id: &Name, named: &[Name]) -> Result<RunWrite<'_>> {
-        reach(caller, id, self.runs.get(id))?;
-        let must_filter = self.would_filter_again(id, named);
-        let Self { transaction, sealer, policy, runs } = self;
-        let run = runs.get_mut(id).ok_or_else(|| Error::NotFound("run", id.clone()))?;
-        let (providers, joining) = newcomers(policy, run, named);
+        let Self { transaction, sealer, policy, runs, .. } = self;
+        let run = check_access(caller, id, runs.get_mut(id))?;
+        let (providers, their_levels) = new_providers(policy, run, named);
         run.providers.extend(providers);
-        // By the newcomers' own levels alone: an edit of the settings or the catalogue governs only later writes.
-        if must_filter {
-            refilter(transaction, sealer, run, joining).await?;
+        // Only the new providers' own levels count here, because an edit of the settings or the catalogue governs only
+        // later writes.
+        if their_levels.level() < PrivacyLevel::Full {
+            refilter(transaction, sealer, run, their_levels).await?;
         }
         let levels = catalogue_levels(policy, run);
-        run.tighten(joining.and(levels.as_ref().copied().unwrap_or(policy.global_levels())));
+        run.tighten(their_levels.and(levels.as_ref().copied().unwrap_or(policy.global_levels())));
         let applied = AppliedLevel::new(run.levels());
         Ok(RunWrite { transaction, sealer, policy, run, applied, unreadable: levels.err() })
     }
@@ -84,23 +90,26 @@ impl LockedRuns {
         self.runs.get_mut(id).into_iter().for_each(|run| run.note_activity(time));
     }
 
-    /// Also after a write that is refused: the providers that it named have taken part all the same.
+    /// Call this even after a refused write, because the providers that it named have taken part all the same.
     pub async fn commit(mut self) -> Result<()> {
-        runs::update(&mut self.transaction, &Vec::from_iter(self.runs.values())).await?;
+        let changed = Vec::from_iter(self.runs.values().filter(|&run| self.stored.get(&run.id) != Some(run)));
+        if !changed.is_empty() {
+            runs::update(&mut self.transaction, &changed).await?;
+        }
         Ok(self.transaction.commit().await?)
     }
 }
 
-/// The known providers among `named` that are new to the run, and the strictest of their levels.
-fn newcomers(policy: &Policy, run: &RunFacts, named: &[Name]) -> (Vec<Name>, Levels) {
-    let (mut providers, mut joining) = (Vec::new(), Levels::LOOSEST);
+/// Returns the known providers among `named` that are new to the run, and the strictest of their levels.
+fn new_providers(policy: &Policy, run: &RunFacts, named: &[Name]) -> (Vec<Name>, Levels) {
+    let (mut providers, mut their_levels) = (Vec::new(), Levels::LOOSEST);
     for provider in named.iter().filter(|provider| !run.providers.contains(provider)) {
         if let Ok(levels) = policy.provider_levels(provider) {
             providers.push(provider.clone());
-            joining = joining.and(levels);
+            their_levels = their_levels.and(levels);
         }
     }
-    (providers, joining)
+    (providers, their_levels)
 }
 
 pub struct RunWrite<'a> {
@@ -109,18 +118,18 @@ pub struct RunWrite<'a> {
     pub policy: &'a Policy,
     pub run: &'a mut RunFacts,
     pub applied: AppliedLevel,
-    /// What keeps the run's own level from being read.
+    /// The missing catalogue record that keeps the run's own level from being known.
     unreadable: Option<UnknownRecord>,
 }
 
 impl RunWrite<'_> {
-    /// The levels for content that came from or went to `provider`.
+    /// Returns the levels for content that came from or went to `provider`.
     pub fn levels_for(&mut self, provider: Option<&Name>) -> Levels {
         let unknown_provider = provider.and_then(|id| self.policy.provider_levels(id).err());
         self.applied.admit(self.unreadable.as_ref().or(unknown_provider.as_ref()).map_or(Ok(self.run.levels()), Err))
     }
 
-    /// Content without a provider could have come from the strictest one in reach.
+    /// Content must name its provider if there is a choice, because it could have come from the strictest one.
     pub fn unnamed_provider(&self, provider: &Option<Name>) -> Option<Fault> {
         let catalogue = &self.policy.catalogue;
         let reach = catalogue.reach(catalogue.configuration(&self.run.configuration).ok()?);
@@ -133,13 +142,14 @@ impl RunWrite<'_> {
     }
 }
 
-/// Brings what the run has stored down to `levels`.
+/// Filters the run's stored content again at the stricter `levels`.
 async fn refilter(transaction: &mut Transaction, sealer: &Sealer, run: &RunFacts, levels: Levels) -> Result<()> {
     let mut after = None;
     loop {
         let page = run_events::looser_than(transaction, sealer, &run.id, levels.level(), after).await?;
-        let judge = |mut event: LooseEvent| (event.content.take().and_then(StoredContent::into_content), levels, event);
-        let events = keep_alive(transaction, cleared(page.rows.into_iter().map(judge).collect())).await?;
+        let with_levels =
+            |mut event: LooseEvent| (event.content.take().and_then(StoredContent::into_content), levels, event);
+        let events = keep_alive(transaction, cleared(page.rows.into_iter().map(with_levels).collect())).await?;
         run_events::replace_content(transaction, sealer, &run.id, &events).await?;
         after = page.next;
         if after.is_none() {

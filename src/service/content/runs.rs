@@ -9,11 +9,12 @@ use super::{
     filtering::filtered,
     run_reads::RunSummary,
     run_write::{LockedRuns, RunWrite},
+    state::Runs,
 };
 use crate::{
     base::{input::or_default, values::Name, vocabulary::PrivacyLevel},
     policy::privacy::{Content, Filter, Filtered, Treatment},
-    service::{Caller, Error, Preconditions, Result, Service},
+    service::{Caller, Error, Preconditions, Result},
     store::{
         content::runs::{self, RunFacts, RunStatus},
         db::{connection::keep_alive, record::OccurredAt},
@@ -24,32 +25,32 @@ use crate::{
 #[derive(Deserialize, ToSchema, Validate)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct NewRun {
-    /// Made up unless given.
+    /// The id of the run. Without one, llmgov generates it.
     id: Option<Name>,
     configuration: Name,
     task: Option<Name>,
     provider: Option<Name>,
     actor: Option<Name>,
-    /// Nobody waits for the answer of a queued run, so more of it is kept.
+    /// True if nobody waits for the answer. More of a queued run's answer is kept, so that it can be fetched later.
     #[serde(default, deserialize_with = "or_default")]
     queued: bool,
     #[serde(default)]
     occurred_at: OccurredAt,
 }
 
-/// A field that is left out stays as it is.
+/// The changes to a run. A field that is left out stays as it is.
 #[derive(Deserialize, ToSchema, Validate)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct RunPatch {
     status: Option<RunStatus>,
-    /// Needed with an answer, where the configuration can reach more than one provider.
+    /// The provider that gave the answer. It is required with an answer if the configuration can reach more than one provider.
     provider: Option<Name>,
     answer: Option<Content>,
-    /// Kept at every level, until the run ends or null clears it.
+    /// What the app needs to resume the run. It is kept at every privacy level, until the run ends or null clears it.
     #[serde(default, deserialize_with = "given")]
     #[schema(value_type = Option<Content>)]
     resume_state: Option<Option<Content>>,
-    /// A patch from before one that was applied changes nothing.
+    /// When the change happened. A patch that is older than one already applied changes nothing.
     #[serde(default)]
     occurred_at: OccurredAt,
 }
@@ -64,19 +65,19 @@ fn given<'de, D: serde::Deserializer<'de>>(field: D) -> Result<Option<Option<Con
 pub struct RunReceipt {
     #[serde(flatten)]
     pub run: RunSummary,
-    /// False for a patch that a later one has overtaken.
+    /// False if the patch changed nothing because a later one had already been applied.
     applied: bool,
-    /// Null if the write had no answer.
+    /// Whether the privacy level let the answer be stored. It is null if the request had no answer.
     answer_stored: Option<bool>,
 }
 
-impl Service {
-    /// Also says whether the run is new; starting the same run again is harmless.
+impl Runs {
+    /// This is idempotent, and also returns whether the run is new.
     pub async fn start_run(&self, caller: &Caller, mut new: NewRun) -> Result<(bool, RunReceipt)> {
         caller.check_configuration(&new.configuration)?;
         caller.bind_actor(&mut new.actor)?;
         let id = new.id.unwrap_or_else(|| uuid::Uuid::now_v7().into());
-        let _turn = self.run_writes.queues.turn(&id).await?;
+        let _lock = self.appends.locks.lock(&id).await?;
         let mut runs = LockedRuns::new(self, self.content.transaction_by_key().await?, Vec::new()).await?;
         let policy = runs.policy.clone();
         let configuration = policy.catalogue.configuration(&new.configuration).ok();
@@ -99,7 +100,8 @@ impl Service {
             patched_at: None,
         };
         let taken = || Error::Taken(format!("A different run has the id `{id}`."));
-        if trails::states(&mut runs.transaction, vec![&id]).await?.iter().any(|state| !caller.reaches(state.into())) {
+        if trails::states(&mut runs.transaction, vec![&id]).await?.iter().any(|state| !caller.can_access(state.into()))
+        {
             return Err(taken());
         }
         let is_same = |run: &RunFacts| {
@@ -107,7 +109,7 @@ impl Service {
                 == (&draft.configuration, &draft.task, &draft.actor, draft.queued)
         };
         let (run, is_new) = runs.start(&draft).await?;
-        run.filter(|&run| is_same(run) && caller.reaches(run.into())).ok_or_else(taken)?;
+        run.filter(|&run| is_same(run) && caller.can_access(run.into())).ok_or_else(taken)?;
         let mut write = runs.write(caller, &id, new.provider.as_slice()).await?;
         write.levels_for(new.provider.as_ref());
         let receipt = RunReceipt { run: write.summary(), applied: true, answer_stored: None };
@@ -115,34 +117,34 @@ impl Service {
     }
 
     async fn lock_run(&self, id: &Name) -> Result<(OwnedMutexGuard<()>, LockedRuns)> {
-        let turn = self.run_writes.queues.turn(id).await?;
-        Ok((turn, LockedRuns::new(self, self.content.transaction_by_key().await?, vec![id]).await?))
+        let lock = self.appends.locks.lock(id).await?;
+        Ok((lock, LockedRuns::new(self, self.content.transaction_by_key().await?, vec![id]).await?))
     }
 
-    /// For the providers of records that could not be read.
-    pub async fn let_join(&self, caller: &Caller, id: &Name, providers: &[Name]) -> Result<()> {
+    /// Adds the providers that rejected events have named, because they have taken part in the run all the same.
+    pub async fn add_providers(&self, caller: &Caller, id: &Name, providers: &[Name]) -> Result<()> {
         if providers.is_empty() {
             return Ok(());
         }
-        let (_turn, mut runs) = self.lock_run(id).await?;
+        let (_lock, mut runs) = self.lock_run(id).await?;
         runs.write(caller, id, providers).await?;
         runs.commit().await
     }
 
-    pub async fn update_run(
+    pub async fn update(
         &self,
         caller: &Caller,
         id: &Name,
-        terms: &Preconditions,
+        preconditions: &Preconditions,
         patch: RunPatch,
     ) -> Result<RunReceipt> {
-        let (_turn, mut runs) = self.lock_run(id).await?;
+        let (_lock, mut runs) = self.lock_run(id).await?;
         let mut write = runs.write(caller, id, patch.provider.as_slice()).await?;
-        let is_overtaken =
+        let is_outdated =
             patch.occurred_at.is_given() && write.run.patched_at.or(write.run.ended_at) > Some(*patch.occurred_at);
-        let outcome = match terms.check(write.run.version, true) {
+        let outcome = match preconditions.check(write.run.version, true) {
             Err(unmet) => Err(unmet.into()),
-            Ok(()) if is_overtaken => Ok(patch.answer.map(|_| false)),
+            Ok(()) if is_outdated => Ok(patch.answer.map(|_| false)),
             Ok(()) => apply(&mut write, patch).await,
         };
         if let Err(error @ Error::Store(_)) = outcome {
@@ -150,11 +152,11 @@ impl Service {
         }
         let run = write.summary();
         runs.commit().await?;
-        Ok(RunReceipt { run, applied: !is_overtaken, answer_stored: outcome? })
+        Ok(RunReceipt { run, applied: !is_outdated, answer_stored: outcome? })
     }
 }
 
-/// Says whether the patch's answer was stored. Whatever refuses the patch comes before its first change.
+/// Returns whether the patch's answer was stored. All checks come before the first change.
 async fn apply(write: &mut RunWrite<'_>, patch: RunPatch) -> Result<Option<bool>> {
     let RunPatch { status, provider, answer, resume_state, occurred_at } = patch;
     let had_ended = write.run.status.has_ended();
@@ -191,7 +193,7 @@ async fn store_answer(write: &mut RunWrite<'_>, provider: &Option<Name>, answer:
     let answer = keep_alive(transaction, filtered(filter, Some(answer))).await?;
     transaction.carried(answer.json().map_or(0, str::len));
     match runs::answer(transaction, write.sealer, id).await? {
-        // An answer that is dropped takes no stored one with it.
+        // An answer that the level drops does not delete the one that is stored.
         Some(_) if !is_kept => return Ok(false),
         Some(stored) if write.run.status.has_ended() && Some(stored.text()) != answer.json() => {
             // The level may have tightened between a patch and its retry.

@@ -1,8 +1,9 @@
 //! What a gateway asks before there is a call: whether the actor is let in, and which tools to show them.
 
 use super::{
-    effects::{Mode, Occasion},
-    facts::Needs,
+    effects::{EventContext, Mode},
+    facts::FactKeys,
+    state::Decisions,
 };
 use crate::{
     base::values::Name,
@@ -10,8 +11,7 @@ use crate::{
         Policy,
         gates::{Facts, Gate, Scope, Standing},
     },
-    service::{Caller, Result, Service, budgets::balances::accounts},
-    store::db::record::now,
+    service::{Caller, Result, budgets::accounts},
 };
 
 pub struct AccessQuestion {
@@ -28,20 +28,20 @@ impl AccessQuestion {
     }
 }
 
-impl Service {
+impl Decisions {
     /// A refusal is committed as an event.
     pub async fn decide_access(&self, caller: &Caller, mut question: AccessQuestion) -> Result<Gate> {
-        let policy = self.policy();
+        let policy = self.snapshot.policy();
         let (AccessQuestion { run, correlation_id, .. }, scope) = question.scope(&policy, caller)?;
         let (gate, verdict, finding) = scope.decide_access(&self.facts_of_run(caller, run.as_ref()).await?);
-        let occasion = Occasion { scope: &scope, app: &caller.app, run, correlation_id };
-        self.events.write(occasion.events(Vec::from_iter(finding))).await?;
+        let context = EventContext { scope: &scope, app: &caller.app, run, correlation_id };
+        self.telemetry.write_events(context.events(Vec::from_iter(finding))).await?;
         self.metrics.count_verdict("access", Mode::Gateway, verdict);
         Ok(gate)
     }
 
-    /// All that [`Scope::tool_verdict`] needs. Nothing is recorded.
-    pub async fn standing<'a>(
+    /// Returns all that [`Scope::tool_verdict`] needs to judge many tools. Nothing is recorded.
+    pub async fn prepare_tool_list<'a>(
         &self,
         caller: &Caller,
         policy: &'a Policy,
@@ -49,16 +49,16 @@ impl Service {
     ) -> Result<(Scope<'a>, Standing)> {
         let (question, scope) = question.scope(policy, caller)?;
         let mut facts = self.facts_of_run(caller, question.run.as_ref()).await?;
-        facts.balances = self.recent_balances(policy, accounts(scope.budgets())).await?;
-        let standing = scope.standing(&facts, Some(now()));
+        facts.balances = self.budgets.recent_balances(policy, accounts(scope.budgets())).await?;
+        let standing = scope.standing(&facts, Some(self.clock.now()));
         Ok((scope, standing))
     }
 
-    /// For a question that adds nothing to the run's trail, and so takes no lock on it.
+    /// Reads a run's trail without a lock, for a question that adds nothing to it.
     pub(super) async fn facts_of_run(&self, caller: &Caller, run: Option<&Name>) -> Result<Facts> {
         let Some(run) = run else { return Ok(Facts::default()) };
-        let known = Box::pin(self.look_up(&Needs { run: Some(run.clone()), ..Needs::default() })).await?;
-        let trail = known.runs.get(run).filter(|state| caller.sees_trail(state)).map(|state| state.trail());
+        let loaded = Box::pin(self.load_facts(&FactKeys { run: Some(run.clone()), ..FactKeys::default() })).await?;
+        let trail = loaded.runs.get(run).filter(|state| caller.sees_trail(state)).map(|state| state.trail());
         Ok(Facts { trail, ..Facts::default() })
     }
 }

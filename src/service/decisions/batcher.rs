@@ -1,7 +1,7 @@
-//! Decides the questions whose facts must not change under them. Those that wait together share one
-//! transaction, in which they are decided in turn, so a busy budget or run is not held to one commit each.
+//! The decision batcher decides the questions whose facts must not change meanwhile. Questions that wait together share
+//! one transaction and are decided in turn, so a busy budget or run is not limited to one question per commit.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use futures_util::try_join;
 use itertools::Itertools;
@@ -9,119 +9,101 @@ use tokio::sync::oneshot;
 
 use super::{
     effects::{Effects, Mode},
-    facts::{Known, Needs},
+    facts::{FactKeys, LoadedFacts},
+    state::{Decide, Decisions, Request},
 };
 use crate::{
-    service::{Error, Result, Service, Work, runtime::group_commit::Lobby},
+    service::{Error, Result, Work},
     store::{
-        Connection, Database, StoreError, approvals, budgets,
-        db::{
-            connection::{Connector, keep_alive},
-            locks::Keys,
-            record::now,
-        },
+        Connection, StoreError, approvals, budgets,
+        db::{connection::keep_alive, locks::Keys},
         decisions::trails,
         telemetry::log,
     },
 };
 
-const LONGEST_STATEMENT: Duration = Duration::from_secs(8);
-
-type Decide = Box<dyn FnOnce(&Known) -> Vec<Effects> + Send>;
-
-struct Case {
-    needs: Vec<Needs>,
-    decide: Decide,
-}
-
-pub struct Docket {
-    database: Database,
-    lobby: Lobby<Case, Result<(), Arc<StoreError>>>,
-}
-
-impl Docket {
-    pub fn new(connector: &Arc<Connector>) -> Self {
-        Self { database: Database::prepared_pool(connector, 1, LONGEST_STATEMENT), lobby: Lobby::default() }
-    }
-}
-
-impl Service {
-    /// Loads what `needs` names, has `decide` answer by it, and unless this is a simulation commits the effects.
-    /// `bytes` is about how much `decide` has to search.
-    pub(super) async fn conclude<T: Send + 'static>(
+impl Decisions {
+    /// Loads the facts that `keys` names and passes them to `decide`. Unless this is a simulation, it then commits the
+    /// effects. `bytes` is about how much text `decide` has to search.
+    pub(super) async fn decide_and_commit<T: Send + 'static>(
         &self,
         mode: Mode,
-        needs: Needs,
+        fact_keys: FactKeys,
         bytes: usize,
-        decide: impl FnOnce(&Known) -> Result<(T, Effects)> + Send + 'static,
+        decide: impl FnOnce(&LoadedFacts) -> Result<(T, Effects)> + Send + 'static,
     ) -> Result<T> {
-        if mode != Mode::Simulation && !needs.is_empty() {
-            let decide = |known: &Known| decide(known).map(|(answer, effects)| (answer, vec![effects]));
-            return Box::pin(self.conclude_under_locks(vec![needs], decide)).await;
+        if mode != Mode::Simulation && !fact_keys.is_empty() {
+            let decide = |loaded: &LoadedFacts| decide(loaded).map(|(answer, effects)| (answer, vec![effects]));
+            return Box::pin(self.decide_in_batch(vec![fact_keys], decide)).await;
         }
-        let known = if needs.is_empty() { Known::nothing(now()) } else { Box::pin(self.look_up(&needs)).await? };
-        let (answer, effects) = Work::Decision.offload_if_large(bytes, move || decide(&known)).await?;
+        let loaded = if fact_keys.is_empty() {
+            LoadedFacts::empty(self.clock.now())
+        } else {
+            Box::pin(self.load_facts(&fact_keys)).await?
+        };
+        let (answer, effects) = Work::Decision.offload_if_large(bytes, move || decide(&loaded)).await?;
         if mode != Mode::Simulation {
-            self.events.write(effects.events).await?;
+            self.telemetry.write_events(effects.events).await?;
         }
         Ok(answer)
     }
 
-    pub(super) async fn look_up(&self, needs: &Needs) -> Result<Known> {
-        let zone = self.policy().settings.budget_time_zone;
-        Ok(Known::load(&mut *self.facts.connection().await?, &[needs], zone, false).await?)
+    pub(super) async fn load_facts(&self, fact_keys: &FactKeys) -> Result<LoadedFacts> {
+        let zone = self.snapshot.policy().settings.budget_time_zone;
+        Ok(LoadedFacts::load(&mut *self.facts.connection().await?, &[fact_keys], zone, false, &self.clock).await?)
     }
 
-    pub(super) async fn conclude_under_locks<T: Send + 'static>(
+    pub(super) async fn decide_in_batch<T: Send + 'static>(
         &self,
-        needs: Vec<Needs>,
-        decide: impl FnOnce(&Known) -> Result<(T, Vec<Effects>)> + Send + 'static,
+        fact_keys: Vec<FactKeys>,
+        decide: impl FnOnce(&LoadedFacts) -> Result<(T, Vec<Effects>)> + Send + 'static,
     ) -> Result<T> {
-        let (answering, answer) = oneshot::channel();
-        let decide = Box::new(move |known: &Known| {
+        let (reply, answer) = oneshot::channel();
+        let decide = Box::new(move |loaded: &LoadedFacts| {
             let (answer, effects) =
-                decide(known).map_or_else(|error| (Err(error), Vec::new()), |(it, effects)| (Ok(it), effects));
-            answering.send(answer).ok();
+                decide(loaded).map_or_else(|error| (Err(error), Vec::new()), |(it, effects)| (Ok(it), effects));
+            reply.send(answer).ok();
             effects
         });
-        self.docket.lobby.ask(Case { needs, decide }).await?.map_err(Error::Store)?;
+        self.queue.submit(Request { fact_keys, decide }).await?.map_err(Error::Store)?;
         answer.await.or(Err(Error::Overloaded))?
     }
 
-    /// Runs for as long as the service does.
-    pub(crate) async fn work_docket(self: Arc<Self>) {
-        let answer = |cases: Vec<Case>| {
-            let (service, count) = (self.clone(), cases.len());
-            async move { vec![service.hear(cases).await.map_err(Arc::new); count] }
+    /// Runs one batch after another for as long as the service does.
+    pub(super) async fn run_batcher(self: Arc<Self>) {
+        let answer = |requests: Vec<Request>| {
+            let (decisions, count) = (self.clone(), requests.len());
+            async move { vec![decisions.run_batch(requests).await.map_err(Arc::new); count] }
         };
-        self.docket.lobby.serve(answer).await;
+        self.queue.serve(answer).await;
     }
 
-    async fn hear(&self, cases: Vec<Case>) -> Result<(), StoreError> {
-        let (needs, decides): (Vec<_>, Vec<_>) = cases.into_iter().map(|it| (it.needs, it.decide)).unzip();
-        let needs = needs.into_iter().flatten().collect_vec();
-        let locks = needs.iter().flat_map(Needs::locks).collect_vec();
-        let mut transaction = self.docket.database.keyed_transaction(Keys::Facts, locks.into_iter()).await?;
-        let zone = self.policy().settings.budget_time_zone;
-        let mut known = Known::load(&mut transaction, &needs.iter().collect_vec(), zone, true).await?;
-        if !known.balances.is_empty() {
-            self.spending.note_reading();
+    async fn run_batch(&self, requests: Vec<Request>) -> Result<(), StoreError> {
+        let (fact_keys, decides): (Vec<_>, Vec<_>) = requests.into_iter().map(|it| (it.fact_keys, it.decide)).unzip();
+        let fact_keys = fact_keys.into_iter().flatten().collect_vec();
+        let locks = fact_keys.iter().flat_map(FactKeys::locks).collect_vec();
+        let mut transaction = self.commits.keyed_transaction(Keys::Facts, locks.into_iter()).await?;
+        let zone = self.snapshot.policy().settings.budget_time_zone;
+        let mut loaded =
+            LoadedFacts::load(&mut transaction, &fact_keys.iter().collect_vec(), zone, true, &self.clock).await?;
+        if !loaded.balances.is_empty() {
+            self.budgets.note_balances_read();
         }
         let decide_all = move || {
             let decided = |decide: Decide| {
-                let effects = decide(&known);
-                effects.iter().for_each(|effects| known.apply(effects));
+                let effects = decide(&loaded);
+                effects.iter().for_each(|effects| loaded.apply(effects));
                 effects
             };
-            (decides.into_iter().flat_map(decided).collect_vec(), known)
+            (decides.into_iter().flat_map(decided).collect_vec(), loaded)
         };
-        // Only a tool call has rules, which may take long.
-        let has_calls = needs.iter().any(|needs| needs.run.is_some() || needs.call.is_some());
-        let (effects, known) = match !has_calls || self.policy().catalogue.rules.is_empty() {
+        // Only tool calls have rules, which may take long enough to need the CPU pool.
+        let has_calls = fact_keys.iter().any(|fact_keys| fact_keys.run.is_some() || fact_keys.call.is_some());
+        let (effects, loaded) = match !has_calls || self.snapshot.policy().catalogue.rules.is_empty() {
             true => decide_all(),
             false => keep_alive(&mut transaction, Work::Decision.offload(decide_all)).await?,
         };
-        self.write_effects(&mut transaction, &effects, &known).await?;
+        self.write_effects(&mut transaction, &effects, &loaded).await?;
         transaction.commit().await
     }
 
@@ -129,12 +111,14 @@ impl Service {
         &self,
         connection: &mut Connection,
         effects: &[Effects],
-        known: &Known,
+        loaded: &LoadedFacts,
     ) -> Result<(), StoreError> {
         let events = effects.iter().flat_map(|it| &it.events).collect_vec();
-        self.events.prepare_days(events.iter().map(|event| event.occurred_at.date_naive()).dedup().collect()).await?;
+        self.telemetry
+            .create_event_partitions(events.iter().map(|event| event.occurred_at.date_naive()).dedup().collect())
+            .await?;
         let decisions = effects.iter().filter_map(|it| Some(&it.trail.as_ref()?.0)).collect_vec();
-        let states = decisions.iter().map(|it| &it.run).unique().filter_map(|run| known.runs.get(run)).collect_vec();
+        let states = decisions.iter().map(|it| &it.run).unique().filter_map(|run| loaded.runs.get(run)).collect_vec();
         try_join!(
             log::insert(connection, &events, log::Resends::Fail),
             trails::append(connection, &decisions, &states)
@@ -143,7 +127,8 @@ impl Service {
         if !used.is_empty() {
             approvals::use_up(connection, used).await?;
         }
-        // Two of one call can follow each other if the rules changed in between, and the second retires the first.
+        // One call can get two new approvals if the rules changed in between. The second replaces the first, so they are
+        // inserted one by one.
         for new in effects.iter().filter_map(|it| it.new_approval.as_deref()) {
             approvals::insert(connection, &self.keys, new).await?;
         }
@@ -151,7 +136,8 @@ impl Service {
         if !reservations.is_empty() {
             budgets::reserve(connection, &reservations).await?;
         }
-        self.notify(connection, &effects.iter().flat_map(|it| &it.notifications).unique_by(|it| &it.id).collect_vec())
+        self.notifier
+            .enqueue(connection, &effects.iter().flat_map(|it| &it.notifications).unique_by(|it| &it.id).collect_vec())
             .await
     }
 }

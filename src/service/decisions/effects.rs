@@ -1,4 +1,4 @@
-//! What a decision changes.
+//! What a live decision changes in the database.
 
 use crate::{
     base::{
@@ -11,6 +11,7 @@ use crate::{
         gates::{Actor, EventKind, Finding, Scope},
         spending::{Account, Usage},
     },
+    service::Result,
     store::{
         approvals::{ApprovalRow, CallDigest},
         budgets::Reservation,
@@ -23,10 +24,10 @@ use crate::{
 
 vocabulary! {
     Mode {
-        /// Blocks no real call, so it is no evidence and writes nothing.
+        /// A simulation blocks no real call, so it writes nothing.
         Simulation,
         Live,
-        /// Live, for a gateway that has authenticated the actor itself and cannot wait for an approval.
+        /// This is a live decision for a gateway that has authenticated the actor itself and cannot wait for an approval.
         Gateway,
     }
 }
@@ -50,24 +51,24 @@ impl Mode {
 #[derive(Default)]
 pub struct Effects {
     pub events: Vec<GovernanceEvent>,
-    /// With the app that the trail belongs to if this starts it.
+    /// The entry for the run's trail, and the app that owns the trail if this is its first entry.
     pub trail: Option<Box<(RunDecision, Name)>>,
     pub used_approval: Option<Name>,
     pub new_approval: Option<Box<(CallDigest, ApprovalRow)>>,
-    /// With the accounts that it holds, and how much of each.
+    /// The reservation, the accounts that it counts against, and its amount.
     pub reservation: Option<Box<(Reservation, Vec<Account>, Usage)>>,
     pub notifications: Vec<Notification>,
 }
 
 /// What the events of one decision have in common.
-pub struct Occasion<'a, 'p> {
+pub struct EventContext<'a, 'p> {
     pub scope: &'a Scope<'p>,
     pub app: &'a Name,
     pub run: &'a Option<Name>,
     pub correlation_id: &'a Option<Name>,
 }
 
-impl Occasion<'_, '_> {
+impl EventContext<'_, '_> {
     pub fn events(&self, findings: Vec<Finding<'_>>) -> Vec<GovernanceEvent> {
         let scope = self.scope;
         let event = |finding: Finding| {

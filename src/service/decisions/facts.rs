@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::effects::Effects;
 use crate::{
-    base::values::Name,
+    base::{clock::Clock, values::Name},
     policy::{
         approvals::OpenApproval,
         spending::{Account, Balance, Calendar},
@@ -23,70 +23,76 @@ use crate::{
 
 /// Which facts a question needs.
 #[derive(Default)]
-pub struct Needs {
+pub struct FactKeys {
     pub run: Option<Name>,
-    /// Whether the calls that the app has approved itself in that run are needed too.
+    /// This is set if the calls that the app has approved itself in that run are needed too.
     pub own_approvals: bool,
-    /// The call whose approval counts.
+    /// The digest of the call whose approval is needed.
     pub call: Option<CallDigest>,
     pub accounts: Vec<Account>,
 }
 
-impl Needs {
+impl FactKeys {
     pub fn is_empty(&self) -> bool {
         self.run.is_none() && self.call.is_none() && self.accounts.is_empty()
     }
 
-    /// A name for each thing that must not change between loading and committing.
+    /// Returns a lock name for each fact that must not change between loading and committing.
     pub fn locks(&self) -> impl Iterator<Item = &[u8]> {
         let names = self.run.iter().chain(self.accounts.iter().map(|(_, id)| id));
         names.map(|name| name.as_bytes()).chain(self.call.iter().map(|digest| &digest[..]))
     }
 }
 
-pub struct Known {
-    /// The moment of all decisions that go by these facts, which settles their day and month.
+pub struct LoadedFacts {
+    /// All decisions on these facts are made at this time, which sets their day and month.
     pub now: DateTime<Utc>,
     pub runs: HashMap<Name, RunState>,
-    /// For each run, how many calls of each tool the app has approved itself.
+    /// This counts, for each run and tool, the calls that the app has approved itself.
     pub own_approvals: HashMap<Name, Vec<(Name, i64)>>,
     pub approvals: HashMap<Vec<u8>, OpenApproval>,
     pub balances: HashMap<Account, Balance>,
 }
 
-impl Known {
-    pub fn nothing(now: DateTime<Utc>) -> Self {
+impl LoadedFacts {
+    pub fn empty(now: DateTime<Utc>) -> Self {
         let (runs, own_approvals, approvals, balances) = Default::default();
         Self { now, runs, own_approvals, approvals, balances }
     }
 
-    pub async fn load(connection: &mut Connection, needs: &[&Needs], zone: Tz, locks: bool) -> Result<Self> {
-        let mut known = Self::nothing(crate::store::db::record::now());
-        let runs = needs.iter().flat_map(|it| &it.run).unique().collect_vec();
+    pub async fn load(
+        connection: &mut Connection,
+        fact_keys: &[&FactKeys],
+        zone: Tz,
+        locks: bool,
+        clock: &Clock,
+    ) -> Result<Self> {
+        let mut loaded = Self::empty(clock.now());
+        let runs = fact_keys.iter().flat_map(|it| &it.run).unique().collect_vec();
         if !runs.is_empty() {
-            known
+            loaded
                 .runs
                 .extend(trails::states(connection, runs).await?.into_iter().map(|state| (state.run.clone(), state)));
         }
-        let counting = needs.iter().filter(|it| it.own_approvals).flat_map(|it| &it.run).unique().collect_vec();
+        let counting = fact_keys.iter().filter(|it| it.own_approvals).flat_map(|it| &it.run).unique().collect_vec();
         if !counting.is_empty() {
             for (run, tool, count) in run_events::count_approvals(connection, counting).await? {
-                known.own_approvals.entry(run).or_default().push((tool, count));
+                loaded.own_approvals.entry(run).or_default().push((tool, count));
             }
         }
-        let calls = needs.iter().flat_map(|it| &it.call).map(|digest| &digest[..]).collect_vec();
+        let calls = fact_keys.iter().flat_map(|it| &it.call).map(|digest| &digest[..]).collect_vec();
         if !calls.is_empty() {
-            known.approvals.extend(approvals::open_for(connection, calls, locks).await?);
+            loaded.approvals.extend(approvals::open_for(connection, calls, locks).await?);
         }
-        let accounts = needs.iter().flat_map(|it| &it.accounts).unique().cloned().collect_vec();
+        let accounts = fact_keys.iter().flat_map(|it| &it.accounts).unique().cloned().collect_vec();
         if !accounts.is_empty() {
-            let balances = budgets::balances(connection, &accounts, Calendar::at(known.now, zone), known.now).await?;
-            known.balances.extend(accounts.into_iter().zip(balances));
+            let balances = budgets::balances(connection, &accounts, Calendar::at(loaded.now, zone), loaded.now).await?;
+            loaded.balances.extend(accounts.into_iter().zip(balances));
         }
-        Ok(known)
+        Ok(loaded)
     }
 
-    /// So that the next question of the same transaction sees them.
+    /// Applies a decision's effects, so that the next question of the same transaction sees them.
     pub fn apply(&mut self, effects: &Effects) {
         if let Some((decision, app)) = effects.trail.as_deref() {
             let start = || RunState::new(decision.run.clone(), app.clone(), decision.actor.clone());
@@ -102,8 +108,8 @@ impl Known {
                 OpenApproval { id, status, approver_sets, decided_by: None, claimed_groups: Vec::new() },
             );
         }
-        if let Some((_, accounts, held)) = effects.reservation.as_deref() {
-            accounts.iter().for_each(|account| self.balances.entry(account.clone()).or_default().reserved += *held);
+        if let Some((_, accounts, amount)) = effects.reservation.as_deref() {
+            accounts.iter().for_each(|account| self.balances.entry(account.clone()).or_default().reserved += *amount);
         }
     }
 }

@@ -1,23 +1,23 @@
 //! The verdicts on all tools at once.
 
+use super::state::Decisions;
 use crate::{
     base::values::Name,
     policy::{
         Policy,
         gates::{Actor, Facts, OfferedTool, Scope},
     },
-    service::{Caller, Result, Service, budgets::balances::accounts},
-    store::db::record::now,
+    service::{Caller, Result, budgets::accounts},
 };
 
 impl Caller {
-    /// The configurations of a matrix that names none.
+    /// Lists the configurations that a matrix covers if the request names none.
     pub fn usable_configurations(&self, policy: &Policy) -> Vec<Name> {
         policy.catalogue.configurations.keys().filter(|id| self.check_configuration(id).is_ok()).cloned().collect()
     }
 }
 
-impl Service {
+impl Decisions {
     pub async fn matrix_row(
         &self,
         caller: &Caller,
@@ -27,9 +27,11 @@ impl Service {
     ) -> Result<Vec<OfferedTool>> {
         caller.bind_question(configuration, &mut actor, true)?;
         let scope = Scope::find(policy, configuration, None, Actor::named(&policy.catalogue, actor.as_ref()))?;
-        let facts =
-            Facts { balances: self.recent_balances(policy, accounts(scope.budgets())).await?, ..Facts::default() };
-        let standing = scope.standing(&facts, Some(now()));
+        let facts = Facts {
+            balances: self.budgets.recent_balances(policy, accounts(scope.budgets())).await?,
+            ..Facts::default()
+        };
+        let standing = scope.standing(&facts, Some(self.clock.now()));
         Ok(policy.catalogue.tools.values().map(|tool| scope.offered_tool(standing, &tool.id, Some(tool))).collect())
     }
 }

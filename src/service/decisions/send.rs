@@ -1,13 +1,15 @@
-//! The question before a model call. A live one to which a budget applies reserves before it answers.
+//! The question before a model call. If a budget applies to a live one, it reserves before it answers.
 
 use std::sync::Arc;
 
+use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{
-    effects::{Effects, Mode, Occasion},
-    facts::{Known, Needs},
+    effects::{Effects, EventContext, Mode},
+    facts::{FactKeys, LoadedFacts},
+    state::Decisions,
 };
 use crate::{
     base::{values::Name, vocabulary::Operation},
@@ -18,7 +20,11 @@ use crate::{
         routing::RoutingSummary,
         spending::Usage,
     },
-    service::{Caller, Result, Service, budgets::balances::accounts, notifications::messages::about_budget},
+    service::{
+        Caller, Result,
+        budgets::{Balances, accounts},
+        notifications::budget_notifications,
+    },
     store::{
         budgets::Reservation,
         db::record::{OccurredAt, RecordId},
@@ -29,7 +35,7 @@ use crate::{
 pub struct SendAnswer<'a> {
     #[serde(flatten)]
     pub decision: SendDecision<'a>,
-    /// Null if the send is blocked.
+    /// The record to complete and report after the call. It is null if the send is blocked.
     pub call: Option<CallDraft<'a>>,
 }
 
@@ -50,9 +56,9 @@ pub struct CallDraft<'a> {
     complexity: Option<Complexity>,
 }
 
-impl Service {
+impl Decisions {
     /// The decision borrows from the policy and the question, so `answer` takes from it what the caller needs.
-    /// It also says whether the call goes ahead if it is allowed; if not, nothing is reserved.
+    /// `answer` also says whether the call goes ahead. If it does not, nothing is reserved.
     pub async fn decide_send<T: Send + 'static>(
         &self,
         caller: &Arc<Caller>,
@@ -61,42 +67,42 @@ impl Service {
         answer: impl FnOnce(&SendAnswer, &SendQuestion) -> (T, bool) + Send + 'static,
     ) -> Result<T> {
         caller.bind_question(&question.configuration, &mut question.actor, mode == Mode::Simulation)?;
-        let (policy, mut facts, mut needs) = (self.policy(), Facts::default(), Needs::default());
+        let (policy, mut facts, mut fact_keys) = (self.snapshot.policy(), Facts::default(), FactKeys::default());
         let accounts = accounts(&policy.catalogue.budgets_for(Some(&question.configuration), question.actor.as_ref()));
         match mode {
-            Mode::Simulation => facts.balances = self.recent_balances(&policy, accounts).await?,
-            Mode::Live | Mode::Gateway => needs.accounts = accounts,
+            Mode::Simulation => facts.balances = self.budgets.recent_balances(&policy, accounts).await?,
+            Mode::Live | Mode::Gateway => fact_keys.accounts = accounts,
         }
         facts.trail = self.facts_of_run(caller, question.run.as_ref()).await?.trail;
-        let (caller, alerts) = (caller.clone(), self.webhook.is_some());
-        let decide = move |known: &Known| {
+        let (caller, raises_alerts) = (caller.clone(), self.notifier.is_enabled());
+        let decide = move |loaded: &LoadedFacts| {
             let scope = mode.scope(&policy, &question.configuration, &question.task, &question.actor)?;
-            let locked = accounts_in(known, &scope);
+            let locked = loaded_balances(loaded, &scope);
             facts.balances.extend(locked);
-            let decided = with_draft(&scope, &question, scope.decide_send(&question, &facts, known.now), known);
+            let decided = with_draft(&scope, &question, scope.decide_send(&question, &facts, loaded.now), loaded);
             let (answer, goes_ahead) = answer(&decided, &question);
             let mut effects = Effects::default();
             if mode != Mode::Simulation {
-                let occasion = Occasion {
+                let context = EventContext {
                     scope: &scope,
                     app: &caller.app,
                     run: &question.run,
                     correlation_id: &question.correlation_id,
                 };
-                effects.events = occasion.events(decided.decision.findings(&scope));
-                reserve(&mut effects, &scope, &question, &decided, goes_ahead, alerts);
+                effects.events = context.events(decided.decision.findings(&scope));
+                reserve(&mut effects, &scope, &question, &decided, goes_ahead, raises_alerts, loaded.now);
             }
             Ok(((answer, decided.decision.verdict), effects))
         };
-        let (answer, verdict) = self.conclude(mode, needs, 0, decide).await?;
+        let (answer, verdict) = self.decide_and_commit(mode, fact_keys, 0, decide).await?;
         self.metrics.count_verdict("send", mode, verdict);
         Ok(answer)
     }
 }
 
-fn accounts_in(known: &Known, scope: &Scope) -> crate::service::budgets::balances::Balances {
-    let balance = |account| known.balances.get(&account).map(|balance| (account.clone(), *balance));
-    if known.balances.is_empty() {
+fn loaded_balances(loaded: &LoadedFacts, scope: &Scope) -> Balances {
+    let balance = |account| loaded.balances.get(&account).map(|balance| (account.clone(), *balance));
+    if loaded.balances.is_empty() {
         Vec::new()
     } else {
         accounts(scope.budgets()).into_iter().filter_map(balance).collect()
@@ -107,12 +113,12 @@ fn with_draft<'a>(
     scope: &Scope<'a>,
     question: &'a SendQuestion,
     decision: SendDecision<'a>,
-    known: &Known,
+    loaded: &LoadedFacts,
 ) -> SendAnswer<'a> {
     let removed = decision.removed_tools();
     let draft = |model: &'a Model| CallDraft {
         id: RecordId::default(),
-        occurred_at: known.now.into(),
+        occurred_at: loaded.now.into(),
         correlation_id: question.correlation_id.as_ref(),
         operation: question.operation,
         configuration: &question.configuration,
@@ -136,26 +142,27 @@ fn reserve(
     question: &SendQuestion,
     decided: &SendAnswer,
     goes_ahead: bool,
-    alerts: bool,
+    raises_alerts: bool,
+    now: DateTime<Utc>,
 ) {
-    let mut promised = Usage::default();
-    if let Some((call, held)) = decided.call.as_ref().zip(decided.decision.to_reserve).filter(|_| goes_ahead) {
+    let mut certain = Usage::default();
+    if let Some((call, amount)) = decided.call.as_ref().zip(decided.decision.to_reserve).filter(|_| goes_ahead) {
         let reservation = Reservation {
             id: (*call.id).clone(),
             made_at: *call.occurred_at,
             configuration: question.configuration.clone(),
             actor: question.actor.clone(),
             accounts: scope.budgets().iter().map(|&(spender, id, _)| (spender, id)).collect(),
-            tokens: held.tokens,
-            cost: held.cost,
+            tokens: amount.tokens,
+            cost: amount.cost,
         };
-        effects.reservation = Some(Box::new((reservation, accounts(scope.budgets()), held)));
+        effects.reservation = Some(Box::new((reservation, accounts(scope.budgets()), amount)));
         // An estimate is mostly too high, and is no reason for an alert of its own.
-        promised = Usage { requests: 1, cost: question.planned_cost.unwrap_or_default(), ..promised };
+        certain = Usage { requests: 1, cost: question.planned_cost.unwrap_or_default(), ..certain };
     }
-    if alerts {
-        effects
-            .notifications
-            .extend(decided.decision.gates.budget.limits.iter().flat_map(|limit| about_budget(limit, promised)));
+    if raises_alerts {
+        effects.notifications.extend(
+            decided.decision.gates.budget.limits.iter().flat_map(|limit| budget_notifications(limit, certain, now)),
+        );
     }
 }

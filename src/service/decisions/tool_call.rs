@@ -1,4 +1,4 @@
-//! The question before a tool runs. A live one joins its run's trail, and uses up the approval that lets it pass.
+//! The question before a tool runs. A live one is added to its run's trail, and uses up the approval that allows it.
 
 use std::sync::Arc;
 
@@ -7,8 +7,9 @@ use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
 use super::{
-    effects::{Effects, Mode, Occasion},
-    facts::{Known, Needs},
+    effects::{Effects, EventContext, Mode},
+    facts::{FactKeys, LoadedFacts},
+    state::Decisions,
 };
 use crate::{
     base::values::Name,
@@ -18,9 +19,9 @@ use crate::{
         gates::{Facts, Scope, ToolCallDecision, ToolCallQuestion, Trail, Verdict},
     },
     service::{
-        Caller, Error, Result, Service,
-        budgets::balances::{Balances, accounts},
-        notifications::messages::about_approval,
+        Caller, Error, Result,
+        budgets::{Balances, accounts},
+        notifications::approval_notification,
     },
     store::{
         approvals::{ApprovalRow, CallDigest},
@@ -28,7 +29,7 @@ use crate::{
     },
 };
 
-pub const USUAL_LIFETIME: TimeDelta = TimeDelta::days(1);
+pub const DEFAULT_APPROVAL_LIFETIME: TimeDelta = TimeDelta::days(1);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
@@ -37,6 +38,7 @@ pub enum Purpose {
     RequestApproval(TimeDelta),
 }
 
+/// A decision on a tool call, with the approval that it may have opened.
 pub struct Judged<'a> {
     pub decision: &'a ToolCallDecision<'a>,
     /// The approval that this question has opened.
@@ -44,12 +46,12 @@ pub struct Judged<'a> {
 }
 
 impl Judged<'_> {
-    /// The approval that the call waits for, has used, or was refused by.
+    /// Returns the approval that the call waits for, has used, or was refused by.
     pub fn approval(&self) -> Option<&Name> {
         self.opened.or(self.decision.gates.approval.approval.as_ref().map(|approval| &approval.id))
     }
 
-    /// Why a gateway must not let the call through, in words for its user.
+    /// Returns why a gateway must not let the call through, in words for the gateway's user.
     pub fn objection(&self) -> Option<String> {
         let tool = self.decision.tool;
         match (self.decision.verdict, self.approval()) {
@@ -65,8 +67,8 @@ impl Judged<'_> {
     }
 }
 
-/// A question that its caller may ask, with all that is known of it without a lock.
-pub(super) struct Asking {
+/// A question that has been checked against its caller, with the facts that need no lock.
+pub(super) struct PreparedCall {
     policy: Arc<Policy>,
     caller: Arc<Caller>,
     pub question: ToolCallQuestion,
@@ -80,7 +82,7 @@ impl Purpose {
     }
 }
 
-impl Service {
+impl Decisions {
     /// The decision borrows from the policy and the question, so `answer` takes from it what the caller needs.
     pub async fn decide_tool_call<T: Send + 'static>(
         &self,
@@ -89,16 +91,27 @@ impl Service {
         purpose: Purpose,
         answer: impl Fn(Judged) -> T + Copy + Send + 'static,
     ) -> Result<T> {
-        let (mode, bytes) = (purpose.mode(), question.bytes());
-        let asking = Arc::new(self.asking(caller, question, purpose).await?);
+        let bytes = question.bytes();
+        self.decide_prepared(self.prepare(caller, question, purpose).await?, bytes, answer).await
+    }
 
-        // Most calls need no approval, and then none is looked for.
-        let mut needs_facts = asking.question.run.is_some() || purpose != Purpose::Decide(mode);
+    /// `bytes` is about how much text the rules have to search for the whole request.
+    pub(super) async fn decide_prepared<T: Send + 'static>(
+        &self,
+        prepared: PreparedCall,
+        bytes: usize,
+        answer: impl Fn(Judged) -> T + Copy + Send + 'static,
+    ) -> Result<T> {
+        let (purpose, mode) = (prepared.purpose, prepared.purpose.mode());
+        let prepared = Arc::new(prepared);
+        // Most calls need no approval, so the first try looks for none.
+        let mut needs_facts = prepared.question.run.is_some() || purpose != Purpose::Decide(mode);
         loop {
-            let needs = if needs_facts { asking.needs() } else { Needs::default() };
-            let (asking, call) = (asking.clone(), needs.call);
-            if let Some((answer, verdict)) =
-                self.conclude(mode, needs, bytes, move |known| asking.decide(known, call, answer)).await?
+            let fact_keys = if needs_facts { prepared.fact_keys() } else { FactKeys::default() };
+            let (prepared, call) = (prepared.clone(), fact_keys.call);
+            if let Some((answer, verdict)) = self
+                .decide_and_commit(mode, fact_keys, bytes, move |loaded| prepared.decide(loaded, call, answer))
+                .await?
             {
                 if purpose == Purpose::Decide(mode) {
                     self.metrics.count_verdict("toolCall", mode, verdict);
@@ -109,102 +122,83 @@ impl Service {
         }
     }
 
-    pub(super) async fn asking(
+    pub(super) async fn prepare(
         &self,
         caller: &Arc<Caller>,
         mut question: ToolCallQuestion,
         purpose: Purpose,
-    ) -> Result<Asking> {
-        let (policy, mode) = (self.policy(), purpose.mode());
+    ) -> Result<PreparedCall> {
+        let (policy, mode) = (self.snapshot.policy(), purpose.mode());
         caller.bind_question(&question.configuration, &mut question.actor, mode == Mode::Simulation)?;
         let accounts = accounts(&policy.catalogue.budgets_for(Some(&question.configuration), question.actor.as_ref()));
-        let balances = self.recent_balances(&policy, accounts).await?;
-        Ok(Asking { policy, caller: caller.clone(), question, purpose, balances })
+        let balances = self.budgets.recent_balances(&policy, accounts).await?;
+        Ok(PreparedCall { policy, caller: caller.clone(), question, purpose, balances })
     }
 }
 
-impl Asking {
+impl PreparedCall {
     fn scope(&self) -> Result<Scope<'_>> {
         let ToolCallQuestion { configuration, task, actor, .. } = &self.question;
         Ok(self.purpose.mode().scope(&self.policy, configuration, task, actor)?)
     }
 
-    /// Whether `other` differs only in the call itself, and neither has a run or a planned cost.
-    pub fn is_like(&self, other: &ToolCallQuestion) -> bool {
-        let own = &self.question;
-        (&own.configuration, &own.actor, &own.task) == (&other.configuration, &other.actor, &other.task)
-            && [own, other].iter().all(|it| it.run.is_none() && it.planned_cost.is_none())
-    }
-
-    /// For a question that it [is like](Self::is_like).
-    pub fn about(&self, question: ToolCallQuestion) -> Self {
-        let (policy, caller, balances) = (self.policy.clone(), self.caller.clone(), self.balances.clone());
-        Self { policy, caller, question, purpose: self.purpose, balances }
-    }
-
-    /// Its scope, if nothing but the tool could refuse a question like it, or leave an event.
-    pub fn clear_scope(&self, known: &Known) -> Option<Scope<'_>> {
-        let facts = Facts { balances: self.balances.clone(), ..Facts::default() };
-        self.scope().ok().filter(|it| it.is_clear(&facts, known.now))
-    }
-
-    pub fn needs(&self) -> Needs {
+    pub fn fact_keys(&self) -> FactKeys {
         let ToolCallQuestion { configuration, task, tool, actor, run, arguments, .. } = &self.question;
         let identity = serde_json::json!([self.caller.app, configuration, task, tool, actor, run]).to_string();
         let call = arguments
             .as_ref()
             .map(|it| Sha256::new_with_prefix(identity).chain_update(it.canonical()).finalize().into());
         let own_approvals = run.is_some() && self.policy.catalogue.counts_calls(configuration, tool);
-        Needs { run: run.clone(), own_approvals, call, accounts: Vec::new() }
+        FactKeys { run: run.clone(), own_approvals, call, accounts: Vec::new() }
     }
 
-    /// `None` if the call may have an approval that was not looked for.
+    /// The answer is `None` if the call needs an approval and none has been looked for. It must then be decided again.
     pub fn decide<T>(
         &self,
-        known: &Known,
+        loaded: &LoadedFacts,
         call: Option<CallDigest>,
         answer: impl Fn(Judged) -> T,
     ) -> Result<(Option<(T, Verdict)>, Effects)> {
         let (question, scope) = (&self.question, self.scope()?);
         let facts = Facts {
-            trail: self.trail(known)?,
-            approval: call.and_then(|call| known.approvals.get(&call[..]).cloned()),
+            trail: self.trail(loaded)?,
+            approval: call.and_then(|call| loaded.approvals.get(&call[..]).cloned()),
             balances: self.balances.clone(),
         };
-        let decision = scope.decide_tool_call(question, &facts, known.now);
-        let waits = decision.verdict == Verdict::AllowedAfterApproval;
-        if waits && call.is_none() && question.arguments.is_some() {
+        let decision = scope.decide_tool_call(question, &facts, loaded.now);
+        let needs_approval = decision.verdict == Verdict::AllowedAfterApproval;
+        if needs_approval && call.is_none() && question.arguments.is_some() {
             return Ok((None, Effects::default()));
         }
         let lifetime = match self.purpose {
             Purpose::RequestApproval(lifetime) => Some(lifetime),
-            Purpose::Decide(mode) => (mode == Mode::Gateway).then_some(USUAL_LIFETIME),
+            Purpose::Decide(mode) => (mode == Mode::Gateway).then_some(DEFAULT_APPROVAL_LIFETIME),
         };
         let mut effects = Effects::default();
         if let Some((call, lifetime)) =
-            call.zip(lifetime).filter(|_| waits && decision.gates.approval.approval.is_none())
+            call.zip(lifetime).filter(|_| needs_approval && decision.gates.approval.approval.is_none())
         {
-            let row = self.new_approval(&decision, known, lifetime);
-            effects.notifications.push(about_approval(&row));
+            let row = self.new_approval(&decision, loaded, lifetime);
+            effects.notifications.push(approval_notification(&row, loaded.now));
             effects.new_approval = Some(Box::new((call, row)));
         }
         let opened = effects.new_approval.as_ref().map(|new| new.1.id.clone());
         let judged = Judged { decision: &decision, opened: opened.as_ref() };
         if matches!(self.purpose, Purpose::Decide(Mode::Live | Mode::Gateway)) {
-            self.record(&mut effects, &scope, &judged, known);
+            self.record(&mut effects, &scope, &judged, loaded);
         }
         Ok((Some((answer(judged), decision.verdict)), effects))
     }
 
-    fn trail(&self, known: &Known) -> Result<Option<Trail>> {
+    fn trail(&self, loaded: &LoadedFacts) -> Result<Option<Trail>> {
         let Some(run) = &self.question.run else { return Ok(None) };
-        match known.runs.get(run) {
-            Some(state) if self.purpose.mode() != Mode::Simulation && !self.caller.reaches(state.into()) => {
+        match loaded.runs.get(run) {
+            Some(state) if self.purpose.mode() != Mode::Simulation && !self.caller.can_access(state.into()) => {
                 Err(Error::Taken(format!("A different run has the id `{run}`.")))
             }
             Some(state) if self.caller.sees_trail(state) => {
                 let mut trail = state.trail();
-                for (tool, count) in known.own_approvals.get(run).into_iter().flatten() {
+                for (tool, count) in loaded.own_approvals.get(run).into_iter().flatten() {
                     let entry = trail.tools.entry(tool.clone()).or_default();
                     (entry.allowed, entry.any_not_blocked) = (entry.allowed + count.unsigned_abs(), true);
                 }
@@ -214,7 +208,7 @@ impl Asking {
         }
     }
 
-    fn new_approval(&self, decision: &ToolCallDecision, known: &Known, lifetime: TimeDelta) -> ApprovalRow {
+    fn new_approval(&self, decision: &ToolCallDecision, loaded: &LoadedFacts, lifetime: TimeDelta) -> ApprovalRow {
         let ToolCallQuestion { configuration, task, tool, actor, run, arguments, .. } = &self.question;
         // What the person sees is exactly what the digest binds.
         let arguments =
@@ -231,22 +225,22 @@ impl Asking {
             arguments,
             why: decision.gates.approval.gate.message.replace('\0', ""),
             approver_sets: decision.gates.approval.approvers.clone(),
-            created_at: known.now,
-            expires_at: known.now + lifetime,
+            created_at: loaded.now,
+            expires_at: loaded.now + lifetime,
             decided_by: None,
             decided_at: None,
             used_at: None,
         }
     }
 
-    fn record(&self, effects: &mut Effects, scope: &Scope, judged: &Judged, known: &Known) {
+    fn record(&self, effects: &mut Effects, scope: &Scope, judged: &Judged, loaded: &LoadedFacts) {
         let (question, decision, app) = (&self.question, judged.decision, &self.caller.app);
         let findings = decision.findings();
         effects.trail = question.run.as_ref().map(|run| {
             let blocking = findings.iter().filter(|finding| !finding.observed_only).find_map(|finding| finding.rule);
             let entry = RunDecision {
                 run: run.clone(),
-                occurred_at: known.now,
+                occurred_at: loaded.now,
                 configuration: question.configuration.clone(),
                 tool: question.tool.clone(),
                 actor: question.actor.clone(),
@@ -260,6 +254,6 @@ impl Asking {
         });
         effects.used_approval = judged.approval().filter(|_| decision.verdict == Verdict::Allowed).cloned();
         effects.events =
-            Occasion { scope, app, run: &question.run, correlation_id: &question.correlation_id }.events(findings);
+            EventContext { scope, app, run: &question.run, correlation_id: &question.correlation_id }.events(findings);
     }
 }

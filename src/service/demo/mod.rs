@@ -1,12 +1,12 @@
 //! A small installation to try things on. It goes in through the same code as anyone's data.
 
+use std::sync::Arc;
+
 use chrono::TimeDelta;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use validator::Validate;
-
-use std::sync::Arc;
 
 use super::{
     Caller, EditOptions, Error, Preconditions, Result, Service,
@@ -16,7 +16,6 @@ use super::{
 use crate::{
     base::{input, vocabulary::Operation},
     policy::catalogue::Edit,
-    store::db::record::now,
 };
 
 const CONFIGURATIONS: [&str; 5] = ["support-chat", "support-chat", "ops-assistant", "code-review", "cloud-backup"];
@@ -29,53 +28,53 @@ const QUESTIONS: [(&str, &str, &str); 4] = [
     ("code-review", "read_logs", "u-1"),
 ];
 
-impl Service {
-    /// Does nothing, and says so, if the database has ever had a catalogue.
-    pub async fn load_demo(&self) -> Result<bool> {
-        let caller = Arc::new(Caller::operator("--demo"));
-        let only_if_new =
-            EditOptions { preconditions: Preconditions::only_at(0), ..EditOptions::by(caller.by.clone()) };
-        match self.edit_catalogue(only_if_new, |_| Ok(Edit::from_document(include_str!("catalogue.json")))).await {
-            Err(Error::Outdated(_)) => return Ok(false),
-            outcome => outcome?,
-        };
-        let evaluation = |(model, score)| json!({"set": "support-faq", "modelId": model, "grader": "deterministic", "meanScore": score});
-        self.report_evaluations(batch(SCORES.map(evaluation))?).await?;
-        self.report_calls(&caller, batch(self.demo_calls())?).await?;
-        for (configuration, tool, actor) in QUESTIONS {
-            let question = json!({"configuration": configuration, "tool": tool, "actor": actor});
-            self.decide_tool_call(
+/// Returns `false`, and does nothing, if the database has ever had a catalogue.
+pub async fn load(service: &Service) -> Result<bool> {
+    let caller = Arc::new(Caller::operator("--demo"));
+    let only_if_new = EditOptions { preconditions: Preconditions::only_at(0), ..EditOptions::by(caller.by.clone()) };
+    match service.catalogue.edit(only_if_new, |_| Ok(Edit::from_document(include_str!("catalogue.json")))).await {
+        Err(Error::Outdated(_)) => return Ok(false),
+        outcome => outcome?,
+    };
+    let evaluation =
+        |(model, score)| json!({"set": "support-faq", "modelId": model, "grader": "deterministic", "meanScore": score});
+    service.evaluations.report(batch(SCORES.map(evaluation))?).await?;
+    service.telemetry.report_calls(&caller, batch(calls(service))?).await?;
+    for (configuration, tool, actor) in QUESTIONS {
+        let question = json!({"configuration": configuration, "tool": tool, "actor": actor});
+        service
+            .decisions
+            .decide_tool_call(
                 &caller,
                 input::read_until_fault(&question.to_string())?,
                 Purpose::Decide(Mode::Live),
                 |_| (),
             )
             .await?;
-        }
-        self.take_readings().await?;
-        Ok(true)
     }
+    service.signals.refresh().await?;
+    Ok(true)
+}
 
-    /// Some of the last minutes for health, a week's for the reports, and a few for a purge to find.
-    fn demo_calls(&self) -> Vec<Value> {
-        let (policy, mut random) = (self.policy(), StdRng::seed_from_u64(7));
-        let ages_in_minutes =
-            (0..40).map(|n| n / 8).chain((1..=240).map(|n| n * 41)).chain((0..20).map(|n| 45 * 24 * 60 + n));
-        let call = |(minutes, id): (i64, &str)| {
-            let configuration = policy.catalogue.configurations.get(id)?;
-            let model = policy.select_model(configuration, Operation::Chat.into()).ok()?;
-            let success = random.random_bool(0.95);
-            Some(json!({
-                "occurredAt": now() - TimeDelta::minutes(minutes), "operation": "chat", "configuration": id,
-                "provider": model.provider, "model": model.model_id, "actor": if id == "ops-assistant" { "u-17" } else { "u-42" },
-                "success": success, "errorClass": (!success).then_some("RateLimitError"), "latencyMs": random.random_range(300..2_600),
-                "inputTokens": random.random_range(200..4_000), "outputTokens": random.random_range(20..700),
-                "routing": policy.routing_summary(configuration, Operation::Chat.into()),
-                "messages": vec![json!({"role": "user", "content": "x".repeat(random.random_range(80..6_000))}); random.random_range(1..4)],
-            }))
-        };
-        ages_in_minutes.zip(CONFIGURATIONS.into_iter().cycle()).filter_map(call).collect()
-    }
+/// Makes up calls: recent ones for the providers' health, a week of them for the reports, and old ones for a purge.
+fn calls(service: &Service) -> Vec<Value> {
+    let (policy, mut random) = (service.policy(), StdRng::seed_from_u64(7));
+    let ages_in_minutes =
+        (0..40).map(|n| n / 8).chain((1..=240).map(|n| n * 41)).chain((0..20).map(|n| 45 * 24 * 60 + n));
+    let call = |(minutes, id): (i64, &str)| {
+        let configuration = policy.catalogue.configurations.get(id)?;
+        let model = policy.select_model(configuration, Operation::Chat.into()).ok()?;
+        let success = random.random_bool(0.95);
+        Some(json!({
+            "occurredAt": service.clock.now() - TimeDelta::minutes(minutes), "operation": "chat", "configuration": id,
+            "provider": model.provider, "model": model.model_id, "actor": if id == "ops-assistant" { "u-17" } else { "u-42" },
+            "success": success, "errorClass": (!success).then_some("RateLimitError"), "latencyMs": random.random_range(300..2_600),
+            "inputTokens": random.random_range(200..4_000), "outputTokens": random.random_range(20..700),
+            "routing": policy.routing_summary(configuration, Operation::Chat.into()),
+            "messages": vec![json!({"role": "user", "content": "x".repeat(random.random_range(80..6_000))}); random.random_range(1..4)],
+        }))
+    };
+    ages_in_minutes.zip(CONFIGURATIONS.into_iter().cycle()).filter_map(call).collect()
 }
 
 fn batch<T: DeserializeOwned + Validate>(records: impl IntoIterator<Item = Value>) -> Result<Batch<T>> {

@@ -1,4 +1,4 @@
-//! What llmgov tells people of. A notification holds no content.
+//! Words the notifications. None of them has any content, such as a call's arguments.
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -12,7 +12,7 @@ use crate::{
         budgets::{BudgetLimit, Threshold},
         spending::{Spender, Usage},
     },
-    store::{approvals::ApprovalRow, db::record::now, notifications::Notification, retention::jobs::JobRun},
+    store::{approvals::ApprovalRow, notifications::Notification, retention::jobs::JobRun},
 };
 
 #[derive(Serialize)]
@@ -24,23 +24,23 @@ struct Body<'a> {
     data: Value,
 }
 
-fn notification(kind: &str, text: String, data: Value, people: [Option<&Name>; 2]) -> Notification {
-    let body = json!(Body { r#type: kind, timestamp: now(), text, data }).to_string();
+fn notification(kind: &str, text: String, data: Value, people: [Option<&Name>; 2], now: DateTime<Utc>) -> Notification {
+    let body = json!(Body { r#type: kind, timestamp: now, text, data }).to_string();
     Notification {
         id: uuid::Uuid::now_v7().into(),
         body,
         people: people.map(|person| person.cloned()),
-        keep_until: now(),
+        keep_until: now,
     }
 }
 
-/// As code, in which chats see no mention, link or markup.
+/// Formats a name as code, so that a chat finds no mention, link or markup in it.
 fn quoted(name: &str) -> String {
     format!("`{}`", name.replace('`', "'").replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"))
 }
 
-/// That it was requested or decided, by its status.
-pub fn about_approval(row: &ApprovalRow) -> Notification {
+/// Says that the approval was requested or decided, depending on its status.
+pub fn approval_notification(row: &ApprovalRow, now: DateTime<Utc>) -> Notification {
     let ApprovalRow { id, status, app, configuration, tool, actor, run, expires_at, decided_by, decided_at, .. } = row;
     let requester = actor.as_deref().map_or("An anonymous caller".to_owned(), quoted);
     let call = format!("{} through {}", quoted(tool), quoted(configuration));
@@ -56,11 +56,12 @@ pub fn about_approval(row: &ApprovalRow) -> Notification {
         "id": id, "status": status, "app": app, "configuration": configuration, "tool": tool, "actor": actor, "run": run,
         "approvers": row.approver_sets.groups(), "expiresAt": expires_at, "decidedBy": decided_by, "decidedAt": decided_at,
     });
-    notification(kind, text, data, [actor.as_ref(), decided_by.as_ref()])
+    notification(kind, text, data, [actor.as_ref(), decided_by.as_ref()], now)
 }
 
-/// One for each threshold that the limit reaches with `more`. Its id is the same all through the period.
-pub fn about_budget(it: &BudgetLimit, more: Usage) -> impl Iterator<Item = Notification> {
+/// Makes a notification for each threshold that the limit reaches once `more` is used. The id of each is the same all
+/// through the period, so that it is sent only once.
+pub fn budget_notifications(it: &BudgetLimit, more: Usage, now: DateTime<Utc>) -> impl Iterator<Item = Notification> {
     it.thresholds(more).map(move |threshold| {
         let BudgetLimit { scope, id, measure, period, limit, resets_at, .. } = it;
         let share = if threshold == Threshold::Warning { "80%" } else { "all" };
@@ -71,17 +72,18 @@ pub fn about_budget(it: &BudgetLimit, more: Usage) -> impl Iterator<Item = Notif
         Notification {
             id: uuid::Builder::from_custom_bytes(std::array::from_fn(|at| identity[at])).into_uuid().into(),
             keep_until: *resets_at,
-            ..notification(&format!("budget.{threshold}"), text, json!(it), [person, None])
+            ..notification(&format!("budget.{threshold}"), text, json!(it), [person, None], now)
         }
     })
 }
 
-pub fn about_failed_job(run: &JobRun) -> Notification {
+pub fn failed_job_notification(run: &JobRun, now: DateTime<Utc>) -> Notification {
     let text = format!("The job {} has failed.", quoted(run.job.into()));
     notification(
         "job.failed",
         text,
         json!({"job": run.job, "id": run.id, "trigger": run.trigger, "startedAt": run.started_at}),
         [None; 2],
+        now,
     )
 }

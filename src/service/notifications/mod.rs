@@ -1,4 +1,9 @@
 //! Tells people about approvals, budgets and failed jobs through a webhook.
 
-pub(crate) mod messages;
-pub(crate) mod webhook;
+mod messages;
+mod notifier;
+mod webhook;
+
+pub use messages::{approval_notification, budget_notifications, failed_job_notification};
+pub use notifier::Notifier;
+pub use webhook::{Webhook, WebhookOptions};

@@ -1,24 +1,19 @@
-//! Delivers the outbox, signed as Standard Webhooks specifies.
+//! Posts a notification to the webhook, signed as Standard Webhooks specifies.
 
 use std::time::Duration;
 
 use anyhow::Context;
 use base64::{Engine, engine::general_purpose::STANDARD};
-use futures_util::future::join_all;
-use itertools::{Either, Itertools};
+use chrono::{DateTime, Utc};
 use ring::hmac;
 use url::Url;
 
 use crate::{
-    service::{Error, Result, Service, runtime::outbound},
-    store::{
-        self, Connection,
-        notifications::{self, Delivery, Notification},
-    },
+    service::{Result, runtime::outbound},
+    store::notifications::{self, Delivery},
 };
 
-const LONGEST_DELIVERY: Duration = Duration::from_secs(10);
-const AT_ONCE: usize = 32;
+pub(super) const DELIVERY_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Notifications")]
@@ -44,7 +39,7 @@ pub struct Webhook {
 }
 
 impl WebhookOptions {
-    /// No error repeats either value: a chat's URL is a secret too.
+    /// No error repeats either value, because the URL of a chat's webhook is a secret too.
     pub fn open(self) -> anyhow::Result<Option<Webhook>> {
         let Some((url, secret)) = self.webhook_url.zip(self.webhook_secret) else { return Ok(None) };
         let url = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
@@ -57,15 +52,15 @@ impl WebhookOptions {
         let key = key.context(
             "LLMGOV_WEBHOOK_SECRET must be whsec_ and a key in base64, such as `openssl rand -base64 32` prints",
         )?;
-        let client = outbound::client_builder()?.timeout(LONGEST_DELIVERY);
+        let client = outbound::client_builder()?.timeout(DELIVERY_TIMEOUT);
         let client = if outbound::is_loopback(&url) { client.no_proxy() } else { client };
         Ok(Some(Webhook { client: client.build()?, url, key: hmac::Key::new(hmac::HMAC_SHA256, &key) }))
     }
 }
 
 impl Webhook {
-    async fn post(&self, Delivery { id, body }: &Delivery) -> Result<(), String> {
-        let timestamp = chrono::Utc::now().timestamp();
+    pub(super) async fn post(&self, Delivery { id, body }: &Delivery, now: DateTime<Utc>) -> Result<(), String> {
+        let timestamp = now.timestamp();
         let signature = STANDARD.encode(hmac::sign(&self.key, format!("{id}.{timestamp}.{body}").as_bytes()));
         let request = (self.client.post(self.url.clone()).body(body.clone()))
             .header("content-type", "application/json")
@@ -75,39 +70,5 @@ impl Webhook {
         let status =
             request.send().await.map_err(|cause| format!("{:#}", anyhow::Error::new(cause.without_url())))?.status();
         status.is_success().then_some(()).ok_or_else(|| format!("it answers {status}"))
-    }
-}
-
-impl Service {
-    /// Puts notifications into the outbox, if there is anywhere to send them.
-    pub(crate) async fn notify(
-        &self,
-        connection: &mut Connection,
-        notifications: &[&Notification],
-    ) -> store::Result<()> {
-        if self.webhook.is_some() && !notifications.is_empty() {
-            notifications::insert(connection, notifications).await?;
-        }
-        Ok(())
-    }
-
-    /// Sends all that is due. It holds no connection while it waits for the receiver.
-    pub(crate) async fn deliver_notifications(&self) -> Result<()> {
-        let Some(webhook) = &self.webhook else { return Ok(()) };
-        loop {
-            let lease = LONGEST_DELIVERY.as_secs() as i64 + 5;
-            let due = notifications::claim(&mut *self.background.connection().await?, AT_ONCE as i64, lease).await?;
-            if due.is_empty() {
-                return Ok(());
-            }
-            let outcomes = join_all(due.iter().map(|delivery| webhook.post(delivery))).await;
-            let (delivered, failed) = (due.iter().zip(&outcomes)).partition_map(|(it, outcome)| {
-                if outcome.is_ok() { Either::Left(&it.id) } else { Either::Right(&it.id) }
-            });
-            notifications::conclude(&mut *self.background.connection().await?, delivered, failed).await?;
-            if let Some(Err(cause)) = outcomes.into_iter().reduce(Result::or) {
-                return Err(Error::Undelivered(cause));
-            }
-        }
     }
 }

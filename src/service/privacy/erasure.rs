@@ -1,20 +1,56 @@
-//! Erases one person. Each step can be repeated, so an erasure that was cut short is finished by the next.
+//! Erases one person. Each step is idempotent, so an erasure that was cut short is finished by the next.
 
 use std::sync::Arc;
 
+use tokio::sync::Mutex;
+
 use crate::{
-    base::values::Name,
+    base::{clock::Clock, values::Name},
     policy::catalogue::{Edit, Kind},
-    service::{Caller, EditOptions, Error, Result, Service, finished},
+    service::{
+        Caller, EditOptions, Error, Result,
+        audit::AuditLog,
+        auth::Authenticator,
+        catalogue::CatalogueEditor,
+        runtime::{Shared, finished},
+    },
     store::{
+        Database,
         audit::{self, AuditAction, Author},
-        db::{citus, revisions::Subject},
+        db::citus,
         privacy::people::{self, Erased},
     },
 };
 
-impl Service {
-    /// Goes on to its end, whether or not the caller keeps waiting.
+pub struct Erasures {
+    database: Database,
+    purges: Database,
+    clock: Clock,
+    audit: Arc<AuditLog>,
+    auth: Arc<Authenticator>,
+    catalogue: Arc<CatalogueEditor>,
+    erasing: Mutex<()>,
+}
+
+impl Erasures {
+    pub fn new(
+        shared: &Shared,
+        audit: &Arc<AuditLog>,
+        auth: &Arc<Authenticator>,
+        catalogue: &Arc<CatalogueEditor>,
+    ) -> Self {
+        Self {
+            database: shared.database.clone(),
+            purges: shared.purges.clone(),
+            clock: shared.clock.clone(),
+            audit: audit.clone(),
+            auth: auth.clone(),
+            catalogue: catalogue.clone(),
+            erasing: Mutex::default(),
+        }
+    }
+
+    /// The erasure goes on to its end, whether or not the caller keeps waiting.
     pub async fn erase(self: Arc<Self>, caller: &Caller, actor: Name, dry_run: bool) -> Result<Erased> {
         citus::reach_all_rows(&mut *self.purges.connection().await?).await?;
         self.refuse_if_held(&actor).await?;
@@ -33,19 +69,19 @@ impl Service {
     }
 
     async fn erase_now(&self, actor: &Name, author: Author) -> Result<Erased> {
-        // One at a time, as each takes up to two of the connections that purges need too.
-        let _turn = self.erasing.lock().await;
+        // Erasures run one at a time, because each takes up to two of the connections that purges need too.
+        let _only_erasure = self.erasing.lock().await;
         let pseudonym = audit::pseudonym(&mut *self.database.connection().await?, actor).await?;
-        self.record_in_audit(&[author.did(AuditAction::ActorErased).about(Some(&pseudonym))]).await?;
+        self.audit.record(&[author.did(AuditAction::ActorErased).about(Some(&pseudonym))]).await?;
         let (mut erased, mut had_record) = (Erased::default(), false);
         loop {
             let lifts_before = self.holds_lifted().await?;
             had_record |= self.remove_user(actor, &author).await?;
             let outcome = people::erase(&self.purges, actor, &mut erased).await;
             // Their tokens may be revoked even if a later step failed.
-            self.announce_tokens().await?;
+            self.auth.announce_changed_tokens().await?;
             outcome?;
-            // What a hold that was placed meanwhile covered is still there, even if that has been lifted again.
+            // A legal hold that was placed meanwhile has kept some rows. If it has been lifted again, another round erases them.
             self.refuse_if_held(actor).await?;
             if self.holds_lifted().await? == lifts_before {
                 break;
@@ -59,18 +95,12 @@ impl Service {
         Ok(audit::count(&mut *self.database.connection().await?, AuditAction::LegalHoldLifted).await?)
     }
 
-    /// Says whether it removed a record.
+    /// Returns whether the catalogue had a record of the user.
     async fn remove_user(&self, actor: &Name, author: &Author) -> Result<bool> {
         let (id, options) = (actor.clone(), EditOptions { is_erasure: true, ..EditOptions::by(author.clone()) });
-        let removal = self.edit_catalogue(options, move |catalogue| {
+        let removal = self.catalogue.edit(options, move |catalogue| {
             Ok(if catalogue.users.contains_key(&id) { Edit::removing(Kind::Users, id) } else { Edit::default() })
         });
         Ok(people::unless_held(&self.purges, actor, removal).await?.is_some_and(|edit| !edit.changes.is_empty()))
-    }
-
-    async fn announce_tokens(&self) -> Result<()> {
-        let connection = &mut self.database.connection().await?;
-        Subject::Tokens.bump(connection).await?;
-        self.reload_tokens(connection).await
     }
 }

@@ -1,13 +1,21 @@
-//! All that is stored about one person, page by page, and nothing that is somebody else's.
+//! Exports all that is stored about one person, page by page, and nothing that is somebody else's.
 
 use std::sync::Arc;
 
+use super::encryption::Encryption;
 use crate::{
-    base::values::Name,
+    base::{clock::Clock, values::Name},
     policy::catalogue::{Kind, User},
-    service::{Caller, Result, Service, approvals::Approval, content::Run},
+    service::{
+        Caller, Result,
+        approvals::Approval,
+        catalogue::Snapshot,
+        content::{Run, Runs},
+        runtime::Shared,
+        telemetry::Reports,
+    },
     store::{
-        approvals,
+        Database, approvals,
         audit::{self, AuditAction},
         budgets::{self, LedgerEntry},
         catalogue::{self, ChangesOf, RecordChange},
@@ -19,7 +27,10 @@ use crate::{
         },
         db::paging::{Keyed, Period, Seek, Slice, TimeAndId, TimeAndSequence},
         decisions::trails::{self, Numbered},
-        privacy::people::{self, Mention, MentionKey, Record, Share},
+        privacy::{
+            encryption::Keyring,
+            people::{self, Mention, MentionKey, Record, Share},
+        },
         telemetry::{
             calls::{Call, CallFilter, CallQuery},
             events::{EventFilter, GovernanceEvent},
@@ -27,9 +38,9 @@ use crate::{
     },
 };
 
-/// An export that the audit log knows of.
+/// An export that has been recorded in the audit log, and can now be read page by page.
 pub struct Export {
-    service: Arc<Service>,
+    source: Arc<Exports>,
     pub actor: Name,
     pub user: Option<Arc<User>>,
     pub ledger: Vec<LedgerEntry>,
@@ -39,54 +50,76 @@ pub struct Export {
     pub approvals: Vec<Share>,
 }
 
-impl Service {
+pub struct Exports {
+    database: Database,
+    reports: Database,
+    clock: Clock,
+    keys: Arc<Keyring>,
+    snapshot: Arc<Snapshot>,
+    runs: Arc<Runs>,
+    logs: Arc<Reports>,
+}
+
+impl Exports {
+    pub fn new(shared: &Shared, runs: &Arc<Runs>, logs: &Arc<Reports>) -> Self {
+        Self {
+            database: shared.database.clone(),
+            reports: shared.reports.clone(),
+            clock: shared.clock.clone(),
+            keys: shared.keys.clone(),
+            snapshot: shared.snapshot.clone(),
+            runs: runs.clone(),
+            logs: logs.clone(),
+        }
+    }
+
     pub async fn export(self: Arc<Self>, caller: &Caller, actor: Name) -> Result<Export> {
-        // Once the answer has begun, it could only be cut off.
-        self.require_keys().await?;
+        // A missing key must show now, because a response that has begun can no longer become an error.
+        Encryption::read(&self.database, &self.keys).await?.check()?;
         let connection = &mut self.reports.connection().await?;
         let subject = audit::name_on_record(connection, &actor).await?;
         audit::record(connection, &[caller.by.did(AuditAction::ActorExported).about(Some(&subject))]).await?;
         Ok(Export {
-            user: self.current_policy(connection).await?.catalogue.users.get(&actor).cloned(),
+            user: self.snapshot.latest_policy(connection).await?.catalogue.users.get(&actor).cloned(),
             ledger: budgets::entries_of(connection, &actor).await?,
             runs: people::shares(connection, Record::Run, &actor).await?,
             trails: people::shares(connection, Record::Trail, &actor).await?,
             conversations: people::shares(connection, Record::Conversation, &actor).await?,
             approvals: people::shares(connection, Record::Approval, &actor).await?,
             actor,
-            service: self.clone(),
+            source: self.clone(),
         })
     }
 }
 
 impl Export {
     pub async fn catalogue_history(&self, page: &Seek<(i64, Kind, Name)>) -> Result<Slice<RecordChange>> {
-        Ok(catalogue::changes(&self.service.reports, ChangesOf::User(&self.actor), page).await?)
+        Ok(catalogue::changes(&self.source.reports, ChangesOf::User(&self.actor), page).await?)
     }
 
     pub async fn calls(&self, page: &Seek<TimeAndId>) -> Result<Slice<Call>> {
         let filter = CallFilter { actor: Some(self.actor.clone()), ..Default::default() };
-        self.service.log(&CallQuery { filter, routed_only: false }, Period::default(), page).await
+        self.source.logs.log(&CallQuery { filter, routed_only: false }, Period::default(), page).await
     }
 
     pub async fn events(&self, page: &Seek<TimeAndId>) -> Result<Slice<GovernanceEvent>> {
         let filter = EventFilter { actor: Some(self.actor.clone()), ..Default::default() };
-        self.service.log(&filter, Period::default(), page).await
+        self.source.logs.log(&filter, Period::default(), page).await
     }
 
     pub async fn skill_audit(&self, page: &Seek<TimeAndId>) -> Result<Slice<SkillAuditEntry>> {
         let filter = SkillAuditFilter { actor: Some(self.actor.clone()), ..Default::default() };
-        Ok(skill_audit::list(&self.service.reports, &self.service.keys, &filter, Period::default(), page).await?)
+        Ok(skill_audit::list(&self.source.reports, &self.source.keys, &filter, Period::default(), page).await?)
     }
 
     pub async fn mentions(&self, page: &Seek<MentionKey>) -> Result<Slice<Mention>> {
-        Ok(people::mentions(&mut *self.service.reports.connection().await?, &self.actor, page).await?)
+        Ok(people::mentions(&mut *self.source.reports.connection().await?, &self.actor, page).await?)
     }
 
-    /// Who decided it is that person's data.
+    /// The approver is left out if it is another person, because that is their data.
     pub async fn approval(&self, share: &Share) -> Result<Option<Approval>> {
-        let mut connection = self.service.reports.connection().await?;
-        let Some(mut row) = approvals::get(&mut connection, &self.service.keys, &share.id).await? else {
+        let mut connection = self.source.reports.connection().await?;
+        let Some(mut row) = approvals::get(&mut connection, &self.source.keys, &share.id).await? else {
             return Ok(None);
         };
         connection.carried(row.weight());
@@ -94,30 +127,30 @@ impl Export {
         Ok(Some(row.into()))
     }
 
-    /// Somebody else's comes without its actor and its content.
+    /// Somebody else's run comes without its actor and its content.
     pub async fn run(&self, share: &Share) -> Result<Option<Run>> {
         if share.is_whole {
-            return self.service.find_run(&share.id).await;
+            return self.source.runs.find(&share.id).await;
         }
-        let facts = runs::facts(&mut *self.service.reports.connection().await?, &share.id).await?;
+        let facts = runs::facts(&mut *self.source.reports.connection().await?, &share.id).await?;
         let anonymous = facts.map(|facts| runs::RunFacts { actor: None, ..facts });
-        Ok(anonymous.map(|facts| Run::new(&self.service.policy(), facts, RunContent::default())))
+        Ok(anonymous.map(|facts| Run::new(&self.source.snapshot.policy(), facts, RunContent::default())))
     }
 
     pub async fn run_events(&self, share: &Share, page: &Seek<TimeAndSequence>) -> Result<Slice<RunEvent>> {
-        let snapshot = &mut self.service.reports.ordered_snapshot().await?;
-        let events = run_events::list(snapshot, &self.service.keys, &share.id, page).await?;
-        Ok(if share.is_whole { events } else { self.theirs(share, events, |event| &event.actor) })
+        let snapshot = &mut self.source.reports.ordered_snapshot().await?;
+        let events = run_events::list(snapshot, &self.source.keys, &share.id, page).await?;
+        Ok(if share.is_whole { events } else { self.own_rows(share, events, |event| &event.actor) })
     }
 
     pub async fn trail(&self, share: &Share, page: &Seek<i64>) -> Result<Slice<Numbered>> {
-        let decisions = trails::list(&mut *self.service.reports.connection().await?, &share.id, page).await?;
-        Ok(self.theirs(share, decisions, |decision| &decision.1.actor))
+        let decisions = trails::list(&mut *self.source.reports.connection().await?, &share.id, page).await?;
+        Ok(self.own_rows(share, decisions, |decision| &decision.1.actor))
     }
 
-    /// The times and the count of a shared one are those of their own messages.
+    /// For a shared conversation, the times and the count cover only the person's own messages.
     pub async fn conversation(&self, share: &Share) -> Result<Option<Conversation>> {
-        let connection = &mut self.service.reports.connection().await?;
+        let connection = &mut self.source.reports.connection().await?;
         Ok(match share.is_whole {
             true => conversations::get(connection, &share.id).await?,
             false => conversations::part_of(connection, &share.id, &self.actor).await?,
@@ -125,13 +158,14 @@ impl Export {
     }
 
     pub async fn messages(&self, share: &Share, page: &Seek<TimeAndSequence>) -> Result<Slice<Message>> {
-        let snapshot = &mut self.service.reports.ordered_snapshot().await?;
-        let messages = conversations::messages(snapshot, &self.service.keys, &share.id, page).await?;
-        Ok(self.theirs(share, messages, |message| &message.actor))
+        let snapshot = &mut self.source.reports.ordered_snapshot().await?;
+        let messages = conversations::messages(snapshot, &self.source.keys, &share.id, page).await?;
+        Ok(self.own_rows(share, messages, |message| &message.actor))
     }
 
-    /// A whole record is sifted too, as somebody may have joined it since the export began.
-    fn theirs<T: Keyed>(&self, share: &Share, mut page: Slice<T>, actor: impl Fn(&T) -> &Option<Name>) -> Slice<T> {
+    /// Keeps the person's own rows. This also filters a record that was own_rows alone, because somebody may have joined it
+    /// since the export began.
+    fn own_rows<T: Keyed>(&self, share: &Share, mut page: Slice<T>, actor: impl Fn(&T) -> &Option<Name>) -> Slice<T> {
         page.rows.retain(|row| actor(row).as_ref().map_or(share.is_whole, |named| *named == self.actor));
         page
     }

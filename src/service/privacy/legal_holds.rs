@@ -6,27 +6,26 @@ use validator::Validate;
 
 use crate::{
     base::{
+        clock::Clock,
         input::Fault,
         values::{Label, Name},
     },
-    service::{Caller, Error, Result, Service},
+    service::{Caller, Error, Result, runtime::Shared},
     store::{
-        db::{
-            paging::{Seek, Slice},
-            record::now,
-        },
+        Database,
+        db::paging::{Seek, Slice},
         privacy::legal_holds::{self, LegalHold},
     },
 };
 
-/// It names exactly one of `actor`, `run` and `conversation`, which need not exist yet.
+/// A legal hold names exactly one of `actor`, `run` and `conversation`, which need not exist yet.
 #[derive(Deserialize, ToSchema, Validate)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct NewLegalHold {
     actor: Option<Name>,
     run: Option<Name>,
     conversation: Option<Name>,
-    /// Such as the number of the case.
+    /// Why the data is kept, such as the number of the case.
     reason: Label,
 }
 
@@ -34,10 +33,20 @@ fn unknown(id: &Name) -> Error {
     Error::NotFound("legal hold", id.clone())
 }
 
-impl Service {
-    pub async fn place_hold(&self, caller: &Caller, id: &Name, new: NewLegalHold) -> Result<LegalHold> {
+pub struct LegalHolds {
+    database: Database,
+    reports: Database,
+    clock: Clock,
+}
+
+impl LegalHolds {
+    pub fn new(shared: &Shared) -> Self {
+        Self { database: shared.database.clone(), reports: shared.reports.clone(), clock: shared.clock.clone() }
+    }
+
+    pub async fn place(&self, caller: &Caller, id: &Name, new: NewLegalHold) -> Result<LegalHold> {
         let NewLegalHold { actor, run, conversation, reason } = new;
-        let hold = LegalHold { id: id.clone(), actor, run, conversation, reason, placed_at: now() };
+        let hold = LegalHold { id: id.clone(), actor, run, conversation, reason, placed_at: self.clock.now() };
         if hold.subjects().into_iter().flatten().count() != 1 {
             return Err(Fault::at_field("actor", "or `run` or `conversation` is required, and only one of them").into());
         }
@@ -45,15 +54,15 @@ impl Service {
         placed.ok_or_else(|| Error::Taken(format!("The hold `{id}` is on something else; lift it, or use another id.")))
     }
 
-    pub async fn lift_hold(&self, caller: &Caller, id: &Name) -> Result<()> {
+    pub async fn lift(&self, caller: &Caller, id: &Name) -> Result<()> {
         legal_holds::lift(&self.reports, id, &caller.by).await?.then_some(()).ok_or_else(|| unknown(id))
     }
 
-    pub async fn hold(&self, id: &Name) -> Result<LegalHold> {
+    pub async fn get(&self, id: &Name) -> Result<LegalHold> {
         legal_holds::get(&mut *self.database.connection().await?, id).await?.ok_or_else(|| unknown(id))
     }
 
-    pub async fn holds(&self, page: &Seek<Name>) -> Result<Slice<LegalHold>> {
+    pub async fn list(&self, page: &Seek<Name>) -> Result<Slice<LegalHold>> {
         Ok(legal_holds::list(&mut *self.database.connection().await?, page).await?)
     }
 }

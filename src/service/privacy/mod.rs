@@ -1,6 +1,11 @@
-//! Exports and erases a person's data, and places legal holds.
+//! Exports and erases a person's data, places legal holds, and checks the encryption keys.
 
-pub(crate) mod encryption;
-pub(crate) mod erasure;
-pub(crate) mod export;
-pub(crate) mod legal_holds;
+mod encryption;
+mod erasure;
+mod export;
+mod legal_holds;
+
+pub use encryption::Encryption;
+pub use erasure::Erasures;
+pub use export::{Export, Exports};
+pub use legal_holds::{LegalHolds, NewLegalHold};

@@ -1,20 +1,20 @@
-//! The state of the jobs, of retention, and the policy readout that warns of both.
+//! Shows the state of the jobs, and the retention window of each category.
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use strum::VariantArray;
 use utoipa::ToSchema;
 
+use super::state::Jobs;
 use crate::{
     policy::{
         jobs::{JOBS, JobName},
         retention::{Category, WindowSource},
-        settings::{PolicyReadout, Warning, WarningCode},
     },
-    service::{Result, Service, privacy::encryption::Encryption},
+    service::Result,
     store::{
         self,
-        db::paging::Seek,
+        db::paging::{Seek, Slice, TimeAndId},
         retention::{
             jobs::JobRun,
             purge::{EXEMPT, Exemption},
@@ -27,24 +27,15 @@ use crate::{
 #[serde(rename_all = "camelCase")]
 pub struct JobOverview {
     pub name: JobName,
-    /// Cron fields in UTC, or `off`.
+    /// A cron expression in UTC, or `off`.
     schedule: String,
     categories: &'static [Category],
     next_run_at: Option<DateTime<Utc>>,
     last_run: Option<JobRun>,
-    /// Dry runs do not count.
+    /// When the job last succeeded. Dry runs do not count.
     pub last_success_at: Option<DateTime<Utc>>,
-    /// A tick has brought no success within an hour, or by the tick after it.
+    /// True if a scheduled run has not succeeded within an hour, or before the next one was due.
     pub overdue: bool,
-}
-
-#[derive(Serialize, ToSchema)]
-#[schema(as = PolicyReadout)]
-pub struct Readout {
-    #[serde(flatten)]
-    #[schema(inline)]
-    settings: PolicyReadout,
-    encryption: Encryption,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -57,22 +48,22 @@ pub struct RetentionReadout {
 #[serde(rename_all = "camelCase")]
 pub struct CategoryRetention {
     category: Category,
-    /// Null while the settings file cannot be read.
+    /// The retention window in days. It is null while the settings file cannot be read.
     days: Option<i64>,
-    /// The category's own key gives the window.
+    /// True if the category's own setting gives the window.
     overridden: bool,
-    /// The window is that of the last purge, because the key that gave it is missing or broken.
+    /// True if the window of the last purge is kept, because the setting that gave it is missing or broken.
     held: bool,
     /// The time that the oldest row's age counts from.
     oldest_at: Option<DateTime<Utc>>,
     last_purged_at: Option<DateTime<Utc>>,
-    /// The tables that its purge covers.
+    /// The tables that the category's purge covers.
     stores: &'static [&'static str],
 }
 
-impl Service {
-    pub async fn jobs(&self) -> Result<Vec<JobOverview>> {
-        let (settings, now) = (self.policy().settings.clone(), Utc::now());
+impl Jobs {
+    pub async fn overviews(&self) -> Result<Vec<JobOverview>> {
+        let (settings, now) = (self.snapshot.policy().settings.clone(), self.clock.now());
         let connection = &mut self.database.connection().await?;
         let mut overviews = Vec::new();
         for job in JOBS.iter() {
@@ -94,32 +85,10 @@ impl Service {
         Ok(overviews)
     }
 
-    pub async fn policy_readout(&self, all: bool) -> Result<Readout> {
-        self.refresh_settings().await?;
-        let remembered = windows::load(&mut *self.database.connection().await?).await?.windows();
-        let mut readout = self.policy().settings.readout(&remembered, all);
-        readout.warnings.extend(self.jobs().await?.into_iter().filter(|job| job.overdue).map(
-            |JobOverview { name, .. }| {
-                Warning::new(
-                    WarningCode::JobOverdue,
-                    format!("`{name}` is overdue; GET /v1/jobs/{name}/runs shows why."),
-                )
-            },
-        ));
-        let catalogue = self.policy().catalogue.clone();
-        readout.warnings.extend(crate::service::offload(move || catalogue.rule_warnings()).await);
-        let encryption = self.encryption().await?;
-        if let Err(cause) = encryption.check() {
-            let message = format!("This replica cannot use the database's content: {cause}.");
-            readout.warnings.push(Warning::new(WarningCode::MissingKey, message));
-        }
-        Ok(Readout { settings: readout, encryption })
-    }
-
     pub async fn retention_readout(&self) -> Result<RetentionReadout> {
-        self.refresh_settings().await?;
+        self.settings.refresh().await?;
         let connection = &mut self.database.connection().await?;
-        let (policy, memories) = (self.policy(), windows::load(connection).await?);
+        let (policy, memories) = (self.snapshot.policy(), windows::load(connection).await?);
         let (remembered, mut items) = (memories.windows(), Vec::new());
         for &category in Category::VARIANTS {
             let window = policy.settings.retention.window(category, &remembered);
@@ -134,5 +103,9 @@ impl Service {
             });
         }
         Ok(RetentionReadout { items, exempt: EXEMPT })
+    }
+
+    pub async fn history(&self, job: JobName, page: &Seek<TimeAndId>) -> Result<Slice<JobRun>> {
+        Ok(store::retention::jobs::history(&mut *self.database.connection().await?, job, page).await?)
     }
 }

@@ -1,4 +1,10 @@
 //! Runs the purge jobs, and shows their state.
 
-pub mod jobs;
-pub(crate) mod purge;
+mod categories;
+mod jobs;
+mod purge;
+mod state;
+
+pub use jobs::{JobOverview, RetentionReadout};
+pub use purge::PurgeRequest;
+pub use state::Jobs;

@@ -7,29 +7,23 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 use validator::Validate;
 
+use super::{
+    categories::{Progress, ignore_full_disk, purge_category, trim_audit},
+    state::Jobs,
+};
 use crate::{
     base::input::or_default,
-    policy::{
-        callers::Permission,
-        jobs::JobName,
-        retention::{self, Category, Kept},
-        settings::Settings,
-        spending::Calendar,
-    },
-    service::{Caller, Error, Result, Service, finished, notifications::messages::about_failed_job},
+    policy::{callers::Permission, jobs::JobName, spending::Calendar},
+    service::{Caller, Error, Result, notifications::failed_job_notification, runtime::finished},
     store::{
-        self, Database,
+        self,
         audit::{self, AuditAction, Author, TargetKind},
         budgets,
         db::{
             citus,
             locks::{Lease, Lock},
-            record::now,
         },
-        retention::{
-            jobs::{self, CategoryResult, JobRun, RunOutcome, Trigger},
-            purge, windows,
-        },
+        retention::jobs::{self, JobRun, RunOutcome, Trigger},
     },
 };
 
@@ -40,16 +34,14 @@ pub struct PurgeRequest {
     #[arg(long)]
     #[serde(default, deserialize_with = "or_default")]
     pub dry_run: bool,
-    /// Use this window for all of the job's categories, this once
+    /// Use this window for all of the job's categories, in this run only
     #[arg(long, value_parser = clap::value_parser!(i64).range(1..))]
     #[validate(range(min = 1, message = "must be 1 or more"))]
     #[schema(minimum = 1)]
     pub days: Option<i64>,
 }
 
-type Progress<'a> = &'a (dyn Fn(&CategoryResult) + Send + Sync);
-
-impl Service {
+impl Jobs {
     /// Runs the job to its end, whether or not the caller keeps waiting.
     pub async fn purge_detached(
         self: Arc<Self>,
@@ -77,13 +69,13 @@ impl Service {
         let lease = Lease::try_for(&self.purges, Lock::Job(job)).await?.ok_or(Error::JobRunning(job))?;
         let audit_and_run = async {
             let entry = by.did(AuditAction::JobStarted).to(TargetKind::Job, job);
-            unless_disk_full(audit::record(&mut *self.purges.connection().await?, &[entry]).await)?;
+            ignore_full_disk(audit::record(&mut *self.purges.connection().await?, &[entry]).await)?;
             self.run_and_record(job, request, trigger, progress).await
         };
         lease.hold(audit_and_run).await
     }
 
-    /// Runs the job for this tick, unless another replica has, or the job is running anyway.
+    /// Runs the job for the scheduled time `tick`, unless another replica has done so or the job is running anyway.
     pub async fn purge_for_tick(&self, job: JobName, tick: DateTime<Utc>, trigger: Trigger) -> Result<()> {
         if jobs::state(&mut *self.purges.connection().await?, job).await?.last_tick >= tick {
             return Ok(());
@@ -111,16 +103,16 @@ impl Service {
             trigger,
             status: RunOutcome::Running,
             dry_run: request.dry_run,
-            started_at: now(),
+            started_at: self.clock.now(),
             finished_at: None,
             categories: Default::default(),
             error: None,
         };
-        unless_disk_full(jobs::start(&mut *self.purges.connection().await?, &run).await)?;
+        ignore_full_disk(jobs::start(&mut *self.purges.connection().await?, &run).await)?;
         run.error = self.run_job(&mut run, request, progress).await.err().map(|error| error.to_string());
         run.status = if run.error.is_some() { RunOutcome::Failed } else { RunOutcome::Succeeded };
-        run.finished_at = Some(now());
-        let recorded = unless_disk_full(self.record_end(&run).await);
+        run.finished_at = Some(self.clock.now());
+        let recorded = ignore_full_disk(self.record_end(&run).await);
         if let Some(error) = run.error {
             return Err(Error::PurgeFailed(error));
         }
@@ -134,28 +126,28 @@ impl Service {
         let mut transaction = self.purges.transaction().await?;
         jobs::update(&mut transaction, run).await?;
         if run.status == RunOutcome::Failed {
-            self.notify(&mut transaction, &[&about_failed_job(run)]).await?;
+            self.notifier.enqueue(&mut transaction, &[&failed_job_notification(run, self.clock.now())]).await?;
         }
         transaction.commit().await
     }
 
     async fn run_job(&self, run: &mut JobRun, request: PurgeRequest, progress: Progress<'_>) -> Result<()> {
-        self.refresh_settings().await?;
-        let (job, settings, database) = (run.job.job(), self.policy().settings.clone(), &self.purges);
+        self.settings.refresh().await?;
+        let (job, settings, database) = (run.job.job(), self.snapshot.policy().settings.clone(), &self.purges);
         if let Err(cause) = &settings.sources.file {
             return Err(Error::SettingsUnreadable(cause.clone()));
         }
         citus::reach_all_rows(&mut *database.connection().await?).await?;
         for &category in &job.categories {
-            // Two jobs can share a category; one waits for the other.
+            // Two jobs can share a category, and then one waits for the other.
             let lease = loop {
                 match Lease::try_for(database, Lock::Category(category)).await? {
                     Some(lease) => break lease,
                     None => tokio::time::sleep(Duration::from_millis(200)).await,
                 }
             };
-            lease.hold(purge_category(database, run, category, &settings, request, progress)).await?;
-            unless_disk_full(jobs::update(&mut *database.connection().await?, run).await)?;
+            lease.hold(purge_category(database, run, category, &settings, request.days, progress)).await?;
+            ignore_full_disk(jobs::update(&mut *database.connection().await?, run).await)?;
         }
         if job.trims_ledger && !request.dry_run {
             let start = Calendar::ledger_start(run.started_at, settings.budget_time_zone);
@@ -166,91 +158,4 @@ impl Service {
         }
         Ok(())
     }
-}
-
-/// A purge is what frees a full disk, so it goes on without the rows that describe it.
-fn unless_disk_full(bookkeeping: store::Result<()>) -> store::Result<()> {
-    match bookkeeping {
-        Err(error) if error.is_disk_full() => tracing::warn!("the purge goes on without its record: {error}"),
-        outcome => outcome?,
-    }
-    Ok(())
-}
-
-fn unknown_window(kept: impl std::fmt::Display) -> Error {
-    Error::SettingsUnreadable(format!("the window of {kept} is unknown"))
-}
-
-async fn purge_category(
-    database: &Database,
-    run: &mut JobRun,
-    category: Category,
-    settings: &Settings,
-    request: PurgeRequest,
-    progress: Progress<'_>,
-) -> Result<()> {
-    let remembered = windows::load(&mut *database.connection().await?).await?.windows();
-    let window = settings.retention.window(category, &remembered).filter(|_| request.days.is_none());
-    let days = request.days.or(window.map(|window| window.days)).ok_or_else(|| unknown_window(category))?;
-    let cutoff = retention::cutoff(days, run.started_at);
-    let held = window.is_some_and(|window| window.held);
-    let result = run.categories.0.push_mut(CategoryResult {
-        category,
-        days,
-        cutoff,
-        deleted: 0,
-        held,
-        kept_by_holds: 0,
-        emptied: 0,
-    });
-    progress(result);
-    // A run's `days` is about rows.
-    let content = settings.retention.window(Kept::Content, &remembered).ok_or_else(|| unknown_window(Kept::Content))?;
-    let content_cutoff = retention::cutoff(content.days, run.started_at);
-    if request.dry_run {
-        return Ok(count_due(database, result, content_cutoff).await?);
-    }
-
-    unless_disk_full(windows::note_start(&mut *database.connection().await?, category, window, cutoff).await)?;
-    if let Some(cutoff) = cutoff {
-        let mut count = |deleted| {
-            result.deleted += deleted;
-            progress(result);
-        };
-        purge::delete_older(database, category, cutoff, &mut count).await?;
-        result.kept_by_holds = purge::count_held(&mut *database.connection().await?, category, cutoff).await?;
-    }
-    let connection = &mut database.connection().await?;
-    if let Some(cutoff) = content_cutoff {
-        result.emptied = purge::empty_older(connection, category, cutoff).await?;
-    }
-    Ok(unless_disk_full(windows::note_end(connection, category).await)?)
-}
-
-async fn count_due(
-    database: &Database,
-    result: &mut CategoryResult,
-    content_cutoff: Option<DateTime<Utc>>,
-) -> store::Result<()> {
-    let category = result.category;
-    if let Some(cutoff) = result.cutoff {
-        result.kept_by_holds = purge::count_held(&mut *database.connection().await?, category, cutoff).await?;
-        result.deleted = purge::count_older(database, category, cutoff).await? - result.kept_by_holds;
-    }
-    if let Some(cutoff) = content_cutoff {
-        result.emptied = purge::count_older_content(&mut *database.connection().await?, category, cutoff).await?;
-    }
-    Ok(())
-}
-
-/// A run's `days` does not apply, or one request could clear the record of who made it.
-async fn trim_audit(database: &Database, settings: &Settings, now: DateTime<Utc>) -> Result<()> {
-    let connection = &mut database.connection().await?;
-    let window = settings.retention.window(Kept::Audit, &windows::load(connection).await?.windows());
-    let cutoff = retention::cutoff(window.ok_or_else(|| unknown_window(Kept::Audit))?.days, now);
-    unless_disk_full(windows::note_start(connection, Kept::Audit, window, cutoff).await)?;
-    if let Some(cutoff) = cutoff {
-        audit::delete_older(connection, cutoff).await?;
-    }
-    Ok(unless_disk_full(windows::note_end(connection, Kept::Audit).await)?)
 }

@@ -13,11 +13,7 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use crate::{
-    policy::gates::Verdict,
-    service::{Result, Service, decisions::Mode},
-    store::{approvals, notifications},
-};
+use crate::policy::gates::Verdict;
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 type Seconds = Gauge<f64, AtomicU64>;
@@ -34,20 +30,20 @@ pub struct Metrics {
     durations: Family<Labels<1>, Histogram, fn() -> Histogram>,
     verdicts: Family<Labels<3>, Counter>,
     skipped_spans: Family<Labels<1>, Counter>,
-    queued_rows: Family<Labels<1>, Gauge>,
-    snapshot_age: Seconds,
-    catalogue_revision: Gauge,
-    settings_warnings: Gauge,
-    last_success: Family<Labels<1>, Gauge>,
-    overdue: Family<Labels<1>, Gauge>,
-    pending_approvals: Gauge,
-    undelivered: Gauge,
-    provider_health: Family<[(&'static str, String); 1], Gauge<f64, AtomicU64>>,
-    provider_down: Family<[(&'static str, String); 1], Gauge>,
+    pub queued_rows: Family<Labels<1>, Gauge>,
+    pub snapshot_age: Seconds,
+    pub catalogue_revision: Gauge,
+    pub settings_warnings: Gauge,
+    pub last_success: Family<Labels<1>, Gauge>,
+    pub overdue: Family<Labels<1>, Gauge>,
+    pub pending_approvals: Gauge,
+    pub undelivered: Gauge,
+    pub provider_health: Family<[(&'static str, String); 1], Gauge<f64, AtomicU64>>,
+    pub provider_down: Family<[(&'static str, String); 1], Gauge>,
 }
 
 impl Metrics {
-    pub(crate) fn new() -> Self {
+    pub(super) fn new() -> Self {
         fn add<M: prometheus_client::registry::Metric + Clone>(
             registry: &mut Registry,
             name: &str,
@@ -99,6 +95,12 @@ impl Metrics {
         }
     }
 
+    pub fn encode(&self) -> String {
+        let mut text = String::new();
+        encode(&mut text, &self.registry).expect("writing to a string cannot fail");
+        text
+    }
+
     pub fn count_request(&self, operation: &'static str, status: u16, took: Duration) {
         self.requests.get_or_create(&RequestLabels { operation, status }).inc();
         self.durations.get_or_create(&[("operation", operation)]).observe(took.as_secs_f64());
@@ -108,49 +110,9 @@ impl Metrics {
         self.skipped_spans.get_or_create(&[("reason", reason)]).inc_by(spans as u64);
     }
 
-    pub(crate) fn count_verdict(&self, question: &'static str, mode: Mode, verdict: Verdict) {
+    pub fn count_verdict(&self, question: &'static str, mode: impl Into<&'static str>, verdict: Verdict) {
         self.verdicts
             .get_or_create(&[("question", question), ("mode", mode.into()), ("verdict", verdict.into())])
             .inc();
-    }
-}
-
-impl Service {
-    async fn read_stored_metrics(&self) -> Result<()> {
-        let metrics = &self.metrics;
-        for job in self.jobs().await? {
-            // Not `job`, which Prometheus sets itself.
-            let label = [("name", job.name.into())];
-            metrics.last_success.get_or_create(&label).set(job.last_success_at.map_or(0, |time| time.timestamp()));
-            metrics.overdue.get_or_create(&label).set(job.overdue.into());
-        }
-        let connection = &mut self.database.connection().await?;
-        metrics.pending_approvals.set(approvals::count_pending(connection).await?);
-        metrics.undelivered.set(notifications::count_undelivered(connection).await?);
-        Ok(())
-    }
-
-    /// Works without the database too; the figures that come from it then stay as last read.
-    pub async fn render_metrics(&self) -> String {
-        let (metrics, policy) = (&self.metrics, self.policy());
-        tokio::time::timeout(Duration::from_secs(1), self.read_stored_metrics()).await.ok();
-        metrics.provider_health.clear();
-        metrics.provider_down.clear();
-        for provider in policy.catalogue.providers.values() {
-            // The encoder writes a label's value as it is.
-            let label = [("provider", provider.id.replace('\\', r"\\").replace('"', r#"\""#))];
-            metrics.provider_down.get_or_create(&label).set(provider.down.into());
-            if let Some(health) = policy.signals.health.get(&provider.id).and_then(|inputs| inputs.health()) {
-                metrics.provider_health.get_or_create(&label).set(health);
-            }
-        }
-        metrics.queued_rows.get_or_create(&[("log", "calls")]).set(self.calls.queued_rows() as i64);
-        metrics.queued_rows.get_or_create(&[("log", "events")]).set(self.events.queued_rows() as i64);
-        metrics.snapshot_age.set(self.snapshot_age().as_secs_f64());
-        metrics.catalogue_revision.set(policy.catalogue.revision);
-        metrics.settings_warnings.set(policy.settings.warnings.len() as i64);
-        let mut text = String::new();
-        encode(&mut text, &metrics.registry).expect("writing to a string cannot fail");
-        text
     }
 }

@@ -1,7 +1,16 @@
-//! What the features share to do their work: group commit, the CPU pool, background tasks and metrics.
+//! What the features share to do their work: connection pools, group commit, the CPU pool, background tasks and metrics.
 
-pub(crate) mod background;
-pub(crate) mod cpu_pool;
-pub(crate) mod group_commit;
-pub mod metrics;
+mod aggregation;
+mod background;
+mod cpu_pool;
+mod group_commit;
+mod metrics;
 pub mod outbound;
+mod shared;
+
+pub use aggregation::AggregationSchedule;
+pub use background::BackgroundTasks;
+pub use cpu_pool::{Work, finished, offload};
+pub use group_commit::{GroupCommit, QueueLimits, Queued};
+pub use metrics::Metrics;
+pub use shared::Shared;

@@ -4,7 +4,7 @@ use reqwest::{ClientBuilder, redirect};
 use rustls::{ClientConfig, RootCertStore, crypto::ring};
 use url::{Host, Url};
 
-/// Trusts the system's roots and honours the proxy variables. It follows no redirect, so a request reaches only the
+/// The client trusts the system's root certificates and honours the proxy variables. It follows no redirect, so a request reaches only the
 /// address that was checked. The caller sets a timeout.
 pub fn client_builder() -> anyhow::Result<ClientBuilder> {
     let mut roots = RootCertStore::empty();
@@ -29,7 +29,7 @@ pub fn is_loopback(url: &Url) -> bool {
     })
 }
 
-/// Whether what travels to and from this address is safe from the network.
+/// Says whether what travels to and from this address is safe from the network.
 pub fn is_https_or_loopback(url: &Url) -> bool {
     url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url))
 }

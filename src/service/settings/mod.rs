@@ -1,4 +1,8 @@
-//! Keeps the settings in force in step with the settings file.
+//! Keeps the settings in force in step with the settings file, and has the database remember them.
 
-pub(crate) mod file;
-pub(crate) mod sharing;
+mod file;
+mod memory;
+mod watcher;
+
+pub use file::SettingsFile;
+pub use watcher::SettingsWatcher;

@@ -1,11 +1,12 @@
 //! Takes in reported calls.
 
+use chrono::{DateTime, Utc};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use validator::Validate;
 
-use super::writer::key_of;
+use super::{state::Telemetry, writer::key_of};
 use crate::{
     base::{
         input::{object, or_default},
@@ -21,13 +22,13 @@ use crate::{
         transcript::{Sizes, ToolSchema, any_tools},
     },
     service::{
-        Caller, Result, Service,
+        Caller, Result,
         batch::{Batch, Ingested},
-        budgets::balances::accounts,
+        budgets::accounts,
     },
     store::{
         budgets,
-        db::record::{OccurredAt, RecordId, now, reported},
+        db::record::{OccurredAt, RecordId, reported},
         telemetry::calls::{self, Call, ChargedCall},
     },
 };
@@ -127,7 +128,7 @@ impl CallReport {
         self.output_tokens = including(self.output_tokens, &[self.reasoning_tokens]);
     }
 
-    /// The price of a call, however it arrived. `None` if no tokens were reported, or they have no price.
+    /// Returns `None` if neither a cost nor tokens were reported, or if the tokens have no price.
     fn price(&self, served: Option<&Model>) -> Option<Money> {
         self.cost.or(self.cache_hit.then(Money::default)).or_else(|| {
             self.input_tokens.or(self.output_tokens)?;
@@ -137,9 +138,8 @@ impl CallReport {
         })
     }
 
-    /// Turns reports into rows, with whom to charge.
-    pub(crate) fn charging(catalogue: &Catalogue) -> impl Fn(Self) -> ChargedCall {
-        let now = now();
+    /// Returns a function that turns a report into a row, together with the accounts to charge.
+    pub(super) fn charging(catalogue: &Catalogue, now: DateTime<Utc>) -> impl Fn(Self) -> ChargedCall {
         move |report| {
             let call = report.complete(catalogue);
             let (configuration, actor) = (call.configuration.as_ref(), call.actor.as_ref());
@@ -201,8 +201,8 @@ pub struct IngestedCalls {
 }
 
 impl IngestedCalls {
-    /// `stored` is what [`Service::store_calls`] said.
-    pub(crate) fn new(answer: Ingested, stored: usize, policy: &Policy) -> Self {
+    /// `stored` is what [`Telemetry::store_calls`] returned.
+    pub(super) fn new(answer: Ingested, stored: usize, policy: &Policy) -> Self {
         match policy.settings.telemetry_enabled {
             true => Self { batch: answer.with_accepted(stored), discarded: 0 },
             false => Self { discarded: answer.duplicates, batch: Ingested { duplicates: 0, ..answer } },
@@ -210,19 +210,19 @@ impl IngestedCalls {
     }
 }
 
-impl Service {
+impl Telemetry {
     pub async fn report_calls(&self, caller: &Caller, mut batch: Batch<CallReport>) -> Result<IngestedCalls> {
         batch.bind(|report| caller.bind(&mut report.configuration, &mut report.actor))?;
-        let (policy, (reports, answer)) = (self.policy(), batch.open());
-        let rows = reports.into_iter().map(CallReport::charging(&policy.catalogue)).collect();
+        let (policy, (reports, answer)) = (self.snapshot.policy(), batch.into_parts());
+        let rows = reports.into_iter().map(CallReport::charging(&policy.catalogue, self.clock.now())).collect();
         Ok(IngestedCalls::new(answer, self.store_calls(&policy, rows).await?, &policy))
     }
 
-    /// Charges the calls, and says how many telemetry has gained.
-    pub(crate) async fn store_calls(&self, policy: &Policy, rows: Vec<ChargedCall>) -> Result<usize> {
+    /// Charges the calls to their budgets, and returns how many new ones were stored as telemetry.
+    pub(super) async fn store_calls(&self, policy: &Policy, rows: Vec<ChargedCall>) -> Result<usize> {
         let chargeable = || rows.iter().filter(|row| row.accounts.is_some());
         let (count, mut to_review) = (chargeable().count(), Vec::new());
-        if self.webhook.is_some() {
+        if self.notifier.is_enabled() {
             let parties = chargeable().map(|row| (row.call.configuration.as_ref(), row.call.actor.as_ref())).unique();
             to_review.extend(
                 parties
@@ -237,7 +237,7 @@ impl Service {
             calls::charge_only(&mut *self.database.connection().await?, &distinct).await?;
             0
         };
-        self.note_charged(count, to_review);
+        self.budgets.note_charged(count, to_review);
         Ok(stored)
     }
 }

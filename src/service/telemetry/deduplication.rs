@@ -1,14 +1,17 @@
-//! Takes in calls that others may report too, and keeps one row for each.
+//! Deduplicates calls that several sources report, such as an SDK's span and a gateway's log, and keeps one row for each.
 //!
-//! Requests settle their sightings one after another, and then store those that count. Each looks again afterwards,
-//! since a later one may have tried to take back a row that was not there yet.
+//! Requests take turns to decide which reports are superseded, and then store the others. Each request checks again
+//! afterwards, because a later one may have tried to retract a row that had not been stored yet.
 
 use chrono::TimeDelta;
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
-use super::calls::{CallReport, IngestedCalls};
+use super::{
+    calls::{CallReport, IngestedCalls},
+    state::Telemetry,
+};
 use crate::{
     base::values::Name,
     policy::{
@@ -16,7 +19,7 @@ use crate::{
         deduplication::{Origin, Sighting, settle},
         spellings::undated,
     },
-    service::{Caller, Result, Service, batch::Batch},
+    service::{Caller, Result, batch::Batch},
     store::telemetry::{
         calls::{Call, ChargedCall},
         deduplication::Vicinity,
@@ -24,32 +27,33 @@ use crate::{
     },
 };
 
-/// Bounds each statement, however large an export is.
-const CALLS_A_STEP: usize = 5_000;
+/// This bounds the size of each statement, however large an export is.
+const CALLS_PER_STEP: usize = 5_000;
 
-pub struct SightedCall {
+/// A call as a trace or a gateway's log shows it.
+pub struct ObservedCall {
     pub report: CallReport,
     pub origin: Origin,
-    /// A gateway knows the key's user, the provider that served, and its price.
+    /// A gateway's report is preferred, because it knows the key's user, the provider that served, and the price.
     pub is_from_gateway: bool,
 }
 
-/// How many of a request's sightings did not count.
+/// How many of a request's reports were superseded, by the reason.
 #[derive(Default)]
 pub struct Uncounted {
     pub wrappers: usize,
     pub repeats: usize,
 }
 
-/// What an [`Origin`] holds of a name.
+/// Hashes a name, because an [`Origin`] keeps only the hash.
 pub fn digest(name: impl AsRef<[u8]>) -> i64 {
     Sha256::digest(name)[..8].iter().fold(0, |number, &byte| (number << 8) | i64::from(byte))
 }
 
-fn sighting(call: &Call, origin: Origin, is_from_gateway: bool) -> Sighting {
+fn seen_call(call: &Call, origin: Origin, is_from_gateway: bool) -> Sighting {
     let tokens = (call.input_tokens.unwrap_or_default().get(), call.output_tokens.unwrap_or_default().get());
-    let knows = [is_from_gateway, call.actor.is_some(), call.configuration.is_some(), call.cost.is_some()];
-    let knows = knows.into_iter().chain([call.cache_read_tokens.or(call.cache_write_tokens).is_some()]);
+    let qualities = [is_from_gateway, call.actor.is_some(), call.configuration.is_some(), call.cost.is_some()];
+    let qualities = qualities.into_iter().chain([call.cache_read_tokens.or(call.cache_write_tokens).is_some()]);
     Sighting {
         id: Name::clone(&call.id),
         started: *call.occurred_at,
@@ -58,49 +62,50 @@ fn sighting(call: &Call, origin: Origin, is_from_gateway: bool) -> Sighting {
         model: digest(undated(&call.model)),
         success: call.success,
         tokens: (tokens != (0, 0)).then_some(tokens),
-        merit: knows.fold(0, |merit, knows| 2 * merit + i32::from(knows)),
+        merit: qualities.fold(0, |merit, has_quality| 2 * merit + i32::from(has_quality)),
         yielded: None,
     }
 }
 
-/// A request's own sightings, and behind them its rivals. Also says which of its own have been seen before.
-fn together(mut own: Vec<Sighting>, rivals: Vec<Sighting>) -> (Vec<Sighting>, HashSet<usize>) {
+/// Appends the stored reports that may be duplicates to a request's own. Also returns the indexes of those of its own
+/// that were sent before.
+fn with_stored(mut own: Vec<Sighting>, stored_reports: Vec<Sighting>) -> (Vec<Sighting>, HashSet<usize>) {
     let (own_count, mut resent) = (own.len(), HashSet::default());
-    for rival in rivals {
-        match own[..own_count].binary_search_by_key(&rival.key(), Sighting::key) {
+    for earlier in stored_reports {
+        match own[..own_count].binary_search_by_key(&earlier.key(), Sighting::key) {
             Ok(index) => {
-                own[index].yielded = rival.yielded;
+                own[index].yielded = earlier.yielded;
                 resent.insert(index);
             }
-            Err(_) => own.push(rival),
+            Err(_) => own.push(earlier),
         }
     }
     (own, resent)
 }
 
-impl Service {
-    /// Sightings that do not count are among the answer's duplicates.
-    pub async fn report_sighted_calls(
+impl Telemetry {
+    /// The answer counts superseded reports among its duplicates.
+    pub async fn report_observed_calls(
         &self,
         caller: &Caller,
-        mut batch: Batch<SightedCall>,
+        mut batch: Batch<ObservedCall>,
     ) -> Result<(IngestedCalls, Uncounted)> {
-        batch.bind(|SightedCall { report, .. }| caller.bind(&mut report.configuration, &mut report.actor))?;
-        let (mut calls, answer) = batch.open();
+        batch.bind(|ObservedCall { report, .. }| caller.bind(&mut report.configuration, &mut report.actor))?;
+        let (mut calls, answer) = batch.into_parts();
         // Someone who reports only for themselves must not displace what an application reports about them.
         let salt = caller.bound_actor().map_or(0, |actor| digest(&**actor));
         let salted = |key: Option<i64>| key.map(|key| key ^ salt);
-        // Twins start together, so that they are nearly always in one step.
+        // Reports of one call start at about the same time, so sorting puts nearly all of them into the same step.
         calls.sort_by_cached_key(|it| (*it.report.occurred_at, Name::clone(&it.report.id)));
         calls.dedup_by(|a, b| (*a.report.occurred_at, &*a.report.id) == (*b.report.occurred_at, &*b.report.id));
         let (mut calls, mut stored, mut uncounted) = (calls.into_iter(), 0, Uncounted::default());
-        let policy = self.policy();
+        let policy = self.snapshot.policy();
         while calls.len() > 0 {
-            let charge = CallReport::charging(&policy.catalogue);
-            let step = calls.by_ref().take(CALLS_A_STEP).map(|SightedCall { report, origin, is_from_gateway }| {
+            let charge = CallReport::charging(&policy.catalogue, self.clock.now());
+            let step = calls.by_ref().take(CALLS_PER_STEP).map(|ObservedCall { report, origin, is_from_gateway }| {
                 let origin = Origin { trace: salted(origin.trace), response: salted(origin.response), ..origin };
                 let row = charge(report);
-                (sighting(&row.call, origin, is_from_gateway), row)
+                (seen_call(&row.call, origin, is_from_gateway), row)
             });
             let (own, rows): (Vec<_>, Vec<_>) = step.unzip();
             stored += self.store_once(caller, &policy, own, rows, &mut uncounted).await?;
@@ -108,7 +113,7 @@ impl Service {
         Ok((IngestedCalls::new(answer, stored, &policy), uncounted))
     }
 
-    /// `own` and their `rows` are in the order of their keys.
+    /// `own` and the matching `rows` must be sorted by their keys.
     async fn store_once(
         &self,
         caller: &Caller,
@@ -118,21 +123,22 @@ impl Service {
         uncounted: &mut Uncounted,
     ) -> Result<usize> {
         let vicinity = Vicinity::of(&own);
-        let (transaction, rivals) = vicinity.lock(&self.database).await?;
-        let (mut all, resent) = together(own, rivals);
-        let yielding = settle(&mut all);
-        let news = (0..rows.len()).filter(|index| !resent.contains(index)).chain(yielding.iter().copied());
-        vicinity.announce(transaction, &news.unique().map(|index| &all[index]).collect_vec()).await?;
+        let (transaction, stored_reports) = vicinity.lock(&self.database).await?;
+        let (mut all, resent) = with_stored(own, stored_reports);
+        let superseded = settle(&mut all);
+        let changed = (0..rows.len()).filter(|index| !resent.contains(index)).chain(superseded.iter().copied());
+        vicinity.announce(transaction, &changed.unique().map(|index| &all[index]).collect_vec()).await?;
 
-        let (own, rivals) = all.split_at(rows.len());
+        let (own, stored_reports) = all.split_at(rows.len());
         let indexes = HashMap::from_iter(own.iter().map(Sighting::key).zip(0_usize..));
-        let mut lost =
-            yielding.iter().filter(|&&index| index >= own.len()).map(|&index| all[index].key()).collect_vec();
-        for (rival, &successor) in rivals.iter().filter_map(|it| Some((it, indexes.get(&it.successor()?)?))) {
-            // The earlier report has settled the reservation. Without telemetry its charge cannot be found, and stands.
+        let mut to_retract =
+            superseded.iter().filter(|&&index| index >= own.len()).map(|&index| all[index].key()).collect_vec();
+        for (earlier, &successor) in stored_reports.iter().filter_map(|it| Some((it, indexes.get(&it.successor()?)?))) {
+            // The earlier report has already settled the reservation. Without telemetry, its charge cannot be found
+            // and retracted, so the new report is not charged.
             rows[successor].settles = false;
             rows[successor].accounts.take_if(|_| !policy.settings.telemetry_enabled);
-            lost.push(rival.key());
+            to_retract.push(earlier.key());
         }
         for yielded in own.iter().flat_map(|it| &it.yielded) {
             *(if yielded.is_wrapper { &mut uncounted.wrappers } else { &mut uncounted.repeats }) += 1;
@@ -140,15 +146,15 @@ impl Service {
         let counted = rows.into_iter().zip(own).filter(|(_, it)| it.yielded.is_none());
         let stored = self.store_calls(policy, counted.map(|(row, _)| row).collect()).await?;
 
-        let overtaken = vicinity.yielded(&self.database).await?;
-        lost.extend(overtaken.iter().map(Sighting::key).filter(|key| indexes.contains_key(key)));
-        lost.extend(resent.iter().map(|&index| &own[index]).filter(|it| it.yielded.is_some()).map(Sighting::key));
-        if !lost.is_empty() {
+        let superseded_meanwhile = vicinity.yielded(&self.database).await?;
+        to_retract.extend(superseded_meanwhile.iter().map(Sighting::key).filter(|key| indexes.contains_key(key)));
+        to_retract.extend(resent.iter().map(|&index| &own[index]).filter(|it| it.yielded.is_some()).map(Sighting::key));
+        if !to_retract.is_empty() {
             let accounts_of = |configuration: Option<&Name>, actor: Option<&Name>| {
                 policy.catalogue.accounts_of(configuration, actor).into_iter().collect()
             };
-            let lost = lost.into_iter().sorted().dedup().collect_vec();
-            retract(&self.database, &lost, caller.configurations(), accounts_of).await?;
+            let to_retract = to_retract.into_iter().sorted().dedup().collect_vec();
+            retract(&self.database, &to_retract, caller.configurations(), accounts_of).await?;
         }
         Ok(stored)
     }

@@ -4,6 +4,7 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 use validator::Validate;
 
+use super::state::Telemetry;
 use crate::{
     base::{
         input::or_default,
@@ -12,7 +13,7 @@ use crate::{
     },
     policy::gates::EventKind,
     service::{
-        Caller, Result, Service,
+        Caller, Result,
         batch::{Batch, Ingested},
     },
     store::{
@@ -21,7 +22,7 @@ use crate::{
     },
 };
 
-/// It has no free-text field, so it can hold no content.
+/// Something that a runtime blocked or observed itself. It has no free-text field, so it cannot carry content.
 #[derive(Debug, Deserialize, ToSchema, Validate)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schema(examples(json!({"decision": "response_blocked", "configuration": "support-chat", "guardrail": "pii-scan"})))]
@@ -52,7 +53,7 @@ pub struct EventReport {
 reported!(EventReport);
 
 impl EventReport {
-    fn of(self, app: &Name) -> GovernanceEvent {
+    fn into_event(self, app: &Name) -> GovernanceEvent {
         GovernanceEvent {
             id: self.id,
             occurred_at: self.occurred_at,
@@ -79,11 +80,11 @@ impl EventReport {
     }
 }
 
-impl Service {
+impl Telemetry {
     pub async fn report_events(&self, caller: &Caller, mut batch: Batch<EventReport>) -> Result<Ingested> {
         batch.bind(|report| caller.bind(&mut report.configuration, &mut report.actor))?;
-        let (reports, answer) = batch.open();
-        let events = reports.into_iter().map(|report| report.of(&caller.app)).collect();
+        let (reports, answer) = batch.into_parts();
+        let events = reports.into_iter().map(|report| report.into_event(&caller.app)).collect();
         Ok(answer.with_accepted(self.events.write(events).await?))
     }
 }

@@ -1,7 +1,14 @@
 //! Takes in model calls and governance events, and reports on them.
 
-pub mod calls;
-pub mod deduplication;
-pub(crate) mod events;
-pub mod reports;
-pub(crate) mod writer;
+mod calls;
+mod deduplication;
+mod events;
+mod reports;
+mod state;
+mod writer;
+
+pub use calls::{CallReport, IngestedCalls};
+pub use deduplication::{ObservedCall, Uncounted, digest};
+pub use events::EventReport;
+pub use reports::*;
+pub use state::Telemetry;

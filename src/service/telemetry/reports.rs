@@ -1,4 +1,6 @@
-//! The reports, as read from the rollups.
+//! Lists the calls and events, and builds the reports from their rollups.
+
+use std::sync::Arc;
 
 use chrono::{DateTime, NaiveDate, Utc};
 use itertools::{Either, Itertools};
@@ -6,20 +8,30 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::{
-    base::values::{Money, Name},
+    base::{
+        clock::Clock,
+        values::{Money, Name},
+    },
     policy::{
         gates::EventKind,
         remedies::{Adviser, Remedy},
         retention::Category,
         routing::HealthInputs,
     },
-    service::{Result, Service, offload},
+    service::{
+        Result,
+        catalogue::{RoutingSignals, Snapshot},
+        offload,
+        runtime::Shared,
+    },
     store::{
-        db::paging::{Keyed, Period, Seek, Slice},
+        Database,
+        db::paging::{Keyed, Period, Seek, Slice, TimeAndId},
         retention::windows,
         telemetry::{
             event_counts::{self, EventTotals, Frequency},
             events::{BY_CONTEXT_ZONE, BY_DENIAL, BY_RULE, BY_TOOL_ZONE},
+            log::{self, Log},
             signals,
             summaries::{self, CallSums, GroupBy, Summary},
         },
@@ -44,7 +56,7 @@ pub type Rank = <Frequency as Keyed>::Key;
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SummaryRow {
-    /// Null for the calls that have no configuration, or no measured shape.
+    /// The value that the calls are grouped by. It is null for calls without a configuration or a measured shape.
     key: Option<String>,
     #[serde(flatten)]
     sums: CallTotals,
@@ -82,7 +94,7 @@ impl From<CallSums> for CallTotals {
     }
 }
 
-/// The mean is exact, and the percentiles are within 5%.
+/// Latencies in milliseconds. The mean is exact, and the percentiles are within 5%.
 #[derive(Serialize, ToSchema)]
 pub struct Latency {
     mean: f64,
@@ -95,13 +107,13 @@ pub struct Latency {
 #[serde(rename_all = "camelCase")]
 pub struct ProviderHealth {
     provider: Name,
-    /// Null without calls in the last 15 minutes.
+    /// A score from 0 to 1. It is null if there were no calls in the last 15 minutes.
     health: Option<f64>,
-    /// Cache hits are left out.
+    /// The calls of the last 15 minutes, without cache hits.
     calls: i64,
     /// Successes that needed no fallback.
     own_successes: i64,
-    /// Of the calls that needed no fallback.
+    /// The mean latency of the calls that needed no fallback.
     mean_latency_ms: Option<f64>,
 }
 
@@ -133,24 +145,24 @@ pub struct RuleRow {
 #[serde(rename_all = "camelCase")]
 pub struct Impact {
     configuration: Option<String>,
-    /// Set in `items`.
+    /// The tool. It is set only in `items`.
     tool: Option<String>,
-    /// Set in `contexts`.
+    /// The source of the input context. It is set only in `contexts`.
     source: Option<String>,
-    /// What `enforce` would have removed.
+    /// How often it was only observed, where `enforce` would have refused it.
     observed: i64,
-    /// What it did remove.
+    /// How often it was refused.
     enforced: i64,
     last_seen_at: Option<DateTime<Utc>>,
     /// Whether the catalogue in force would give the same finding.
     still_exceeds: bool,
     remedies: Vec<Remedy>,
-    /// It is about input context, not about a tool.
+    /// This is set if the row is about input context and not about a tool.
     #[serde(skip)]
     pub is_context: bool,
 }
 
-fn present(key: String) -> Option<String> {
+fn non_empty(key: String) -> Option<String> {
     Some(key).filter(|key| !key.is_empty())
 }
 
@@ -162,7 +174,25 @@ impl Keyed for ProviderHealth {
     }
 }
 
-impl Service {
+pub struct Reports {
+    database: Database,
+    reports: Database,
+    snapshot: Arc<Snapshot>,
+    clock: Clock,
+    signals: Arc<RoutingSignals>,
+}
+
+impl Reports {
+    pub fn new(shared: &Shared, signals: &Arc<RoutingSignals>) -> Self {
+        Self {
+            database: shared.database.clone(),
+            reports: shared.reports.clone(),
+            snapshot: shared.snapshot.clone(),
+            clock: shared.clock.clone(),
+            signals: signals.clone(),
+        }
+    }
+
     pub async fn summary(
         &self,
         group_by: GroupBy,
@@ -173,17 +203,17 @@ impl Service {
         let row = |Summary { key, sums, latencies }| {
             let [p50, p95, p99] = [50, 95, 99].map(|percent| latencies.percentile(percent).unwrap_or_default());
             let latency_ms = Latency { mean: sums.latency_ms as f64 / sums.count as f64, p50, p95, p99 };
-            SummaryRow { key: present(key), sums: sums.into(), latency_ms }
+            SummaryRow { key: non_empty(key), sums: sums.into(), latency_ms }
         };
         Ok(Report { rows: rows.into_iter().map(row).collect(), next, totals: totals.into() })
     }
 
-    /// The figures that routing uses, for the catalogue's providers and any others with calls.
+    /// Lists the figures that routing uses, for the catalogue's providers and any others with calls.
     pub async fn provider_health(&self, page: &Seek<Name>) -> Result<Slice<ProviderHealth>> {
-        // So that routing has whatever this shows.
-        self.take_readings().await?;
+        // Refreshing first means that routing already uses the figures that this shows.
+        self.signals.refresh().await?;
         let measured = signals::health_page(&mut *self.reports.connection().await?, page).await?;
-        let policy = self.policy();
+        let policy = self.snapshot.policy();
         let listed = policy.catalogue.providers.keys().filter(|&id| Some(id) > page.after.as_ref());
         let rows =
             measured.into_iter().merge_join_by(listed, |(measured, _), listed| measured.cmp(listed)).map(|pair| {
@@ -202,7 +232,7 @@ impl Service {
 
     pub async fn denials(&self, period: Period, page: &Seek<Rank>) -> Result<Report<DenialRow, Rank, EventTotals>> {
         let (Slice { rows, next }, totals) = event_counts::ranked(&self.reports, &[BY_DENIAL], period, page).await?;
-        let row = |Frequency { key, enforced, observed, .. }| DenialRow { reason: present(key), enforced, observed };
+        let row = |Frequency { key, enforced, observed, .. }| DenialRow { reason: non_empty(key), enforced, observed };
         Ok(Report { rows: rows.into_iter().map(row).collect(), next, totals })
     }
 
@@ -224,7 +254,7 @@ impl Service {
         Ok(event_counts::by_day(&self.reports, period).await?.into_iter().filter_map(row).collect())
     }
 
-    /// Tools and input context above the ceiling, in one ranking. A page has the tools first.
+    /// Ranks the tools and the input context that were above the ceiling together. A page has its tools first.
     pub async fn enforcement_impact(
         &self,
         period: Period,
@@ -232,7 +262,7 @@ impl Service {
     ) -> Result<Report<Impact, Rank, EventTotals>> {
         let (Slice { rows, next }, totals) =
             event_counts::ranked(&self.reports, &[BY_TOOL_ZONE, BY_CONTEXT_ZONE], period, page).await?;
-        let policy = self.policy();
+        let policy = self.snapshot.policy();
         let advise = move || {
             let adviser = Adviser::new(&policy);
             let impact = |Frequency { dimension, key, subkey, enforced, observed, last_at }| {
@@ -245,9 +275,9 @@ impl Service {
                     ),
                 };
                 Impact {
-                    configuration: present(key),
-                    tool: subject.clone().left().and_then(present),
-                    source: subject.right().and_then(present),
+                    configuration: non_empty(key),
+                    tool: subject.clone().left().and_then(non_empty),
+                    source: subject.right().and_then(non_empty),
                     observed,
                     enforced,
                     last_seen_at: last_at,
@@ -261,9 +291,13 @@ impl Service {
         Ok(Report { rows: offload(advise).await, next, totals })
     }
 
-    /// False if a purge has cut into the period.
+    /// Returns `false` if a purge has deleted events of the period.
     pub async fn has_all_events_of(&self, period: Period) -> Result<bool> {
         let memories = windows::load(&mut *self.database.connection().await?).await?;
         Ok(memories.0.get(&Category::Governance).and_then(|memory| memory.purged_through) <= period.since)
+    }
+
+    pub async fn log<L: Log>(&self, filter: &L::Filter, period: Period, page: &Seek<TimeAndId>) -> Result<Slice<L>> {
+        Ok(log::list(&mut *self.reports.connection().await?, filter, period, page).await?)
     }
 }

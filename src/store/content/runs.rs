@@ -45,7 +45,7 @@ impl RunStatus {
 }
 
 /// A run without its content.
-#[derive(Debug, Clone, Queryable, Selectable, Insertable, Serialize, ToSchema)]
+#[derive(PartialEq, Debug, Clone, Queryable, Selectable, Insertable, Serialize, ToSchema)]
 #[diesel(table_name = runs)]
 #[serde(rename_all = "camelCase")]
 pub struct RunFacts {

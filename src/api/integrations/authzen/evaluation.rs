@@ -112,7 +112,7 @@ pub async fn evaluate_accesses(
     }
     let evaluations = match batch.options.as_ref().and_then(|options| options.evaluations_semantic) {
         None | Some(Semantic::All) if asker.depend_on_order(&questions) => asker.in_turn(questions, None).await,
-        None | Some(Semantic::All) => asker.all(questions).await?,
+        None | Some(Semantic::All) => asker.all(questions).await,
         Some(semantic) => asker.in_turn(questions, Some(semantic == Semantic::UntilPermitted)).await,
     };
     ok(&Decisions::Many { evaluations })
@@ -139,9 +139,12 @@ impl<'a> Asker<'a> {
     async fn decide(&self, question: Asked) -> service::Result<Decision> {
         match question? {
             Question::Unanswerable(reason, message) => Ok(Decision::denial(reason, message)),
-            Question::Access(access) => self.service.decide_access(self.caller, access).await.map(Decision::of_access),
+            Question::Access(access) => {
+                self.service.decisions.decide_access(self.caller, access).await.map(Decision::of_access)
+            }
             Question::ToolCall(call) => {
                 self.service
+                    .decisions
                     .decide_tool_call(self.caller, call, Purpose::Decide(Mode::Gateway), Decision::of_call)
                     .await
             }
@@ -190,7 +193,7 @@ impl<'a> Asker<'a> {
         decisions
     }
 
-    async fn all(&self, questions: Vec<Asked>) -> service::Result<Vec<Decision>> {
+    async fn all(&self, questions: Vec<Asked>) -> Vec<Decision> {
         let (mut calls, mut others) = (Vec::with_capacity(questions.len()), Vec::new());
         for (index, question) in questions.into_iter().enumerate() {
             match question {
@@ -198,8 +201,8 @@ impl<'a> Asker<'a> {
                 other => others.push((index, self.decide(other).await)),
             }
         }
-        let mut decided = self.service.decide_each(self.caller, calls, Decision::of_call, Decision::allowed).await?;
+        let mut decided = self.service.decisions.decide_each(self.caller, calls, Decision::of_call).await;
         others.into_iter().for_each(|(index, decision)| decided.insert(index, decision));
-        Ok(decided.into_iter().map(|decision| decision.unwrap_or_else(Decision::of_failure)).collect())
+        decided.into_iter().map(|decision| decision.unwrap_or_else(Decision::of_failure)).collect()
     }
 }

@@ -82,7 +82,7 @@ pub async fn search_resources(auth: Auth<Runtime>, service: Data<Service>, body:
     let first = first_id(token.as_deref().unwrap_or_default(), &mark).map_err(bad_request)?;
 
     let policy = service.policy();
-    let (scope, standing) = match service.standing(&auth, &policy, &mut access).await {
+    let (scope, standing) = match service.decisions.prepare_tool_list(&auth, &policy, &mut access).await {
         Err(Error::Unknown(_)) => return ok(&Results::default()),
         standing => standing?,
     };

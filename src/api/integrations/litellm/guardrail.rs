@@ -97,7 +97,7 @@ impl GuardrailRequest {
         let configuration = Party::configuration(self.model.as_deref())?;
         let passage = self.party(service, caller)?.judge_request(configuration.clone(), offered).await?;
         if let Some(digest) = self.digest().filter(|_| !passage.is_blocked()) {
-            service.remember_gateway_request(&digest, &configuration).await?;
+            service.decisions.remember_gateway_request(&digest, &configuration).await?;
         }
         Ok(passage)
     }
@@ -108,7 +108,7 @@ impl GuardrailRequest {
         }
         let called = self.read(|call| &mut call.tool_calls, Called::read).await?;
         let mut configurations = match self.digest() {
-            Some(digest) => service.recall_gateway_request(&digest).await?,
+            Some(digest) => service.decisions.recall_gateway_request(&digest).await?,
             None => Vec::new(),
         };
         if configurations.is_empty() {

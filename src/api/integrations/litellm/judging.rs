@@ -98,11 +98,12 @@ impl<'a> Party<'a> {
             return Err(Fault::at_field("tools", format!("must declare at most {MOST_ENTRIES} tools")).into());
         }
         let policy = self.service.policy();
-        let deciding = self.service.decide_send(self.caller, question, Mode::Gateway, move |decided, question| {
-            let passage = passage_of(&policy, &decided.decision, question, offered);
-            let goes_ahead = !passage.is_blocked();
-            (passage, goes_ahead)
-        });
+        let deciding =
+            self.service.decisions.decide_send(self.caller, question, Mode::Gateway, move |decided, question| {
+                let passage = passage_of(&policy, &decided.decision, question, offered);
+                let goes_ahead = !passage.is_blocked();
+                (passage, goes_ahead)
+            });
         deciding.await
     }
 
@@ -120,7 +121,7 @@ impl<'a> Party<'a> {
             // The calls pass or fail as one, so a later one runs only if all before it do.
             earlier.add(&tool);
         }
-        let objections = self.service.decide_as_one(self.caller, questions).await?;
+        let objections = self.service.decisions.decide_together(self.caller, questions).await?;
         Ok(if objections.is_empty() { Passage::Free } else { Passage::blocked(objections.join(" ")) })
     }
 }

@@ -19,10 +19,7 @@ use crate::{
     policy::deduplication::Origin,
     service::{
         batch::Batch,
-        telemetry::{
-            calls::{CallReport, IngestedCalls},
-            deduplication::{SightedCall, digest},
-        },
+        telemetry::{CallReport, IngestedCalls, ObservedCall, digest},
     },
     store::db::record::OccurredAt,
 };
@@ -142,11 +139,11 @@ pub async fn report_litellm_logs(auth: Auth<Runtime>, service: Data<Service>, bo
     let entries = records.len();
     let records = records.into_iter().filter_map(|(index, call)| Some((index, call?))).collect_vec();
     let skipped = entries - records.len();
-    let (calls, _) = service.report_sighted_calls(&auth, Batch { records, rejected, is_single }).await?;
+    let (calls, _) = service.telemetry.report_observed_calls(&auth, Batch { records, rejected, is_single }).await?;
     ok(&IngestedLogs { calls, skipped })
 }
 
-fn read(bytes: &[u8]) -> Result<Batch<Option<SightedCall>>> {
+fn read(bytes: &[u8]) -> Result<Batch<Option<ObservedCall>>> {
     let call = |json: &str| {
         let entry: LogEntry = input::deserialize(json)?;
         let ending = entry.ending();
@@ -186,7 +183,7 @@ impl LogEntry {
         }
     }
 
-    fn call(self, ending: Ending) -> std::result::Result<SightedCall, Fault> {
+    fn call(self, ending: Ending) -> std::result::Result<ObservedCall, Fault> {
         let (started, ended) = (self.start_time.0, self.end_time.unwrap_or(self.start_time).0);
         let provider = name_or_unknown("custom_llm_provider", self.custom_llm_provider.as_deref())?;
         let model = self.model.as_deref().map(|model| model.strip_prefix(&format!("{provider}/")).unwrap_or(model));
@@ -225,7 +222,7 @@ impl LogEntry {
             cost: self.response_cost.filter(|cost| *cost > Money::default() || cache_hit || !success),
             ..CallReport::new(operation, provider, name_or_unknown("model", model)?, latency)
         };
-        Ok(SightedCall { report, origin, is_from_gateway: true })
+        Ok(ObservedCall { report, origin, is_from_gateway: true })
     }
 
     /// Its id is the response id of the call's spans. LiteLLM adds to that of an answer from its cache.

@@ -58,7 +58,7 @@ pub async fn import_litellm_prices(
 ) -> Result {
     let text = body.into_json().await?;
     let outcome =
-        service.edit_catalogue(options, move |catalogue| plan(catalogue, &text, query.add_to.as_ref())).await?;
+        service.catalogue.edit(options, move |catalogue| plan(catalogue, &text, query.add_to.as_ref())).await?;
     json(tagged(StatusCode::OK, outcome.revision), &CatalogueChanges::from(&outcome))
 }
 

@@ -94,7 +94,7 @@ pub async fn import_mcp_tools(
     };
     let tools: Vec<_> = offload(|| listed.0.into_iter().enumerate().map(read).try_collect()).await?;
     let names: HashSet<Name> = tools.iter().map(|(_, tool)| tool.origin.name.clone()).collect();
-    let outcome = service.edit_catalogue(options, move |catalogue| plan(catalogue, &group, tools)).await?;
+    let outcome = service.catalogue.edit(options, move |catalogue| plan(catalogue, &group, tools)).await?;
 
     let changed = outcome.changes.iter().filter(|it| is_redefinition(it)).map(|it| it.id.clone()).collect();
     let known = McpServer(&server).tools(&outcome.catalogue).filter(|_| list.next_cursor.is_none());

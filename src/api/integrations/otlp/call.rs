@@ -15,10 +15,7 @@ use crate::{
         vocabulary::Operation,
     },
     policy::deduplication::Origin,
-    service::telemetry::{
-        calls::CallReport,
-        deduplication::{SightedCall, digest},
-    },
+    service::telemetry::{CallReport, ObservedCall, digest},
     store::db::record::OccurredAt,
 };
 
@@ -58,7 +55,7 @@ pub fn operation(span: &Span, scope: &Scope) -> Result<Operation, Skip> {
 }
 
 /// The call still lacks its actor, configuration and parent, which may come from the span's ancestors.
-pub fn call(span: &Span, scope: &Scope, operation: Operation) -> Result<SightedCall, Fault> {
+pub fn call(span: &Span, scope: &Scope, operation: Operation) -> Result<ObservedCall, Fault> {
     let attributes = &span.attributes;
     let (Some(trace), Some(id)) = (span.trace, span.id) else {
         return Err(Fault::at_field("spanId", "must be 8 bytes, with a traceId of 16 (in JSON, as hex)"));
@@ -93,7 +90,7 @@ pub fn call(span: &Span, scope: &Scope, operation: Operation) -> Result<SightedC
         response: attributes.text(Field::ResponseId).map(|id| digest(&*id)),
         source: scope.source,
     };
-    Ok(SightedCall { report: with_tokens(report, attributes, scope.quirk)?, origin, is_from_gateway: false })
+    Ok(ObservedCall { report: with_tokens(report, attributes, scope.quirk)?, origin, is_from_gateway: false })
 }
 
 /// A total shows what a source has left out of its input or its output: the cache's tokens, or else thoughts.

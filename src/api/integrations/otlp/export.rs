@@ -12,7 +12,7 @@ use super::{
 use crate::{
     api::http::{Code, Result},
     base::{input::Fault, values::Name},
-    service::{batch::Batch, telemetry::deduplication::SightedCall},
+    service::{batch::Batch, telemetry::ObservedCall},
 };
 
 /// Both bound the memory, far above a Collector's usual batch of 8,192 spans.
@@ -38,7 +38,7 @@ struct Relative {
 }
 
 struct Found {
-    call: SightedCall,
+    call: ObservedCall,
     parent: Option<SpanKey>,
     /// Counts unless the span or an ancestor names one.
     usual_configuration: Option<Name>,
@@ -70,11 +70,11 @@ impl Export {
         }
     }
 
-    pub fn take_calls(&mut self) -> Batch<SightedCall> {
+    pub fn take_calls(&mut self) -> Batch<ObservedCall> {
         std::mem::take(&mut self.calls).into_iter().map(|found| Ok(self.with_inheritance(found?))).collect()
     }
 
-    fn with_inheritance(&self, Found { mut call, parent, usual_configuration }: Found) -> SightedCall {
+    fn with_inheritance(&self, Found { mut call, parent, usual_configuration }: Found) -> ObservedCall {
         let above = |key: &SpanKey| Some((key.0, self.relatives.get(key)?.parent?));
         let report = &mut call.report;
         for key in successors(parent, above).take(MOST_ANCESTORS) {

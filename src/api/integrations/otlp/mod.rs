@@ -46,7 +46,7 @@ pub async fn export_traces(
         true => body.parse_bytes(move |bytes| protobuf::read(bytes).map(finish)).await?,
         false => body.parse_text(move |text| json::read(text).map(finish)).await?,
     };
-    let (ingested, uncounted) = service.report_sighted_calls(&auth, batch).await?;
+    let (ingested, uncounted) = service.telemetry.report_observed_calls(&auth, batch).await?;
     let rejected = ingested.batch.rejected;
     let later =
         [(Skip::Wrapper, uncounted.wrappers), (Skip::Repeat, uncounted.repeats), (Skip::Invalid, rejected.len())];

@@ -8,7 +8,7 @@ use strum::EnumCount;
 use super::dialects::{ATTRIBUTES, Field, PRINTED, QUIRKS, Quirk};
 use crate::{
     base::{input::Fault, values::Count},
-    service::telemetry::deduplication::digest,
+    service::telemetry::digest,
 };
 
 #[derive(Default)]

@@ -1,12 +1,13 @@
-//! Keeps the database's memory of the settings, for holds that outlast a restart and to notice changes.
+//! Has the database remember the settings, so that last good values survive a restart and changes reach the audit log.
 
 use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::watcher::SettingsWatcher;
 use crate::{
     policy::settings::{Settings, Sources},
-    service::{Result, Service},
+    service::Result,
     store::{
         Connection,
         audit::{self, AuditAction, Author, TargetKind},
@@ -22,39 +23,39 @@ struct ChangedSetting {
     after: String,
 }
 
-impl Service {
-    /// Holds what is broken at start.
-    pub(crate) async fn recall_settings(&self) -> Result<()> {
+impl SettingsWatcher {
+    /// Loads the last good values, which stand in for the settings that are broken at start.
+    pub(crate) async fn load_last_good_values(&self) -> Result<()> {
         let stored = settings::load(&mut *self.background.connection().await?).await?;
         let last_good = stored.into_iter().filter_map(|row| Some((row.key, row.last_good?))).collect();
-        self.apply_settings(Sources { last_good, ..self.policy().settings.sources.clone() });
+        self.apply(Sources { last_good, ..self.snapshot.policy().settings.sources.clone() });
         Ok(())
     }
 
     /// Makes this process a replica, whose settings are those in force. Call it before serving.
-    pub async fn start_sharing_settings(&self) -> Result<()> {
-        self.share(&mut *self.settings_file.shared.lock().await).await
+    pub async fn start_publishing(&self) -> Result<()> {
+        self.publish(&mut *self.published.lock().await).await
     }
 
     /// Tells the database of an edit that it does not know yet.
-    pub(crate) async fn share_settings_edit(&self) -> Result<()> {
-        let mut shared = self.settings_file.shared.lock().await;
-        match &*shared {
-            Some(told) if !Arc::ptr_eq(told, &self.policy().settings) => self.share(&mut shared).await,
+    pub(super) async fn publish_edit(&self) -> Result<()> {
+        let mut published = self.published.lock().await;
+        match &*published {
+            Some(last) if !Arc::ptr_eq(last, &self.snapshot.policy().settings) => self.publish(&mut published).await,
             _ => Ok(()),
         }
     }
 
-    /// Also puts back a safer value that a replica with another file has overwritten.
-    pub(crate) async fn keep_settings_shared(&self) -> Result<()> {
-        let mut shared = self.settings_file.shared.lock().await;
-        if shared.is_some() { self.share(&mut shared).await } else { Ok(()) }
+    /// This also puts back a safer value that a replica with another file has overwritten.
+    pub(super) async fn keep_published(&self) -> Result<()> {
+        let mut published = self.published.lock().await;
+        if published.is_some() { self.publish(&mut published).await } else { Ok(()) }
     }
 
-    async fn share(&self, told: &mut Option<Arc<Settings>>) -> Result<()> {
-        let settings = self.policy().settings.clone();
-        let has_file = self.settings_file.is_named();
-        let compare = |stored: &[RememberedSetting]| differences(&settings, told.as_deref(), stored, has_file);
+    async fn publish(&self, published: &mut Option<Arc<Settings>>) -> Result<()> {
+        let settings = self.snapshot.policy().settings.clone();
+        let has_file = self.file.is_named();
+        let compare = |stored: &[RememberedSetting]| differences(&settings, published.as_deref(), stored, has_file);
         let stored = settings::load(&mut *self.background.connection().await?).await?;
         if !compare(&stored).0.is_empty() {
             let mut transaction = self.background.transaction_under(Lock::Settings).await?;
@@ -65,12 +66,12 @@ impl Service {
             }
             transaction.commit().await?;
         }
-        *told = Some(settings);
+        *published = Some(settings);
         Ok(())
     }
 }
 
-/// Runs once for a change however many replicas make it, in the transaction that remembers it.
+/// This runs once for a change however many replicas make it, in the transaction that remembers it.
 async fn record_changes(connection: &mut Connection, changes: &[ChangedSetting]) -> Result<()> {
     let described = changes
         .iter()
@@ -81,16 +82,16 @@ async fn record_changes(connection: &mut Connection, changes: &[ChangedSetting])
     Ok(audit::record(connection, &[entry]).await?)
 }
 
-/// The rows to write, and the changes among them. A replica writes only the keys that it has
-/// changed since it last `told`, or replicas with different files would take turns for ever.
+/// Returns the rows to write, and the changes among them. A replica writes only the keys that have changed since it last
+/// published, because replicas with different files would otherwise overwrite each other for ever.
 fn differences(
     settings: &Settings,
-    told: Option<&Settings>,
+    published: Option<&Settings>,
     stored: &[RememberedSetting],
     has_file: bool,
 ) -> (Vec<RememberedSetting>, Vec<ChangedSetting>) {
-    let (told_values, told_good) =
-        told.map(|told| (told.values(), told.sources_to_edit().last_good)).unwrap_or_default();
+    let (published_values, published_good) =
+        published.map(|published| (published.values(), published.sources_to_edit().last_good)).unwrap_or_default();
     let (good, last_good) = (settings.good_values(), settings.sources_to_edit().last_good);
     let (mut rows, mut changes) = (Vec::new(), Vec::new());
     for (key, value) in settings.values() {
@@ -100,16 +101,16 @@ fn differences(
             in_force: value.clone(),
             last_good: None,
         });
-        if new.in_force != value && told_values.get(&key) != Some(&value) {
+        if new.in_force != value && published_values.get(&key) != Some(&value) {
             let before = std::mem::replace(&mut new.in_force, value.clone());
             changes.push(ChangedSetting { key: key.clone(), before, after: value });
         }
         if let Some(own) = last_good.get(&key) {
             // A process that was started without its file has not removed a key on purpose.
             let is_meant = has_file || settings.sources.has_variable(&key);
-            let is_news = is_meant && told_good.get(&key) != Some(own);
+            let is_new = is_meant && published_good.get(&key) != Some(own);
             let is_safer = |other: &String| good.contains_key(&key) && settings.is_safer(&key, own, other);
-            if is_news || new.last_good.as_ref().is_none_or(is_safer) {
+            if is_new || new.last_good.as_ref().is_none_or(is_safer) {
                 new.last_good = Some(own.clone());
             }
         }
