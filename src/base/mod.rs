@@ -1,4 +1,4 @@
-//! What every layer uses: the reading of input, and types for single values.
+//! Code that every layer uses: input parsing, JSON scanning, and types for single values.
 
 pub mod input;
 pub mod values;

@@ -19,7 +19,7 @@ pub struct Name(CompactString);
 impl Name {
     pub const UNKNOWN: Self = Self::constant("unknown");
 
-    /// For a name that is written in the source.
+    /// Makes a name from a literal, without checking it.
     pub const fn constant(name: &'static str) -> Self {
         Self(CompactString::const_new(name))
     }
@@ -79,13 +79,13 @@ impl FromStr for Label {
 }
 
 impl Label {
-    /// A word of one of the vocabularies, all of which are labels.
+    /// Makes a label from a variant of a `vocabulary!` enum. Every such word is a valid label.
     pub fn of(word: impl Into<&'static str>) -> Self {
         Self(CompactString::const_new(word.into()))
     }
 }
 
-/// What carries data into a prompt: `systemPrompt`, `snippet:<id>` or `skill:<id>`.
+/// The origin of text that is injected into a prompt: `systemPrompt`, `snippet:<id>` or `skill:<id>`.
 #[derive(Debug, Clone, PartialEq, Eq, Display, Deref, Serialize, Deserialize, ToSchema)]
 #[deref(forward)]
 #[serde(try_from = "CompactString")]
@@ -200,7 +200,7 @@ pub struct Money(pub Decimal);
 impl Money {
     pub const MOST: f64 = 1e9;
 
-    /// What `tokens` cost at this price per million.
+    /// Returns what `tokens` cost if this is the price per million tokens.
     pub fn for_tokens(self, tokens: i64) -> Self {
         Self((self.0 / Decimal::from(1_000_000)).saturating_mul(tokens.into()).round_dp(12))
     }
@@ -241,7 +241,7 @@ impl fmt::Display for Money {
 pub struct Timestamp(pub DateTime<Utc>);
 
 impl Timestamp {
-    /// The seconds may have a fraction.
+    /// Parses a Unix time in seconds, which may have a fraction.
     pub fn from_unix_seconds(text: &str) -> Option<DateTime<Utc>> {
         let seconds = text.parse::<f64>().ok().filter(|seconds| seconds.is_finite())?;
         DateTime::from_timestamp_micros((seconds * 1e6).round() as i64)

@@ -32,7 +32,7 @@ vocabulary! {
 }
 
 impl TrustZone {
-    /// The highest class that the zone may receive.
+    /// Returns the highest data class that the zone may receive.
     pub fn ceiling(self) -> DataClass {
         match self {
             Self::Local => DataClass::SecretAdjacent,
@@ -62,7 +62,7 @@ vocabulary! {
 }
 
 vocabulary! {
-    /// The level of a provider or a task. It can only tighten, so there is no `full`.
+    /// The privacy level of a provider or a task. It can only tighten the global level, so there is no `full`.
     Tightening { None, Metadata, Redacted }
 }
 
@@ -93,7 +93,7 @@ impl Operation {
         self != Self::Embed
     }
 
-    /// The capability that a model needs for this operation, if it constrains routing at all.
+    /// Returns the capability that a model needs for this operation, or `None` if any model will do.
     pub fn capability(self) -> Option<Capability> {
         match self {
             Self::Chat => Some(Capability::Chat),
@@ -109,7 +109,7 @@ impl Operation {
 }
 
 vocabulary! {
-    /// How measured signals weigh in routing.
+    /// How much weight the measured quality, health and cost have when a model is chosen.
     #[derive(Default)]
     PolicyMode { #[default] ProviderPriority, Balanced, Quality, Economy }
 }

@@ -1,4 +1,4 @@
-//! Who may approve a call, and what an approval says about it.
+//! Decides who may approve a call, and whether an existing approval still applies.
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -8,10 +8,11 @@ use super::catalogue::Catalogue;
 use crate::base::{values::Name, vocabulary::vocabulary};
 
 vocabulary! {
+    /// The state of an approval.
     ApprovalStatus { Pending, Approved, Rejected, Expired, Used }
 }
 
-/// The groups of each rule that names some. The approver must be in one group of each.
+/// The approver groups, with one list for each rule that names any. An approver must be in one group of each list.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ApproverSets(pub Vec<Vec<Name>>);
 
@@ -21,7 +22,7 @@ impl ApproverSets {
     }
 }
 
-/// A person as far as approving goes.
+/// What is known about a person who wants to approve or reject a call.
 pub struct Approver<'a> {
     pub id: &'a Name,
     pub is_active: bool,
@@ -30,7 +31,8 @@ pub struct Approver<'a> {
 }
 
 impl<'a> Approver<'a> {
-    /// One whom the catalogue lacks is no admin, and has only the groups that their sign-in claims.
+    /// Looks the person up. Someone who is not in the catalogue is no admin, and has only the groups that their sign-in
+    /// claims.
     pub fn of(catalogue: &'a Catalogue, id: &'a Name, claimed_groups: &'a [Name]) -> Self {
         let user = catalogue.users.get(id);
         Self {
@@ -41,7 +43,7 @@ impl<'a> Approver<'a> {
         }
     }
 
-    /// Why they may not decide on a call that `requester` asked for; `None` if they may.
+    /// Returns why this person may not decide on a call that `requester` asked for, or `None` if they may.
     pub fn objection(&self, sets: &ApproverSets, requester: Option<&Name>) -> Option<&'static str> {
         let is_requester = requester == Some(self.id);
         let is_in_each = sets.0.iter().all(|set| set.iter().any(|group| self.groups.contains(&group)));
@@ -54,7 +56,7 @@ impl<'a> Approver<'a> {
     }
 }
 
-/// The approval for exactly the call in question that has neither expired nor been used.
+/// An approval for exactly the call being decided, which has neither expired nor been used.
 #[derive(Debug, Clone)]
 pub struct OpenApproval {
     pub id: Name,
@@ -65,7 +67,7 @@ pub struct OpenApproval {
 }
 
 impl OpenApproval {
-    /// Whether it still counts, now that the rules ask for `sets`.
+    /// Returns whether the approval still applies, now that the rules require the approvers in `sets`.
     pub fn stands(&self, catalogue: &Catalogue, sets: &ApproverSets, requester: Option<&Name>) -> bool {
         match (self.status, &self.decided_by) {
             (ApprovalStatus::Pending, _) => self.approver_sets == *sets,

@@ -1,4 +1,4 @@
-//! Which budgets apply to whom, and where each of their limits stands.
+//! Works out which budgets apply to a call, and how much of each limit is used.
 
 use chrono::{DateTime, Utc};
 use itertools::Itertools;
@@ -31,7 +31,7 @@ impl Measure {
 }
 
 impl Budget {
-    /// All six limits, set or not.
+    /// Returns all six limits, with `None` for those that are not set.
     pub fn limits(&self) -> [(Measure, BudgetPeriod, Option<Decimal>); 6] {
         let count = |limit: Option<Quantity>| limit.map(|limit| limit.get().into());
         let money = |limit: Option<Money>| limit.map(|limit| limit.0);
@@ -49,7 +49,7 @@ impl Budget {
         self.cost_per_day.or(self.cost_per_month).is_some()
     }
 
-    /// For each limit, the highest that one of `budgets` sets, or else that of `default`.
+    /// Returns a budget in which each limit is the highest that one of `budgets` sets, or else the limit of `default`.
     fn highest<'a>(budgets: impl Iterator<Item = &'a Self> + Clone, default: Self) -> Self {
         macro_rules! each {
             ($($limit:ident),+) => {
@@ -61,24 +61,25 @@ impl Budget {
 }
 
 vocabulary! {
-    /// How a cost limit treats a model: it lets it pass, counts it, or refuses it.
+    /// How a cost limit treats calls to a model: `free` ones are always allowed, `priced` ones are counted, and
+    /// `unpriced` ones are refused.
     Tariff { Free, Priced, Unpriced }
 }
 
-/// Holds every named actor.
+/// The group that every named actor belongs to.
 pub static EVERYONE: Name = Name::constant("everyone");
 
 /// A budget with the account that it limits.
 pub type Applying<'a> = (Spender, &'a Name, Budget);
 
 impl Catalogue {
-    /// The groups of a named actor's user record, and `everyone`.
+    /// Returns the groups in the actor's user record, followed by `everyone`.
     pub fn groups_of<'a>(&'a self, actor: &Name) -> impl Iterator<Item = &'a Name> + Clone + use<'a> {
         let own = self.users.get(actor).map_or(&[][..], |user| &user.groups);
         own.iter().filter(|group| **group != EVERYONE).chain([&EVERYONE])
     }
 
-    /// All that a call is charged to, with or without a budget.
+    /// Returns every account that a call is charged to, whether or not it has a budget.
     pub fn accounts_of<'a>(
         &'a self,
         configuration: Option<&'a Name>,
@@ -95,7 +96,7 @@ impl Catalogue {
         actor.into_iter().chain(groups).chain(configuration).collect()
     }
 
-    /// `None` if it sets no limit.
+    /// Returns the account's budget, or `None` if it has no limit at all.
     pub fn budget_of(&self, spender: Spender, id: &Name) -> Option<Budget> {
         let budget = match spender {
             Spender::Configuration => **self.configurations.get(id)?.budget.as_ref()?,
@@ -113,7 +114,7 @@ impl Catalogue {
         (budget != Budget::default()).then_some(budget)
     }
 
-    /// The actor's, their groups', then the configuration's.
+    /// Returns the budgets that apply to a call: the actor's, then their groups', then the configuration's.
     pub fn budgets_for<'a>(&'a self, configuration: Option<&'a Name>, actor: Option<&'a Name>) -> Vec<Applying<'a>> {
         let applying = |(spender, id)| Some((spender, id, self.budget_of(spender, id)?));
         if self.groups.is_empty() {
@@ -123,18 +124,20 @@ impl Catalogue {
         self.accounts_of(configuration, actor).into_iter().filter_map(applying).collect()
     }
 
-    /// Whether a send may have reserved for a call. One that names no configuration may have gone through any.
+    /// Returns whether a send may have made a reservation for this call. A call that names no configuration may have
+    /// gone through any.
     pub fn may_have_budget(&self, configuration: Option<&Name>, actor: Option<&Name>) -> bool {
         (configuration.is_none() && actor.is_some()) || !self.budgets_for(configuration, actor).is_empty()
     }
 
-    /// The cost as limits see it: an unpriced model is free on one's own machines, and unknown anywhere else.
+    /// Returns the cost that limits count. An unpriced model is free in a local or private zone, and has an unknown
+    /// cost anywhere else.
     pub fn limited_cost(&self, model: &Model, input_tokens: i64, output_tokens: i64) -> Option<Money> {
         let is_own = || self.providers.get(&model.provider).is_some_and(|it| it.trust_zone <= TrustZone::PrivateHosted);
         model.cost_of(input_tokens, output_tokens).or_else(|| is_own().then(Money::default))
     }
 
-    /// By the cost of many tokens, so that an empty question cannot make a model look free.
+    /// Classifies the model by the cost of a million tokens, so that an empty question cannot make it look free.
     pub fn tariff(&self, model: &Model, operation: Operation) -> Tariff {
         match self.limited_cost(model, 1_000_000, if operation.has_output_tokens() { 1_000_000 } else { 0 }) {
             None => Tariff::Unpriced,
@@ -143,7 +146,7 @@ impl Catalogue {
         }
     }
 
-    /// The accounts that have a record, with or without a budget.
+    /// Returns the accounts that have a catalogue record, whether or not they have a budget.
     pub fn known_accounts(&self) -> impl Iterator<Item = (Spender, &Name)> {
         let users = self.users.values().filter(|user| user.active).map(|user| (Spender::Actor, &user.id));
         let groups = self.groups.keys().map(|id| (Spender::Group, id));
@@ -155,17 +158,19 @@ impl Catalogue {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Limit {
     pub scope: Spender,
+    /// The id of the actor, group or configuration that the budget belongs to.
     pub id: Name,
     pub measure: Measure,
     pub period: BudgetPeriod,
     pub limit: f64,
 }
 
-/// Where a limit stands.
+/// One limit of a budget, with how much of it is used in the current period.
 #[derive(Debug, Clone, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BudgetLimit {
     pub scope: Spender,
+    /// The id of the actor, group or configuration that the budget belongs to.
     pub id: Name,
     pub measure: Measure,
     pub period: BudgetPeriod,
@@ -173,25 +178,27 @@ pub struct BudgetLimit {
     pub limit: Money,
     #[schema(value_type = f64)]
     pub used: Money,
-    /// Set aside by sends whose calls have not been reported yet.
+    /// The amount that is reserved by sends whose calls have not been reported yet.
     #[schema(value_type = f64)]
     pub reserved: Money,
-    /// Calls in the period whose cost is unknown, and so not in `used`.
+    /// The number of calls in the period whose cost is unknown, and is therefore missing from `used`.
     pub unpriced_calls: i64,
-    /// In a gate, whether the limit refuses this call; elsewhere, whether nothing is left.
+    /// In a gate's answer, whether the limit refuses this call. Elsewhere, whether nothing is left of the limit.
     pub exceeded: bool,
+    /// The time at which the current period ends.
     pub resets_at: DateTime<Utc>,
 }
 
-/// The percentage of a limit from which it is warned of.
+/// A warning is raised once this percentage of a limit is used or reserved.
 const WARNING_PERCENT: i64 = 80;
 
 vocabulary! {
+    /// How much of a limit is used or reserved: 80% for `warning`, and all of it for `exhausted`.
     Threshold { Warning, Exhausted }
 }
 
 impl BudgetLimit {
-    /// Each limit that the budget sets.
+    /// Returns the state of each limit that the budget sets.
     pub fn all_of((scope, id, budget): Applying, balance: Balance, calendar: Calendar) -> impl Iterator<Item = Self> {
         budget.limits().into_iter().filter_map(move |(measure, period, limit)| {
             let usage = balance.used[period as usize];
@@ -215,12 +222,12 @@ impl BudgetLimit {
         (self.limit - self.used - self.reserved).max(Money::default())
     }
 
-    /// From 0 on; 1 is full.
+    /// Returns the share of the limit that is used or reserved. It is 1 at the limit, and can exceed 1.
     pub fn fullness(&self) -> f64 {
         if self.limit.0.is_zero() { 1.0 } else { (self.used + self.reserved).to_f64() / self.limit.to_f64() }
     }
 
-    /// Those that are reached once `more` is spent too.
+    /// Returns the thresholds that are reached once `more` is spent too.
     pub fn thresholds(&self, more: Usage) -> impl Iterator<Item = Threshold> + use<> {
         let (taken, limit) = ((self.used + self.reserved).0 + self.measure.of(more), self.limit.0);
         let warning =
@@ -228,6 +235,7 @@ impl BudgetLimit {
         warning.into_iter().chain((taken >= limit).then_some(Threshold::Exhausted))
     }
 
+    /// Returns the limit without its usage.
     pub fn named(&self) -> Limit {
         Limit {
             scope: self.scope,

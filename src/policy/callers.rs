@@ -1,4 +1,4 @@
-//! What a caller may do.
+//! The permissions that a caller of the API can have.
 
 use crate::base::vocabulary::vocabulary;
 

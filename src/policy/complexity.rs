@@ -1,4 +1,4 @@
-//! How involved a request is.
+//! Estimates how large and complex a model request is.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -7,26 +7,30 @@ use super::transcript::{Sizes, ToolSchema};
 use crate::base::{values::Count, vocabulary::vocabulary};
 
 vocabulary! {
+    /// The kind of conversation that a request belongs to.
     Shape { SingleTurn, MultiTurn, ToolAssisted }
 }
 
-/// Observed only: nothing routes on it.
+/// An estimate of how complex a request is. It is only recorded, and has no effect on routing.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Complexity {
-    /// From 0 to 100.
+    /// The overall complexity, from 0 to 100.
     pub score: Count,
     pub shape: Shape,
+    /// The number of tools that the request declares.
     pub tool_count: Count,
+    /// The size of the messages' text and of the tool results.
     pub payload_bytes: Count,
-    /// Null where the model's context length is unknown.
+    /// The estimated number of input tokens. Null if the model's context length is unknown.
     pub token_estimate: Option<Count>,
-    /// Null where the model's context length is unknown. 0 is a measurement, and it can pass 100.
+    /// The estimated input as a percentage of the model's context length, which can exceed 100. Null if that length is
+    /// unknown; 0 is a real measurement.
     pub context_percent: Option<Count>,
 }
 
 impl Complexity {
-    /// `None` with no messages. `window` is the serving model's context length.
+    /// Returns `None` if there are no messages. `window` is the serving model's context length.
     pub fn measure<'a>(
         transcript: &Sizes,
         schemas: impl Iterator<Item = &'a ToolSchema>,
@@ -54,7 +58,7 @@ impl Complexity {
     }
 }
 
-/// How many tools a request declares, and about how many tokens it has.
+/// Returns how many tools a request declares, and an estimate of its tokens.
 pub fn tools_and_tokens<'a>(transcript: &Sizes, schemas: impl Iterator<Item = &'a ToolSchema>) -> (u64, u64) {
     let (tools, schema_bytes) = schemas.fold((0, 0), |(count, bytes), schema| (count + 1, bytes + schema.bytes));
     let dense_bytes = transcript.result_bytes + transcript.argument_bytes + schema_bytes;
@@ -63,7 +67,7 @@ pub fn tools_and_tokens<'a>(transcript: &Sizes, schemas: impl Iterator<Item = &'
     (tools, text + 8 * transcript.messages + 12 * transcript.tool_calls)
 }
 
-/// Halves round up.
+/// Divides, and rounds to the nearest whole number. Halves round up.
 fn rounded(numerator: u64, denominator: u64) -> u64 {
     (2 * numerator + denominator) / (2 * denominator)
 }

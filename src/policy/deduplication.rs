@@ -1,7 +1,8 @@
-//! One call can be seen many times: by an SDK, by instrumentations around it, and by a gateway. This
-//! picks the sighting that counts, whatever their order.
+//! Deduplicates call reports. One model call can be reported by an SDK, by instrumentations around it, and by a
+//! gateway. This picks the report that counts, whatever order the reports arrive in.
 //!
-//! One that has yielded has no row any more, so it never counts again, and stays with the call that it yielded to.
+//! The other reports are superseded. A superseded report no longer has a call row, so it never counts again, and it
+//! stays attached to the report that superseded it.
 
 use std::cmp::Reverse;
 
@@ -11,27 +12,28 @@ use itertools::Itertools;
 
 use crate::base::values::Name;
 
-/// Twins start at nearly the same time, so only this many earlier starts are compared.
+/// Duplicates start at nearly the same time, so a report is compared with only this many earlier ones.
 const NEIGHBOURS: usize = 64;
 
-/// The numbers are digests and ids, which are only compared.
+/// One report of a call, reduced to what deduplication compares. The model and the origin are digests or ids, which are
+/// only tested for equality.
 #[derive(Debug, Clone)]
 pub struct Sighting {
-    /// With `started`, the key of the call's row.
+    /// Together with `started`, this is the key of the call's row.
     pub id: Name,
     pub started: DateTime<Utc>,
     pub ended: DateTime<Utc>,
     pub origin: Origin,
     pub model: i64,
     pub success: bool,
-    /// Input and output, unless it has neither.
+    /// The input and output tokens, or `None` if the report has neither.
     pub tokens: Option<(i64, i64)>,
-    /// Higher if it knows more about the call.
+    /// This is higher for a report that says more about the call.
     pub merit: i32,
     pub yielded: Option<Yielded>,
 }
 
-/// Where a sighting was made.
+/// The ids that tell where a report came from.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Origin {
     pub trace: Option<i64>,
@@ -39,16 +41,16 @@ pub struct Origin {
     pub parent: Option<i64>,
     /// The provider's id for the answer. Some servers use one many times.
     pub response: Option<i64>,
-    /// The instrumentation or gateway, which sees each call once.
+    /// The instrumentation or gateway that made the report. One source reports each call only once.
     pub source: Option<i64>,
 }
 
-/// That a sighting does not count.
+/// Records that a report does not count, and which report counts instead.
 #[derive(Debug, Clone)]
 pub struct Yielded {
-    /// The key of one that stands for it.
+    /// The key of the report that replaces this one.
     pub to: (DateTime<Utc>, Name),
-    /// If not, it repeats that one.
+    /// True if this report only wraps the other one, and false if it is a duplicate of it.
     pub is_wrapper: bool,
 }
 
@@ -65,11 +67,12 @@ impl Sighting {
         (self.started, &self.id)
     }
 
+    /// Returns the key of the report that superseded this one.
     pub fn successor(&self) -> Option<(DateTime<Utc>, &Name)> {
         self.yielded.as_ref().map(|Yielded { to: (started, id), .. }| (*started, id))
     }
 
-    /// Whether it only sums up its children, or passes on what became of them.
+    /// Returns whether this span only sums up its children or relays their outcome, and so is no call of its own.
     fn wraps(&self, children: &[&Self]) -> bool {
         let Some(own) = self.tokens else {
             return children.iter().any(|child| child.success == self.success || child.model == self.model);
@@ -91,7 +94,7 @@ impl Sighting {
         self.success == child.success && (is_same_answer || is_unmeasured)
     }
 
-    /// `earlier` has the same response id.
+    /// Returns whether this is a duplicate of `earlier`, which has the same response id.
     fn has_answer_of(&self, earlier: &Self) -> bool {
         // Instrumentations differ in how they add up a stream's output.
         let are_alike = |(own, other): ((i64, i64), (i64, i64))| {
@@ -101,7 +104,8 @@ impl Sighting {
         overlaps && self.success == earlier.success && self.tokens.zip(earlier.tokens).is_none_or(are_alike)
     }
 
-    /// `earlier` is of the same trace. Not every instrumentation is the parent of what runs inside it.
+    /// Returns whether this is a duplicate that ran inside `earlier`, which is in the same trace. Times are compared
+    /// because not every instrumentation makes itself the parent of what runs inside it.
     fn is_inside(&self, earlier: &Self) -> bool {
         differ(self.origin.source, earlier.origin.source)
             && !differ(self.origin.response, earlier.origin.response)
@@ -109,13 +113,15 @@ impl Sighting {
             && (self.model, self.success, self.tokens) == (earlier.model, earlier.success, earlier.tokens)
     }
 
-    /// Of two that know as much, the inner one is nearer to the provider.
+    /// Orders duplicates; the highest counts. Between equally detailed reports the shorter wins, as it is nearer to the
+    /// provider.
     fn rank(&self) -> impl Ord {
         (self.tokens.is_some(), self.merit, Reverse(self.ended - self.started), &self.id)
     }
 }
 
-/// Has those yield that do not count, and gives the indexes of the ones that had not before. Their keys must differ.
+/// Marks duplicates and wrappers as superseded, and returns the indexes of the newly marked reports. All keys must
+/// differ.
 pub fn settle(sightings: &mut [Sighting]) -> Vec<usize> {
     let mut calls = Calls::new(sightings);
     let by_start = (0..sightings.len()).sorted_by_key(|&it| sightings[it].key()).collect_vec();
@@ -139,20 +145,21 @@ fn grouped<K: std::hash::Hash + Eq>(indexes: &[usize], key: impl Fn(usize) -> Op
     groups
 }
 
-/// The sightings that have turned out to be of one call.
+/// Groups the reports that have turned out to describe the same call. Reports are identified by their index.
 struct Calls<'a> {
     sightings: &'a [Sighting],
+    /// For each report, the index of the report that represents its group.
     call_of: Vec<usize>,
-    /// Of the calls that have more than one.
+    /// The members of each group that has more than one.
     members: HashMap<usize, Vec<usize>>,
-    /// Those that are no call, each with a child if that is news.
+    /// The reports that only wrap others. Each has one of its children, unless it was already known to be a wrapper.
     wrappers: HashMap<usize, Option<usize>>,
-    /// Those that repeat one that is not among these.
+    /// The duplicates that were superseded by a report which is not in `seen_calls`.
     strays: HashSet<usize>,
 }
 
 impl<'a> Calls<'a> {
-    /// With what has been settled before.
+    /// Starts from the groups that earlier runs of deduplication have found.
     fn new(sightings: &'a [Sighting]) -> Self {
         let (members, wrappers, strays) = Default::default();
         let mut calls = Self { sightings, call_of: (0..sightings.len()).collect(), members, wrappers, strays };
@@ -168,7 +175,7 @@ impl<'a> Calls<'a> {
         calls
     }
 
-    /// Finds the parents that wrap their children, and joins those that repeat one.
+    /// Finds the parents that wrap their children, and groups each parent that duplicates a child with that child.
     fn join_families(&mut self, by_start: &[usize]) {
         let (all, mut repeats) = (self.sightings, Vec::new());
         let children = grouped(by_start, |it| all[it].origin.trace.zip(all[it].origin.parent));
@@ -189,7 +196,7 @@ impl<'a> Calls<'a> {
         repeats.into_iter().for_each(|(parent, child)| self.join(parent, child));
     }
 
-    /// The wrappers, and all but the best of each call, unless they have yielded before.
+    /// Returns the wrappers and all but the best report of each group, leaving out those that were already superseded.
     fn yielding(&self) -> Vec<(usize, Yielded)> {
         let all = self.sightings;
         let to = |(started, id): (_, &Name), is_wrapper| Yielded { to: (started, id.clone()), is_wrapper };
@@ -221,13 +228,13 @@ impl<'a> Calls<'a> {
         }
     }
 
-    /// What one source saw twice is two calls, however alike.
+    /// Returns whether both groups have a report from one source. They are then two calls, however alike they look.
     fn share_a_source(&self, a: usize, b: usize) -> bool {
         let sources = |it| self.members_with(it).iter().take(8).map(|&member| self.sightings[member].origin.source);
         sources(a).any(|own| sources(b).any(|other| agree(own, other)))
     }
 
-    /// Each group is in the order of the starts.
+    /// Joins each report with the nearest earlier one that it duplicates. Each list must be sorted by start time.
     fn join_twins(&mut self, groups: HashMap<i64, Vec<usize>>, are_twins: fn(&Sighting, &Sighting) -> bool) {
         for group in groups.into_values() {
             for (place, &later) in group.iter().enumerate() {

@@ -17,7 +17,7 @@ vocabulary! {
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Job {
     pub name: JobName,
-    /// The default; a setting can replace it.
+    /// The default schedule, which a setting can replace.
     pub schedule: String,
     pub categories: Vec<Category>,
     #[serde(default)]
@@ -26,7 +26,7 @@ pub struct Job {
     pub trims_audit: bool,
 }
 
-/// In the order of [`JobName`].
+/// The jobs, in the order of the variants of [`JobName`].
 pub static JOBS: LazyLock<[Job; 3]> = LazyLock::new(|| {
     [
         include_str!("../../jobs/privacy-purge.toml"),

@@ -1,4 +1,4 @@
-//! What llmgov decides. Pure: no async, I/O, clock, web framework or database.
+//! The logic of every decision that llmgov makes. It is pure, with no async, I/O, clock, web framework or database.
 
 pub mod approvals;
 pub mod budgets;
@@ -29,7 +29,8 @@ use catalogue::{Catalogue, Kind};
 use routing::Signals;
 use settings::Settings;
 
-/// All that a decision reads. Cloning is cheap, so a variant of it can be judged side by side.
+/// Everything that a decision reads apart from its question and facts. Cloning is cheap, so a changed copy can be
+/// compared with the original.
 #[derive(Clone)]
 pub struct Policy {
     pub settings: Arc<Settings>,

@@ -1,14 +1,16 @@
-//! What tokens cost.
+//! Works out what a call's tokens cost.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::base::values::{Count, Money, Quantity};
 
-/// Prices per million tokens for a whole call with a long input. Those that it leaves out are the model's.
+/// Prices in USD per million tokens that apply to a whole call with a long input. A price that is left out is the
+/// model's own.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct PriceTier {
+    /// The tier applies to calls with more input tokens than this.
     pub above_input_tokens: Quantity,
     pub input_price: Option<Money>,
     pub output_price: Option<Money>,
@@ -47,7 +49,7 @@ pub struct Rates {
 }
 
 impl Rates {
-    /// Those that it lacks come from `other`.
+    /// Fills in the missing prices from `other`.
     pub fn or(self, other: Self) -> Self {
         Self {
             input: self.input.or(other.input),
@@ -57,12 +59,13 @@ impl Rates {
         }
     }
 
-    /// What is charged for uncached input, output, cache reads and cache writes.
+    /// Returns the prices of uncached input, output, cache reads and cache writes. Cache prices default to the input
+    /// price.
     pub fn charged(self) -> [Option<Money>; 4] {
         [self.input, self.output, self.cache_read.or(self.input), self.cache_write.or(self.input)]
     }
 
-    /// `None` if tokens were used that have no price: a part of the cost would pass for the whole.
+    /// Returns `None` if some of the tokens have no price, because a partial cost would be mistaken for the whole.
     pub fn cost_of(self, tokens: Tokens) -> Option<Money> {
         self.input.or(self.output)?;
         let Tokens { input, output, cache_read, cache_write } = tokens;
@@ -72,7 +75,7 @@ impl Rates {
     }
 }
 
-/// What a call is charged for. The cache's tokens are part of the input.
+/// The tokens that a call is charged for. `input` includes the tokens read from and written to the cache.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Tokens {
     pub input: i64,
@@ -81,7 +84,8 @@ pub struct Tokens {
     pub cache_write: i64,
 }
 
-/// `whole`, with its `parts` added if they exceed it: then the source has left them out.
+/// Returns a token count that includes its `parts`. If the parts exceed `whole`, the source has left them out, so they
+/// are added.
 pub fn including(whole: Option<Count>, parts: &[Option<Count>]) -> Option<Count> {
     let (given, parts) = (whole.unwrap_or_default().get(), parts.iter().flatten().map(|part| part.get()).sum::<i64>());
     if parts > given { Some(Count::saturating(given + parts)) } else { whole }

@@ -1,4 +1,4 @@
-//! Whether a recorded trust-zone finding still stands, and the edits that would clear it.
+//! Checks whether a recorded trust-zone finding still applies, and suggests the catalogue edits that would clear it.
 
 use std::cell::OnceCell;
 
@@ -20,10 +20,11 @@ use crate::base::{
 };
 
 vocabulary! {
+    /// The kind of catalogue edit that a remedy makes.
     RemedyKind { RaiseTrustZone, RemoveFallback, DropToolGroup }
 }
 
-/// One way to clear a finding: make all of its changes.
+/// One way to clear a finding. All of its changes must be made.
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Remedy {
     pub kind: RemedyKind,
@@ -31,7 +32,7 @@ pub struct Remedy {
     pub changes: Vec<RecordPatch>,
 }
 
-/// The body for `PATCH /v1/{kind}/{id}`.
+/// One change to a record. Send `patch` as the body of `PATCH /v1/{kind}/{id}`.
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct RecordPatch {
     pub kind: Kind,
@@ -40,7 +41,7 @@ pub struct RecordPatch {
     pub patch: Value,
 }
 
-/// Finds remedies for many findings. Each method gives `None` for one that no longer stands.
+/// Finds remedies for many findings. Each method returns `None` for a finding that no longer applies.
 pub struct Adviser<'a> {
     policy: &'a Policy,
     tool_groups: OnceCell<IndexSet<Name>>,
@@ -51,7 +52,8 @@ impl<'a> Adviser<'a> {
         Self { policy, tool_groups: OnceCell::new() }
     }
 
-    /// Skills are left aside, since some task may grant the tool.
+    /// Returns the remedies for a tool above the zone's ceiling. Skills are ignored, since some task may grant the
+    /// tool.
     pub fn for_tool(&self, configuration: &str, tool: &str) -> Option<Vec<Remedy>> {
         let catalogue = &self.policy.catalogue;
         let (configuration, tool) = (catalogue.configurations.get(configuration)?, catalogue.tools.get(tool)?);

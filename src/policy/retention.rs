@@ -1,4 +1,5 @@
-//! How long each category is kept, and the hold that stops a window from shrinking by accident.
+//! Works out how long each category of data is kept. If a retention key is lost, the window of the last purge is kept
+//! as its last good value, so that a window cannot shrink by accident.
 
 use std::{cmp::Reverse, collections::BTreeMap, fmt};
 
@@ -13,7 +14,8 @@ pub const GLOBAL_KEY: &str = "privacy.retentionDays";
 pub const DEFAULT_AUDIT_DAYS: i64 = 365;
 pub const AUDIT_KEY: &str = "audit.retentionDays";
 pub const CONTENT_KEY: &str = "privacy.contentDays";
-/// Nothing stored is this old, and a longer window would leave the calendar.
+/// A window this long keeps everything. Nothing stored is this old, and a much longer one would overflow date
+/// arithmetic.
 const FOREVER_DAYS: i64 = 365_000;
 
 vocabulary! {
@@ -21,14 +23,14 @@ vocabulary! {
     Category { Conversation, AgentRun, Approval, Telemetry, Evaluation, SkillAudit, Governance }
 }
 
-/// Anything that has a window.
+/// Anything that has a retention window.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
 pub enum Kept {
     Rows(Category),
     /// The audit log, which the global window does not govern.
     #[display("audit")]
     Audit,
-    /// The content within rows that stay.
+    /// The content inside rows, which can expire before the rows do.
     #[display("content")]
     Content,
 }
@@ -57,7 +59,7 @@ impl Kept {
     }
 }
 
-/// `None` keeps content as long as its row.
+/// The value of `privacy.contentDays`. `None` keeps content as long as its row.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct ContentDays(pub Option<i64>);
 
@@ -78,7 +80,7 @@ impl fmt::Display for ContentDays {
     }
 }
 
-/// Losing this key cannot shorten anything; the accident to prevent is content that stays.
+/// Fewer days are safer. Losing this key cannot delete anything early, but it could keep content for too long.
 impl Safety for ContentDays {
     fn safety(self) -> impl Ord {
         Reverse(self.days())
@@ -86,7 +88,7 @@ impl Safety for ContentDays {
 }
 
 vocabulary! {
-    /// The key that gave a window. `override` is its own.
+    /// The setting that a retention window comes from. `override` means the category's own key.
     WindowSource { Default, Global, Override }
 }
 
@@ -94,17 +96,18 @@ vocabulary! {
 pub struct Window {
     pub days: i64,
     pub source: WindowSource,
+    /// Whether this is a last good value, kept because its key is missing or broken.
     pub held: bool,
 }
 
-/// What is deleted cannot be brought back.
+/// A longer window is safer, because what is deleted cannot be brought back.
 impl Safety for Window {
     fn safety(self) -> impl Ord {
         self.days
     }
 }
 
-/// The windows of the last purges.
+/// The window that the last purge of each target used.
 pub type Remembered = BTreeMap<Kept, Window>;
 
 /// The retention keys as they are configured. An override of 0 means that there is none.
@@ -118,13 +121,13 @@ pub struct Retention {
 }
 
 impl Retention {
-    /// The global window, or `None` while the settings file cannot be read.
+    /// Returns the global window, or `None` while the settings file cannot be read.
     pub fn global_days(&self) -> Option<i64> {
         (self.global != Configured::Unreadable).then(|| self.global.or(DEFAULT_DAYS))
     }
 
-    /// The window in force, or `None` while the settings file cannot be read.
-    /// Content without a window gets one so long that it has no [`cutoff`].
+    /// Returns the window in force, or `None` while the settings file cannot be read. Content without a window gets one
+    /// so long that it has no [`cutoff`].
     pub fn window(&self, kept: impl Into<Kept>, remembered: &Remembered) -> Option<Window> {
         let kept = kept.into();
         let (own, global, default) = match kept {
@@ -156,7 +159,7 @@ impl Retention {
     }
 }
 
-/// Rows strictly older than this go. A huge window has no cutoff: it keeps everything.
+/// Returns the time before which rows are deleted, or `None` if the window is so long that it keeps everything.
 pub fn cutoff(days: i64, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
     (days < FOREVER_DAYS).then(|| now - TimeDelta::days(days))
 }

@@ -13,12 +13,12 @@ use regex::Regex;
 #[derive(Debug, Clone)]
 pub struct Schedule {
     text: String,
-    /// With the seconds field, as the scheduler takes it.
+    /// The schedule with a leading seconds field, which is the form that the scheduler takes.
     six_fields: String,
     cron: Cron,
 }
 
-/// Crontab syntax and no more: `L`, `W`, `#` and `?` differ from one library to the next.
+/// Matches one field of plain crontab syntax. `L`, `W`, `#` and `?` are refused, as libraries disagree about them.
 static FIELD: LazyLock<Regex> = LazyLock::new(|| {
     let value = "([0-9]{1,2}|[A-Za-z]{3})";
     let part = format!(r"({value}|(\*|{value}-{value})(/[0-9]{{1,2}})?)");
@@ -63,7 +63,7 @@ impl Schedule {
         self.cron.find_next_occurrence(&time.trunc_subsecs(0), false).ok()
     }
 
-    /// The latest tick at or before `time`.
+    /// Returns the latest tick at or before `time`.
     pub fn latest_tick(&self, time: DateTime<Utc>) -> Option<DateTime<Utc>> {
         self.cron.find_previous_occurrence(&time.trunc_subsecs(0), true).ok()
     }

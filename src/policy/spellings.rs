@@ -4,7 +4,7 @@ use std::{iter::successors, sync::LazyLock};
 
 use regex::Regex;
 
-/// Each vendor under LiteLLM's name, with its others in lower case.
+/// Each vendor under LiteLLM's name for it, with its other spellings in lower case.
 const VENDORS: &[(&str, &[&str])] = &[
     ("openai", &["text-completion-openai"]),
     ("azure", &["azure.ai.openai", "az.ai.openai", "azure_openai", "azure-openai", "azure_text"]),
@@ -21,19 +21,20 @@ const VENDORS: &[(&str, &[&str])] = &[
     ("xai", &["x_ai"]),
 ];
 
-/// The one name for all of a vendor's spellings. `name` is in lower case.
+/// Returns the canonical name for any of a vendor's spellings. `name` must be in lower case.
 pub fn vendor(name: &str) -> &str {
     // LiteLLM divides Vertex AI by the makers of the models.
     let name = if name.starts_with("vertex_ai-") { "vertex_ai" } else { name };
     VENDORS.iter().find(|(_, others)| others.contains(&name)).map_or(name, |(vendor, _)| vendor)
 }
 
-/// `google.vertex.chat`, then `google.vertex`, then `google`: some sources add the API that they used.
+/// Returns `google.vertex.chat`, then `google.vertex`, then `google`. Some sources append the API that they used.
 pub fn ever_shorter(name: &str) -> impl Iterator<Item = &str> {
     successors(Some(name), |name| Some(name.rsplit_once('.')?.0))
 }
 
-/// A model's name without a last `-2024-07-18`, `-20240718`, `@20240718`, `-07-2024`, `-0718` or `-2407`.
+/// Returns a model's name without a trailing date such as `-2024-07-18`, `-20240718`, `@20240718`, `-07-2024`, `-0718`
+/// or `-2407`.
 pub fn undated(model: &str) -> &str {
     static DATE: LazyLock<Regex> = LazyLock::new(|| {
         let (year, month, day) = ("[23][0-9]", "(0[1-9]|1[0-2])", "(0[1-9]|[12][0-9]|3[01])");

@@ -1,4 +1,4 @@
-//! What is spent, by whom, and in which day and month.
+//! Types for what is spent, by whom, and in which day and month.
 
 use chrono::{DateTime, Datelike, Days, Months, NaiveDate, NaiveTime, TimeDelta, Utc};
 use chrono_tz::Tz;
@@ -10,11 +10,12 @@ use crate::base::{
 };
 
 vocabulary! {
-    /// Whose budget it is.
+    /// The kind of account that a budget belongs to.
     Spender { Actor, Group, Configuration }
 }
 
 vocabulary! {
+    /// The period after which a limit resets, in the time zone of `budget.timeZone`.
     BudgetPeriod { Day, Month }
 }
 
@@ -28,12 +29,12 @@ pub struct Usage {
 
 pub type Account = (Spender, Name);
 
-/// Where an account stands.
+/// What an account has used and reserved.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Balance {
-    /// In the order of [`BudgetPeriod`].
+    /// The usage of the current day and month, indexed by [`BudgetPeriod`].
     pub used: [Usage; 2],
-    /// By sends whose calls have not been reported yet. It counts against both periods.
+    /// The amount reserved by sends whose calls have not been reported yet. It counts against both periods.
     pub reserved: Usage,
 }
 
@@ -68,13 +69,14 @@ impl Calendar {
         }
     }
 
-    /// Where the ledger may be cut off: the start of last month.
+    /// Returns the start of last month. Ledger entries before it may be deleted.
     pub fn ledger_start(now: DateTime<Utc>, zone: Tz) -> DateTime<Utc> {
         Self::at(Self::at(now, zone).month.start - TimeDelta::days(1), zone).month.start
     }
 }
 
-/// Some zones skip midnight when daylight saving begins; their day starts when the clock lands.
+/// Returns the start of a day. Some zones skip midnight when daylight saving begins, so this is the first time that
+/// exists.
 fn first_instant(date: NaiveDate, zone: Tz) -> DateTime<Utc> {
     let midnight = date.and_time(NaiveTime::MIN);
     (0..=96)

@@ -1,4 +1,4 @@
-//! What is wrong with an input, and where.
+//! Describes what is wrong with an input, and where in the input it is.
 
 use heck::ToLowerCamelCase;
 use serde::Serialize;
@@ -10,14 +10,15 @@ use validator::{Validate, ValidationError, ValidationErrors, ValidationErrorsKin
 pub struct Fault {
     /// A JSON pointer into the body, or `/` and the name of a parameter.
     pub pointer: String,
+    /// What is wrong, as a phrase that follows the field's name.
     pub message: String,
-    /// Within a rule's condition, the line, counted from 1.
+    /// The line within a rule's condition, counted from 1. Null for a fault outside a condition.
     pub line: Option<u32>,
-    /// Within a rule's condition, the column, counted in characters from 1.
+    /// The column within a rule's condition, counted in characters from 1. Null for a fault outside a condition.
     pub column: Option<u32>,
 }
 
-/// A place in a text, counted from 1.
+/// A line and a column in a text, both counted from 1.
 #[derive(Debug, Clone, Copy, derive_more::Display)]
 #[display("line {line}, column {column}")]
 pub struct Position {
@@ -38,18 +39,20 @@ impl Fault {
         Self::new(pointer_step(name), message)
     }
 
+    /// Prefixes the fault's pointer with the pointer of the value that contains it.
     pub fn under(mut self, parent: &str) -> Self {
         self.pointer.insert_str(0, parent);
         self
     }
 }
 
+/// Returns `key` as one escaped segment of a JSON pointer. A very long key is truncated.
 pub(super) fn pointer_step(key: &str) -> String {
     let key: String = key.chars().take(200).collect();
     format!("/{}", key.replace('~', "~0").replace('/', "~1"))
 }
 
-/// Adds the faults whose place has none yet; a second one there only follows from the first.
+/// Adds the faults whose pointer has no fault yet. A second fault at one pointer is only a consequence of the first.
 pub fn add_new(faults: &mut Vec<Fault>, more: impl IntoIterator<Item = Fault>) {
     let known = faults.len();
     for fault in more {
@@ -59,12 +62,12 @@ pub fn add_new(faults: &mut Vec<Fault>, more: impl IntoIterator<Item = Fault>) {
     }
 }
 
-/// A broken rule that spans fields, blamed on `field`.
+/// Returns the error for a validation rule that spans several fields. It is reported at `field`.
 pub fn broken_rule(field: &'static str, message: &'static str) -> ValidationError {
     ValidationError::new(field).with_message(message.into())
 }
 
-/// The broken rules of a value, and of all that it marks with `#[validate(nested)]`.
+/// Runs the validation rules of a value, and of every field marked `#[validate(nested)]`, and returns the faults.
 pub fn violations(value: &impl Validate) -> Vec<Fault> {
     let mut faults = Vec::new();
     if let Err(errors) = value.validate() {

@@ -1,5 +1,5 @@
-//! A serde error that is told what went wrong, so that nobody has to read it from a message. It
-//! keeps nothing of the value, as a misplaced one may be content.
+//! A serde error type that records the kind of error, so that no code has to parse an error message. It keeps nothing
+//! of the rejected value, because a misplaced value may be content.
 
 use std::fmt::Display;
 
@@ -15,7 +15,7 @@ pub(super) enum Flaw {
     UnknownField(&'static [&'static str]),
     #[error("must be {0}")]
     Mismatch(String),
-    /// In the words of the type that refused the value.
+    /// The type rejected the value with a message of its own.
     #[error("{0}")]
     Refused(String),
     #[error("must be well-formed JSON with whole characters and finite numbers, nested at most 128 deep")]
@@ -60,7 +60,7 @@ impl de::Error for Flaw {
     }
 }
 
-/// What a type asked its deserializer for.
+/// The JSON shape that a type asked its deserializer for.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Wanted {
     Anything,
@@ -74,7 +74,7 @@ pub(super) enum Wanted {
 }
 
 impl Wanted {
-    /// Says a mismatch in the terms of JSON; serde's own types would say `u32` or `struct Budget`.
+    /// Rewords a type mismatch in the terms of JSON. Serde's own messages would say `u32` or `struct Budget`.
     pub fn explain(self, flaw: Flaw) -> Flaw {
         let Flaw::Mismatch(expected) = flaw else { return flaw };
         let expected = match self {

@@ -1,5 +1,5 @@
-//! Reads JSON into checked types, and names every fault by its JSON pointer. Good input takes one
-//! plain pass; only what fails it is read again, to learn where and why.
+//! Reads JSON into validated types, and locates every fault with a JSON pointer. Valid input is parsed once. Only
+//! invalid input is parsed again, to learn where and why it fails.
 
 mod fault;
 mod flaw;
@@ -17,11 +17,11 @@ use flaw::Flaw;
 use reader::Reader;
 use trail::Trail;
 
-/// A larger record is not searched for further faults, as each takes another pass.
+/// A larger record is not searched for further faults, because finding each one means parsing the record again.
 const LARGEST_SEARCHED: usize = 64 << 10;
 const MOST_FAULTS_OF_A_RECORD: usize = 32;
 
-/// Reads one object, or says what is wrong with it.
+/// Reads and validates one object, or returns its faults.
 pub fn read<T: DeserializeOwned + Validate>(json: &str) -> Result<T, Vec<Fault>> {
     match read_around_faults(json) {
         (Some(value), faults) if faults.is_empty() => Ok(value),
@@ -35,7 +35,7 @@ pub fn read_until_fault<T: DeserializeOwned + Validate>(json: &str) -> Result<T,
     violations(&value).into_iter().next().map_or(Ok(value), Err)
 }
 
-/// Gives the faults together with what is left of the object, so that further checks can run on it.
+/// Returns the faults together with the object without its faulty fields, so that further checks can run on it.
 pub fn read_around_faults<T: DeserializeOwned + Validate>(json: &str) -> (Option<T>, Vec<Fault>) {
     match serde_json::from_str(json) {
         Ok(Object(value)) => {
@@ -46,6 +46,7 @@ pub fn read_around_faults<T: DeserializeOwned + Validate>(json: &str) -> (Option
     }
 }
 
+/// Reads one object without running its validation rules.
 pub fn deserialize<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Fault> {
     serde_json::from_str(json).map(|Object(value)| value).map_err(|_| {
         let trail = Trail::default();
@@ -62,20 +63,21 @@ pub fn read_query<T: DeserializeOwned + Validate>(query: &str) -> Result<T, Vec<
     if faults.is_empty() { Ok(parameters) } else { Err(faults) }
 }
 
+/// Parses `json` with `tracker` following along, so that the tracker is left at the first error.
 fn follow<'a, T: Deserialize<'a>>(json: &'a str, trail: &Trail) -> Result<T, Flaw> {
     let mut parser = serde_json::Deserializer::from_str(json);
     let Object(value) = Object::deserialize(Reader(&mut parser, trail))?;
     parser.end().map(|()| value).map_err(|_| Flaw::Malformed)
 }
 
-/// Serde stops at the first fault. Passing over the field that holds it brings up the next.
+/// Collects several faults. Serde stops at the first one, so each round skips the faulty field to reach the next.
 fn search<T: DeserializeOwned + Validate>(json: &str) -> (Option<T>, Vec<Fault>) {
     let (mut trail, mut faults) = (Trail::default(), Vec::new());
     loop {
-        // That a skipped field is missing or empty only follows from its own fault.
+        // A skipped field then looks missing or empty, which is only a consequence of the fault already reported.
         let is_news = |fault: &Fault| !trail.skipped.contains(&fault.pointer);
         let (fault, field) = match follow(json, &trail) {
-            // The first pass has the last word on what is good.
+            // The plain parse has already rejected this input, so it must not be accepted here.
             Ok(_) if faults.is_empty() => trail.conclude(&Flaw::Malformed),
             Ok(value) => {
                 faults.extend(violations(&value).into_iter().filter(is_news));

@@ -1,5 +1,5 @@
-//! Stands between a parser and the type that is read, so that the type's complaints arrive as
-//! [`Flaw`]s, with the [`Trail`] at their place. It is too slow for good bodies.
+//! Wraps a deserializer so that errors arrive as [`ReadError`]s, with the [`PathTracker`] left where they occurred. It
+//! is slow, so request bodies go through it only after a plain parse has failed.
 
 use std::{borrow::Cow, fmt};
 
@@ -16,7 +16,8 @@ use super::{
 /// Wraps a parser, or the seed that is about to be given one.
 pub(super) struct Reader<'t, T>(pub T, pub &'t Trail);
 
-/// The parser is asked for whatever comes next, so it is the type that finds a mismatch.
+/// Implements `deserialize_*` methods. Most ask the parser for whatever value comes next, so that a mismatch is found
+/// by the target type, which raises a [`ReadError`], and not by the parser.
 macro_rules! ask_parser {
     ($($method:ident($($name:ident: $type:ty),*) => $parse:ident($($passed:ident)?), $wanted:expr;)+) => {$(
         fn $method<V: Visitor<'de>>(self, $($name: $type,)* visitor: V) -> Result<V::Value, Flaw> {
@@ -63,7 +64,7 @@ impl<'de, S: DeserializeSeed<'de>> DeserializeSeed<'de> for Reader<'_, S> {
     }
 }
 
-/// Takes a value from the parser to the type's visitor.
+/// Forwards a value from the parser to the target type's visitor.
 struct Relay<'t, V> {
     visitor: V,
     wanted: Wanted,
@@ -75,7 +76,8 @@ impl<'t, V> Relay<'t, V> {
         visit(self.visitor, self.trail).map_err(|flaw| self.trail.send(self.wanted.explain(flaw)))
     }
 
-    /// Once a value has the wanted shape, a mismatch is about something inside it.
+    /// Notes that the value has this shape. If that is the expected one, any later mismatch is about something inside
+    /// it.
     fn having(self, shape: Wanted) -> Self {
         Self { wanted: if self.wanted == shape { Wanted::Anything } else { self.wanted }, ..self }
     }
@@ -156,7 +158,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Relay<'_, V> {
     }
 }
 
-/// The entries of an array or the fields of an object. A failure leaves the trail where it happened.
+/// Iterates over the entries of an array or the fields of an object. An error leaves the tracker where it occurred.
 struct Children<'t, A> {
     source: A,
     trail: &'t Trail,

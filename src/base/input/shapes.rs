@@ -7,7 +7,7 @@ use serde::{
     de::{self, MapAccess, SeqAccess, Visitor, value::MapAccessDeserializer},
 };
 
-/// The most entries of a list inside a record.
+/// The maximum number of entries in a list inside a record.
 pub const MOST_ENTRIES: usize = 5_000;
 
 /// A struct that must be written as an object; serde alone would also take an array.
@@ -29,7 +29,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
     }
 }
 
-/// An array that is refused as soon as it passes `MOST` entries.
+/// An array that is refused as soon as it exceeds `MAX` entries.
 pub struct Bounded<T, const MOST: usize = MOST_ENTRIES>(pub Vec<T>);
 
 impl<'de, T: Deserialize<'de>, const MOST: usize> Deserialize<'de> for Bounded<T, MOST> {
@@ -48,7 +48,7 @@ impl<'de, T: Deserialize<'de>, const MOST: usize> Deserialize<'de> for Bounded<T
     }
 }
 
-/// An object's fields in their order, repeated ones included. It is refused as soon as it passes `MOST`.
+/// An object's fields in their order, repeated ones included. It is refused as soon as it exceeds `MAX` fields.
 pub struct Fields<T, const MOST: usize>(pub Vec<(String, T)>);
 
 impl<'de, T: Deserialize<'de>, const MOST: usize> Deserialize<'de> for Fields<T, MOST> {
@@ -105,17 +105,17 @@ fn at_most<T, E: de::Error>(most: usize, mut next: impl FnMut() -> Result<Option
     if entries.len() > most { Err(E::custom(format_args!("must have at most {most} entries"))) } else { Ok(entries) }
 }
 
-/// For `deserialize_with`: null means the default.
+/// Reads null as the default value. It is meant for `deserialize_with`.
 pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
-/// For `deserialize_with`: an object, or null.
+/// Reads an object or null, and refuses an array. It is meant for `deserialize_with`.
 pub fn object<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
     Ok(Option::deserialize(deserializer)?.map(|Object(value)| value))
 }
 
-/// For `deserialize_with`: a bounded list, where null is empty.
+/// Reads a bounded list, and null as an empty one. It is meant for `deserialize_with`.
 pub fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
     Ok(Option::<Bounded<T>>::deserialize(deserializer)?.map(|list| list.0).unwrap_or_default())
 }

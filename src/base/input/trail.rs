@@ -1,4 +1,4 @@
-//! Where a reader is in its input, so that a flaw can be given its place.
+//! Tracks a deserializer's position in its input, so that an error can be given a JSON pointer.
 
 use std::cell::{Cell, RefCell};
 
@@ -11,17 +11,17 @@ use super::{
 
 #[derive(Default)]
 pub(super) struct Trail {
-    /// All values are text, as in a query string.
+    /// Whether all values arrive as text, as they do in a query string.
     pub is_textual: bool,
-    /// The pointers of the fields to pass over.
+    /// The pointers of the fields to skip.
     pub skipped: Vec<String>,
     pointer: RefCell<String>,
-    /// How much of the pointer leads to the innermost field; the rest are indexes.
+    /// The length of the part of the pointer that leads to the innermost field. Only array indexes follow it.
     field_end: Cell<usize>,
     in_transit: Cell<Option<Flaw>>,
 }
 
-/// A place on the trail to come back to.
+/// A saved position that the tracker can return to.
 #[derive(Clone, Copy)]
 pub(super) struct Mark {
     end: usize,
@@ -55,18 +55,18 @@ impl Trail {
         self.skipped.contains(&self.pointer.borrow())
     }
 
-    /// The parser passes on only errors of its own type, so the flaw waits here for [`Self::recover`].
+    /// Stores the error until [`Self::recover`] fetches it, because the parser propagates only errors of its own type.
     pub fn send<E: de::Error>(&self, flaw: Flaw) -> E {
         self.in_transit.set(Some(flaw));
         E::custom("")
     }
 
-    /// The flaw behind an error of the parser. With none in transit, the parser itself has failed.
+    /// Returns the error that was stored by [`Self::send`]. If there is none, the parser itself has failed.
     pub fn recover(&self) -> Flaw {
         self.in_transit.take().unwrap_or(Flaw::Malformed)
     }
 
-    /// Ends a reading that has failed: the fault, and the innermost field that holds it, if any does.
+    /// Ends a failed read. Returns the fault, and the pointer of the innermost field that contains it, if any does.
     pub fn conclude(&self, flaw: &Flaw) -> (Fault, Option<String>) {
         let (mut pointer, field_end) = (self.pointer.take(), self.field_end.take());
         let field = (field_end > 0).then(|| pointer[..field_end].to_owned());

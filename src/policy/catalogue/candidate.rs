@@ -1,4 +1,4 @@
-//! What routing chooses among.
+//! The candidates that routing chooses among, and how they are tested against a configuration's criteria.
 
 use std::{cmp::Reverse, sync::Arc};
 
@@ -8,12 +8,12 @@ use super::{Model, Provider};
 pub struct Candidate {
     pub model: Arc<Model>,
     pub provider: Arc<Provider>,
-    /// Input and output price together, of those that are known.
+    /// The sum of the input and output prices, as far as they are known.
     pub price: Option<f64>,
 }
 
 impl Candidate {
-    /// The lower one ranks first, whatever is measured.
+    /// Returns the candidate's priority tier. A lower tier ranks first, whatever the signals say.
     pub fn tier(&self) -> (bool, Reverse<i32>) {
         (self.provider.down, Reverse(self.provider.priority))
     }

@@ -19,12 +19,12 @@ use crate::{
 const MAX_PATTERN_MEBIBYTES: usize = 64;
 const MAX_ERRORS_PER_CONDITION: usize = 10;
 const MAX_WARNINGS: usize = 100;
-/// These fields hold free text, or names as another system spells them.
+/// These fields contain free text, or names as another system spells them.
 const FREE_TEXT: [&str; 4] = ["when", "message", "parameters", "mcp"];
 
 impl Catalogue {
-    /// Compiles the rules' conditions, so that no decision has to. Gives `false`, and stops there, if their patterns
-    /// exceed the memory limit.
+    /// Compiles the rules' conditions, so that no decision has to. Stops and returns `false` if their patterns exceed
+    /// the memory limit.
     pub fn compile_rules(&self) -> bool {
         self.rules_within_memory().count() == self.rules.len()
     }
@@ -37,7 +37,8 @@ impl Catalogue {
         })
     }
 
-    /// `changed` are records of this catalogue. A catalogue that is over the limit can still lose patterns.
+    /// Returns a fault if a changed rule has patterns and the catalogue is over the memory limit. Other changes are
+    /// allowed, so that patterns can still be removed.
     pub(super) fn pattern_memory_fault<'a>(&self, mut changed: impl Iterator<Item = &'a Record>) -> Option<Fault> {
         let has_patterns = |record: &Record| match record {
             Record::Rules(rule) => rule.when.as_ref().is_some_and(|when| when.pattern_memory() > 0),
@@ -65,7 +66,7 @@ impl Catalogue {
         faults
     }
 
-    /// Names the active rules that could not be saved as they are.
+    /// Returns a warning for each active rule that could not be saved as it is.
     pub fn rule_warnings(&self) -> Vec<Warning> {
         let flawed = self.rules_within_memory().filter(|rule| rule.active).filter_map(|rule| {
             let error = self.condition_errors(rule).into_iter().next()?;
@@ -105,7 +106,8 @@ impl Catalogue {
         when.errors().iter().cloned().chain(unknown_names).take(MAX_ERRORS_PER_CONDITION).collect()
     }
 
-    /// Gives `None` unless each tool of the rule has a schema that names all its arguments.
+    /// Returns the argument names of the rule's tools, or `None` unless each tool has a schema that names all its
+    /// arguments.
     fn declared_arguments(&self, rule: &Rule) -> Option<BTreeSet<&str>> {
         let candidates = match &rule.tools {
             Some(ids) => Either::Left(ids.iter().filter_map(|id| self.tools.get(id))),

@@ -1,10 +1,10 @@
-//! The people who were inactive when they were erased. Erasure must not be a way back in.
+//! The denylist of people who were inactive when they were erased. Without it, erasure would let them back in.
 
 use std::collections::BTreeSet;
 
 use sha2::{Digest, Sha256};
 
-/// Known only by their pseudonyms.
+/// The denied people, who are known only by their pseudonyms.
 #[derive(Default)]
 pub struct Barred {
     pub salt: String,
@@ -12,7 +12,7 @@ pub struct Barred {
 }
 
 impl Barred {
-    /// The same as the database gives an erased person.
+    /// Returns the pseudonym of `id`, which is the same one that the database gives an erased person.
     pub fn pseudonym(&self, id: &str) -> String {
         format!("erased-{}", hex::encode(&Sha256::new_with_prefix(&self.salt).chain_update(id).finalize()[..16]))
     }

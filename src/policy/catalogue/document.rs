@@ -16,7 +16,7 @@ use crate::base::{
 const LARGEST_RECORD: usize = 1 << 20;
 
 impl Edit {
-    /// Replaces each kind that the document has.
+    /// Reads an edit that replaces all records of each kind that the document has.
     pub fn from_document(json: &str) -> Self {
         let mut edit = Self::default();
         let sections =
@@ -37,7 +37,7 @@ impl Edit {
         edit
     }
 
-    /// Creates or replaces one record. The body may leave the id out.
+    /// Reads an edit that creates or replaces one record. The body may leave the id out.
     pub fn from_record(kind: Kind, id: &Name, json: &str) -> Self {
         let mut edit = Self::default();
         let id_field = format!(r#""id":{}"#, Value::from(&**id));
@@ -56,7 +56,7 @@ impl Edit {
         edit
     }
 
-    /// Lays a JSON merge patch over `record`.
+    /// Reads an edit that applies a JSON merge patch to `record`.
     pub fn from_patch(record: &Record, patch: &str) -> Self {
         let parsed = within_size(patch).and_then(|()| input::deserialize::<Value>(patch));
         match parsed {
@@ -112,8 +112,9 @@ fn within_size(json: &str) -> Result<(), Fault> {
     if json.len() > LARGEST_RECORD { Err(Fault::new("", "must be at most 1 MiB")) } else { Ok(()) }
 }
 
-/// A null stays in place instead of removing its field. It reads as the default all the same, and a mistyped field is
-/// still there to be refused. Only within a tool's schema, which has no fixed fields, does it remove one.
+/// Applies a merge patch, except that a null stays in place instead of removing its field. It still reads as the
+/// default, and a mistyped field is still there to be refused. Only within a tool's schema, which has no fixed fields,
+/// does a null remove one.
 fn merge(target: &mut Value, patch: Value, is_in_schema: bool) {
     match (target, patch) {
         (Value::Object(fields), Value::Object(changes)) => {

@@ -1,4 +1,4 @@
-//! Applies an edit to a catalogue, or says all that stands in its way.
+//! Applies an edit to a catalogue, or lists every fault that prevents it.
 
 use foldhash::HashSet;
 use serde::Serialize;
@@ -17,30 +17,31 @@ use crate::{
     },
 };
 
-/// Checking stops about here, so that a document that is all wrong is refused quickly.
+/// Checking stops at about this many faults, so that a document that is all wrong is refused quickly.
 pub(super) const MOST_FAULTS: usize = 1_000;
 
 #[derive(Default)]
 pub struct Edit {
-    /// Each record with its place in the request.
+    /// The records to create or replace, each with its JSON pointer in the request.
     pub(super) puts: Vec<(String, Record)>,
     /// The kinds of which only the records in `puts` remain.
     pub(super) replaced: Vec<Kind>,
     pub(super) removal: Option<(Kind, Name)>,
     pub(super) faults: Vec<Fault>,
-    /// Records too broken to read. A reference to one is not a further fault.
+    /// The records that were too broken to read. A reference to one of them is not a further fault.
     pub(super) unreadable: HashSet<(Kind, Name)>,
 }
 
 #[derive(Debug)]
 pub enum EditError {
     Invalid(Vec<Fault>),
-    /// The record to delete is referred to from these places.
+    /// The record to delete is still referred to. Each fault names one reference.
     InUse(Vec<Fault>),
     Unknown(UnknownRecord),
 }
 
 vocabulary! {
+    /// What a change did to a record.
     Action { Created, Updated, Deleted }
 }
 
@@ -52,6 +53,7 @@ pub struct Change {
     pub after: Option<Record>,
 }
 
+/// One record that was created, updated or deleted.
 #[derive(Serialize, ToSchema)]
 pub struct ChangeSummary {
     pub kind: Kind,
@@ -75,14 +77,14 @@ impl Edit {
         Self { removal: Some((kind, id)), ..Self::default() }
     }
 
-    /// Each record comes with its place in the request.
+    /// Makes an edit that creates or replaces records. Each comes with its JSON pointer in the request.
     pub fn putting(puts: Vec<(String, Record)>) -> Self {
         Self { puts, ..Self::default() }
     }
 }
 
 impl Catalogue {
-    /// The catalogue after `edit`, and what differs. With no difference the revision stays.
+    /// Returns the catalogue after `edit`, and the changes. If nothing changes, the revision stays the same.
     pub fn apply(&self, edit: &Edit) -> Result<(Self, Vec<Change>), EditError> {
         let mut faults = edit.faults.clone();
         let mut changes = Vec::new();
@@ -149,7 +151,7 @@ impl Catalogue {
         }
     }
 
-    /// The references that records outside the edit have lost.
+    /// Returns a fault for each reference that the edit breaks in a record which it does not touch.
     fn orphans(&self, edit: &Edit, given: &HashSet<(Kind, &Name)>) -> Vec<Fault> {
         let referrers = [Kind::Models, Kind::Configurations, Kind::Tasks, Kind::Rules]
             .into_iter()
@@ -170,6 +172,7 @@ impl Catalogue {
         faults
     }
 
+    /// Returns the record's references to records that do not exist.
     fn dangling<'a>(&self, record: &'a Record, edit: &Edit) -> Vec<Reference<'a>> {
         let is_missing = |kind, id: &str| {
             self.get(kind, id).is_none() && !id.parse().is_ok_and(|id| edit.unreadable.contains(&(kind, id)))
@@ -207,7 +210,7 @@ impl Catalogue {
 
 struct Reference<'a> {
     field: String,
-    /// This is the place within the field, if the field is a condition.
+    /// The position within the field, if the field is a condition.
     position: Option<Position>,
     kind: Kind,
     id: &'a str,

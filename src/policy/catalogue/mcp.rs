@@ -1,4 +1,4 @@
-//! Which of the catalogue's tools is which tool of an MCP server.
+//! Maps the tools of an MCP server to the tools of the catalogue.
 
 use compact_str::{CompactString, format_compact};
 use sha2::{Digest, Sha256};
@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 use super::{Catalogue, Tool};
 use crate::base::values::Name;
 
-/// Of a tool's name in the APIs of models.
+/// Model APIs accept tool names up to this length.
 const LONGEST_ID: usize = 64;
 const SUFFIX_BYTES: usize = 4;
 
@@ -23,14 +23,15 @@ impl McpServer<'_> {
         format_compact!("mcp_{}", self.0).try_into()
     }
 
-    /// The id that the tool gets when it is first imported.
+    /// Returns the id that the tool gets when it is first imported.
     pub fn new_id(self, name: &str) -> Name {
         let plain = self.plain_id(name);
         let is_fit = plain.len() <= LONGEST_ID && plain.chars().all(is_usable);
         Name::try_from(if is_fit { plain } else { self.mended_id(name) }).unwrap_or(Name::UNKNOWN)
     }
 
-    /// The tool that was imported under this name. Release 0.1 gave it the plain id even where that is unusable.
+    /// Finds the tool that was imported under this name. Release 0.1 gave it the plain id even where models cannot use
+    /// that.
     pub fn find<'c>(self, catalogue: &'c Catalogue, name: &str) -> Option<&'c Tool> {
         let under = |id: CompactString| {
             let tool = catalogue.tools.get(id.as_str())?.as_ref();
@@ -39,7 +40,7 @@ impl McpServer<'_> {
         under(self.plain_id(name)).or_else(|| under(self.mended_id(name)))
     }
 
-    /// Its imported tools in the order of their ids, each with the server's name for it.
+    /// Returns the server's imported tools in the order of their ids, each with the server's name for it.
     pub fn tools(self, catalogue: &Catalogue) -> impl Iterator<Item = (&str, &Tool)> {
         catalogue.tools.values().filter(move |tool| self.has(tool)).filter_map(move |tool| {
             let name = tool.mcp.as_ref().map(|origin| &*origin.name).or_else(|| self.name_in(&tool.id))?;
@@ -47,7 +48,8 @@ impl McpServer<'_> {
         })
     }
 
-    /// Without an origin, only the group tells `b_c` of server `a` from `c` of server `a_b`.
+    /// Returns whether the tool may belong to this server. For a tool without an origin, only the group tells `b_c` of
+    /// server `a` from `c` of server `a_b`.
     fn has(self, tool: &Tool) -> bool {
         let is_in_group_of_id = || tool.id.strip_prefix(&*tool.group).is_some_and(|rest| rest.starts_with('_'));
         match (&tool.mcp, tool.group.strip_prefix("mcp_")) {
@@ -65,7 +67,8 @@ impl McpServer<'_> {
         format_compact!("mcp_{}_{name}", self.0)
     }
 
-    /// The suffix keeps apart the names that mending or cutting makes equal.
+    /// Returns an id that model APIs accept. Its hash suffix keeps apart names that sanitising or truncating makes
+    /// equal.
     fn mended_id(self, name: &str) -> CompactString {
         let digest = Sha256::new_with_prefix(self.0.as_bytes()).chain_update([0]).chain_update(name).finalize();
         let plain = self.plain_id(name);

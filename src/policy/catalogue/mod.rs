@@ -63,7 +63,7 @@ macro_rules! kinds {
         }
 
         impl Record {
-            /// The record as far as it can be read, and its faults.
+            /// Returns as much of the record as can be read, and its faults.
             pub fn read(kind: Kind, json: &str) -> (Option<Self>, Vec<Fault>) {
                 match kind {
                     $(Kind::$kind => {
@@ -73,7 +73,7 @@ macro_rules! kinds {
                 }
             }
 
-            /// Has `reader` make a record of this kind.
+            /// Builds a record of this kind with `reader`.
             pub fn from_reader<R: RecordReader>(kind: Kind, reader: R) -> Result<Self, R::Error> {
                 match kind { $(Kind::$kind => Ok(Self::$kind(Arc::new(reader.read()?)))),+ }
             }
@@ -108,7 +108,7 @@ macro_rules! kinds {
         #[derive(Serialize, ToSchema)]
         #[serde(rename_all = "camelCase")]
         pub struct CatalogueDocument {
-            /// Ignored in a `PUT`; send it as `If-Match` to guard the write.
+            /// The catalogue's revision. It is ignored in a `PUT`; send it as `If-Match` to guard the write.
             #[serde(default)]
             revision: i64,
             $(
@@ -130,7 +130,7 @@ macro_rules! kinds {
                 match kind { $(Kind::$kind => self.$field.len()),+ }
             }
 
-            /// The records of a kind in the order of their ids, starting behind `after`.
+            /// Returns the records of a kind in the order of their ids, starting after the id `after`.
             pub fn records(&self, kind: Kind, after: Option<&Name>) -> Box<dyn Iterator<Item = Record> + '_> {
                 let range = (after.cloned().map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded);
                 match kind {
@@ -138,7 +138,7 @@ macro_rules! kinds {
                 }
             }
 
-            /// The catalogue with each record put in, or taken out where it is `None`.
+            /// Returns a copy of the catalogue with each record inserted, or removed where it is `None`.
             pub fn with(&self, revision: i64, records: impl IntoIterator<Item = (Kind, Name, Option<Record>)>) -> Self {
                 let (derived, rule_index) = (self.derived.clone(), self.rule_index.clone());
                 let mut next = Self { revision, $($field: self.$field.clone(),)+ barred: self.barred.clone(), derived, rule_index };
@@ -196,12 +196,12 @@ impl Catalogue {
         self.tasks.get(id).map(Arc::as_ref).ok_or_else(|| Kind::Tasks.unknown(id))
     }
 
-    /// An inactive user, or one who was when they were erased and has no record since.
+    /// Returns whether the person is an inactive user, or was inactive when erased and has had no record since.
     pub fn refuses(&self, person: &Name) -> bool {
         self.users.get(person).map_or_else(|| self.barred.contains(person), |user| !user.active)
     }
 
-    /// An inactive record gives its group no scopes and no budgets.
+    /// Returns the group's record if it is active. An inactive record gives its group no scopes and no budgets.
     pub fn group(&self, id: &Name) -> Option<&Group> {
         self.groups.get(id).map(Arc::as_ref).filter(|group: &&Group| group.active)
     }
@@ -210,14 +210,14 @@ impl Catalogue {
         self.providers.get(&model.provider).is_some_and(|provider| provider.down)
     }
 
-    /// The tool's class, and whether both it and its group are active.
+    /// Returns the tool's data class, and whether both the tool and its group are active.
     pub fn class_and_state(&self, tool: &Tool) -> (DataClass, bool) {
         let group = self.tool_groups.get(&tool.group);
         let class = tool.data_class.or(group.and_then(|group| group.data_class));
         (class.unwrap_or(DataClass::SecretAdjacent), tool.active && group.is_none_or(|group| group.active))
     }
 
-    /// The tool's own word counts, else its group's.
+    /// Returns the tool's own `trustedOutput`, or else that of its group.
     pub fn has_trusted_output(&self, tool: &Tool) -> bool {
         tool.trusted_output
             .unwrap_or_else(|| self.tool_groups.get(&tool.group).is_some_and(|group| group.trusted_output))
@@ -228,13 +228,13 @@ impl Catalogue {
         Some(ToolTraits { class: self.class_and_state(tool).0, is_trusted: self.has_trusted_output(tool) })
     }
 
-    /// Says whether a rule on this call uses `calls`.
+    /// Returns whether the condition of a rule for this call reads `calls`.
     pub fn counts_calls(&self, configuration: &Name, tool: &Name) -> bool {
         let rules = self.tools.get(tool).map(|tool| self.rules_for(configuration, tool)).unwrap_or_default();
         rules.iter().flat_map(|rule| &rule.when).any(Condition::counts_calls)
     }
 
-    /// The active rules that may apply to a call, in the order of their ids.
+    /// Returns the active rules that may apply to a call, in the order of their ids.
     #[inline]
     pub fn rules_for(&self, configuration: &Name, tool: &Tool) -> Vec<&Rule> {
         if self.rules.is_empty() {

@@ -11,17 +11,18 @@ use crate::{
     policy::spellings::{ever_shorter, undated, vendor},
 };
 
-/// Where two records have a name, an id comes before an alias, and then an active record first.
+/// An index of provider and model names. If two records share a name, an id wins over an alias, and then an active
+/// record wins.
 #[derive(Default)]
 pub struct Names {
     providers: HashMap<Name, Name>,
-    /// By their names in lower case, and by their vendors'.
+    /// Provider ids by the lower-case form of their names, and by the canonical name of their vendor.
     spelled: HashMap<String, Name>,
-    /// Those of each provider.
+    /// The models by provider id, and then by `modelId` or alias.
     models: HashMap<Name, HashMap<Name, Arc<Model>>>,
 }
 
-/// Whom a call asked, and who answered. The providers are named by their ids.
+/// The provider and model that a call asked for, and those that answered. The providers are named by their ids.
 pub struct Route<'a> {
     pub provider: &'a Name,
     pub model: &'a Name,
@@ -59,7 +60,7 @@ impl Names {
         names
     }
 
-    /// The id of the provider that has this id, this alias, or another spelling of either.
+    /// Returns the id of the provider that has this id, this alias, or another spelling of either.
     pub fn provider(&self, name: &Name) -> Option<&Name> {
         self.providers.get(name).or_else(|| {
             ever_shorter(&name.to_lowercase())
@@ -67,12 +68,12 @@ impl Names {
         })
     }
 
-    /// The model whose prices apply. After a fallback, that is never the one that was asked for.
+    /// Returns the model whose prices apply. After a fallback, that is never the one that was asked for.
     pub fn serving(&self, route: &Route) -> Option<&Model> {
         let provider = route.served_provider.unwrap_or(route.provider);
         let may_be_as_requested = match provider == route.provider {
             true => !route.fell_back,
-            // The same model at another provider.
+            // Another provider answered. Unless the report names a model, it served the requested one.
             false => route.served_model.is_none(),
         };
         let models = self.models.get(provider)?;

@@ -1,4 +1,4 @@
-//! What the scope `operate` may change: enough to stop something in an incident, and nothing that allows more.
+//! Limits what the scope `operate` may change. It can stop something in an incident, but can never allow more.
 
 use serde::Deserialize;
 
@@ -7,7 +7,7 @@ use super::{Record, RuleEffect};
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Switches {
-    /// Null would reset it to true.
+    /// This is not an `Option`, so that null is refused. A null would reset the field to true.
     #[serde(default)]
     active: bool,
     #[serde(rename = "down")]
@@ -15,7 +15,7 @@ struct Switches {
 }
 
 impl Record {
-    /// Why this merge patch takes an admin; `None` if `operate` will do.
+    /// Returns why this merge patch needs the scope `admin`, or `None` if `operate` is enough.
     pub fn beyond_operating(&self, patch: &str) -> Option<&'static str> {
         let only_restricts = match self {
             Self::Rules(rule) => rule.effect != RuleEffect::WaiveApproval,

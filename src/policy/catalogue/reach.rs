@@ -1,4 +1,5 @@
-//! Where a call through a configuration can end up. Worked out once per catalogue, on first use.
+//! Works out which models and providers a call through a configuration can reach. Each result is computed on first use,
+//! and cached with the catalogue.
 
 use std::sync::{Arc, OnceLock};
 
@@ -16,15 +17,17 @@ use crate::{
     policy::routing::unmet_criteria,
 };
 
-/// A provider that gives a configuration its zone.
+/// A provider that determines a configuration's trust zone.
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ZoneSetter {
-    /// Null for criteria that match no model, which count as `externalGlobal`.
+    /// The provider's id. Null for criteria that match no model, which count as `externalGlobal`.
     pub provider: Option<Name>,
+    /// The fallback through which the provider is reached. Null if the configuration reaches it directly.
     pub via_fallback: Option<Name>,
 }
 
+/// Where a call through a configuration or any of its fallbacks can go.
 pub struct Reach {
     /// The least trusted zone in reach.
     pub zone: TrustZone,
@@ -32,10 +35,10 @@ pub struct Reach {
     pub providers: Vec<Arc<Provider>>,
 }
 
-/// One configuration without its fallbacks.
+/// Where a call through a configuration can go without its fallbacks.
 #[derive(Default)]
 pub struct Leg {
-    /// Indexes of the candidates that meet the criteria, by tier.
+    /// The indexes of the candidates that meet the criteria, sorted by tier.
     matching: Vec<u16>,
     pub providers: Vec<Arc<Provider>>,
 }
@@ -48,6 +51,7 @@ impl Leg {
 
 type Slots = (OnceLock<Leg>, OnceLock<Reach>);
 
+/// The caches that are valid until a provider, a model or a configuration changes.
 #[derive(Default)]
 pub(super) struct Derived {
     candidates: OnceLock<Vec<Candidate>>,
@@ -57,7 +61,7 @@ pub(super) struct Derived {
 }
 
 impl Catalogue {
-    /// In the order of their ids.
+    /// Returns the active models of active providers, in the order of their ids.
     pub fn candidates(&self) -> &[Candidate] {
         self.derived.candidates.get_or_init(|| {
             let candidate = |model: &Arc<Model>| {
@@ -70,13 +74,13 @@ impl Catalogue {
         })
     }
 
-    /// The candidates that meet a configuration's criteria, by tier.
+    /// Returns the candidates that meet a configuration's criteria, sorted by tier.
     pub fn matching(&self, configuration: &Configuration) -> impl Iterator<Item = &Candidate> {
         let candidates = self.candidates();
         self.leg(configuration).matching.iter().map(|&index| &candidates[usize::from(index)])
     }
 
-    /// The models with this `modelId`, the active ones first.
+    /// Returns the models with this `modelId`, the active ones first.
     pub fn models_known_as(&self, model_id: &Name) -> impl Iterator<Item = &Model> + use<'_> {
         let index = self.derived.by_model_id.get_or_init(|| {
             let mut index = HashMap::<Name, Vec<Arc<Model>>>::default();
@@ -128,7 +132,7 @@ impl Catalogue {
         })
     }
 
-    /// `configuration` must be one of this catalogue's own.
+    /// Returns the caches of a configuration, which must be one of this catalogue's own.
     fn slots(&self, configuration: &Configuration) -> &Slots {
         let empty = || self.configurations.keys().map(|id| (id.clone(), Slots::default())).collect();
         &self.derived.by_configuration.get_or_init(empty)[&configuration.id]

@@ -9,7 +9,7 @@ use crate::base::values::Name;
 
 type Shelf = HashMap<Name, Vec<Arc<Rule>>>;
 
-/// Each active rule is filed under the first of its lists that is given.
+/// Each active rule is indexed by the first of `tools`, `toolGroups` and `configurations` that it gives.
 #[derive(Default)]
 pub struct RuleIndex {
     by_tool: Shelf,

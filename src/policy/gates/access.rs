@@ -1,4 +1,4 @@
-//! May this actor use this configuration?
+//! The access gate checks that the actor may use the configuration.
 
 use itertools::Itertools;
 use serde::Serialize;
@@ -16,6 +16,7 @@ use crate::policy::catalogue::{Configuration, Task};
 #[serde(transparent)]
 pub struct AccessGate(pub Gate);
 
+/// Returns why the actor may not use the configuration or the task, or `None` if they may.
 pub(super) fn refusal(actor: Actor, configuration: &Configuration, task: Option<&Task>) -> Option<Reason> {
     let is_in_group = configuration.allowed_user_groups.as_ref().is_none_or(|allowed| match actor {
         _ if actor.is_admin() => true,

@@ -1,4 +1,4 @@
-//! Questions that ask only some of the gates.
+//! Decisions that need only some of the gates.
 
 use chrono::{DateTime, Utc};
 
@@ -14,7 +14,8 @@ use super::{
 use crate::base::{values::Name, vocabulary::Operation};
 
 impl Scope<'_> {
-    /// Before a session with a tool server. With what a live decision leaves on record.
+    /// Runs the access gate alone, before a session with a tool server. Also returns the finding that a live decision
+    /// records.
     pub fn decide_access(&self, facts: &Facts) -> (Gate, Verdict, Option<Finding<'static>>) {
         let planned = Planned { send: None, cost: None, at: None };
         let AccessGate(gate) = Check::ask(&Asked::without_tool(self, facts, Operation::Tools.into(), planned));

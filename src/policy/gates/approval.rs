@@ -1,4 +1,4 @@
-//! Must a person approve the call first?
+//! The approval gate checks whether a person must approve the call first.
 
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -18,24 +18,27 @@ use crate::{
     },
 };
 
+/// The answer of the gate that checks whether a person must approve the call.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct ApprovalGate<'a> {
     #[serde(flatten)]
     pub gate: Gate,
     /// The rule that requires or waives the approval.
     pub rule: Option<&'a Name>,
-    /// The approval for exactly this call, if there is one that counts.
+    /// The approval for exactly this call, if there is one that still applies.
     pub approval: Option<ApprovalRef>,
     #[serde(skip)]
     pub approvers: ApproverSets,
 }
 
+/// The id and the status of an approval.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct ApprovalRef {
     pub id: Name,
     pub status: ApprovalStatus,
 }
 
+/// Whether a call needs an approval, and why.
 enum Need<'a> {
     None,
     OfTool(&'static str),
@@ -66,6 +69,7 @@ impl<'a> Need<'a> {
     }
 }
 
+/// Returns why the tool needs an approval regardless of any rule, or `None` if it does not.
 fn own_need(tool: &Tool) -> Option<&'static str> {
     match tool.requires_approval {
         _ if !tool.remote && tool.effect == Effect::Write => {

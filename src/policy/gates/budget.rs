@@ -1,4 +1,4 @@
-//! Is there budget left for the actor, their groups and the configuration?
+//! The budget gate checks that the actor, their groups and the configuration have budget left.
 
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -13,10 +13,12 @@ use crate::policy::{
     spending::{Calendar, Usage},
 };
 
+/// The answer of the gate that checks the budgets of the actor, their groups and the configuration.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct BudgetGate {
     #[serde(flatten)]
     pub gate: Gate,
+    /// Every limit that applies to the call.
     pub limits: Vec<BudgetLimit>,
 }
 
@@ -70,7 +72,7 @@ impl Check<'_> for BudgetGate {
 fn refuses(limit: &BudgetLimit, planned: Planned) -> bool {
     let cost = planned.cost.filter(|_| limit.measure == Measure::Cost).unwrap_or_default();
     match planned.send {
-        // The call that asked for the tool is paid for, so a tool call stops only beyond the limit.
+        // The model call that asked for the tool is already paid for, so a tool call is refused only above the limit.
         None => limit.used + cost > limit.limit,
         Some(send) if send.is_free && limit.measure == Measure::Cost => false,
         Some(_) => limit.exceeded || cost > limit.left(),

@@ -1,4 +1,4 @@
-//! What a gate is given, and what it must be able to tell.
+//! The traits that a gate implements, and the input that it is given.
 
 use chrono::{DateTime, Utc};
 
@@ -15,22 +15,23 @@ use crate::{
     policy::routing::Demand,
 };
 
-/// What the call in question would add.
+/// What the call being decided would add to the budgets.
 #[derive(Debug, Clone, Copy)]
 pub struct Planned<'a> {
-    /// `None` for a tool call.
+    /// How a send is priced. This is `None` for a tool call.
     pub send: Option<Pricing<'a>>,
     pub cost: Option<Money>,
-    /// With no time, budgets are left out.
+    /// The time of the call. Without one, budgets are not checked.
     pub at: Option<DateTime<Utc>>,
 }
 
+/// Everything that a gate may look at.
 pub struct Asked<'q, 'a> {
     pub scope: &'q Scope<'a>,
     pub facts: &'q Facts,
     pub demand: Demand,
     pub planned: Planned<'a>,
-    /// This and `offer` say nothing where the question is about no one tool.
+    /// This and `tool_matches` are placeholders if the question is not about one particular tool.
     pub tool: &'q Name,
     pub offer: &'q Offer<'a>,
 }
@@ -42,21 +43,23 @@ impl<'q, 'a> Asked<'q, 'a> {
     }
 }
 
+/// A gate. The implementing type is the gate's full answer.
 pub trait Check<'a> {
-    /// What is recorded when the gate does not simply permit.
+    /// The kind of event that is recorded when the gate does not simply permit the call.
     const EVENT: EventKind;
 
     fn ask(asked: &Asked<'_, 'a>) -> Self;
 
     fn gate(&self) -> &Gate;
 
-    /// One for each event that the answer may give.
+    /// Returns one ruling for each event that the answer may cause.
     fn rulings(&self) -> impl Iterator<Item = Ruling<'_>> {
         std::iter::once(Ruling::of(self.gate()))
     }
 }
 
-/// A gate that looks at the tool must also answer without words, as thousands of tools may be judged at once.
+/// A gate that depends on the tool must also answer without building a message, because thousands of tools may be
+/// checked at once.
 pub trait Glance<'a>: Check<'a> {
     fn glance(scope: &Scope<'a>, offer: &Offer<'a>) -> Ruling<'a>;
 }

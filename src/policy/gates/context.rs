@@ -1,4 +1,5 @@
-//! May what gets injected into the prompt go where the call can go?
+//! The input-context gate checks that the data injected into the prompt may go to every provider that the call can
+//! reach.
 
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -14,16 +15,19 @@ use crate::base::{
     vocabulary::{DataClass, TrustZone},
 };
 
+/// The answer of the gate that checks the data class of the system prompt, the snippets and the skills.
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ContextGate {
     #[serde(flatten)]
     pub gate: Gate,
-    /// The highest class that is declared; null if none is.
+    /// The highest data class that the injected text declares. Null if none of it declares one.
     pub data_class: Option<DataClass>,
-    /// What declares that class.
+    /// The system prompt, snippet or skill that declares `dataClass`.
     pub source: Option<ContextSource>,
+    /// The least trusted zone that the call can reach.
     pub zone: TrustZone,
+    /// The highest data class that this zone may receive.
     pub ceiling: DataClass,
 }
 
@@ -44,7 +48,7 @@ impl<'a> Check<'a> for ContextGate {
 }
 
 impl Scope<'_> {
-    /// All that is injected and declares a class, in the order that settles a tie.
+    /// Returns everything that is injected and declares a class. Among equal classes, the first one is reported.
     pub fn injected(&self) -> impl Iterator<Item = (DataClass, ContextSource)> {
         let prompt = self.configuration.system_prompt_data_class.map(|class| (class, ContextSource::SYSTEM_PROMPT));
         let snippets = self.active_snippets().filter_map(|it| Some((it.data_class?, ContextSource::snippet(&it.id))));

@@ -1,4 +1,4 @@
-//! What a live decision must leave on record.
+//! The findings that a live decision records as governance events.
 
 use super::outcome::{Gate, Outcome, Reason, Verdict};
 use crate::{
@@ -10,7 +10,8 @@ use crate::{
 };
 
 vocabulary! {
-    /// What a governance event records. Only runtimes report the last three.
+    /// What a governance event records. `response_blocked`, `content_filter` and `write_unapproved` are only reported
+    /// by applications.
     EventKind {
         ToolDenied = "tool_denied",
         ContextBlocked = "context_blocked",
@@ -22,7 +23,7 @@ vocabulary! {
     }
 }
 
-/// A gate's answer without its wording, which costs more than the answer itself.
+/// A gate's answer without its message, which costs more to build than the answer itself.
 #[derive(Debug, Clone, Copy)]
 pub struct Ruling<'a> {
     pub outcome: Outcome,
@@ -33,6 +34,7 @@ pub struct Ruling<'a> {
     pub limit: Option<&'a BudgetLimit>,
 }
 
+/// Something that a gate refused, observed or wants approved.
 #[derive(Debug, Clone, Copy)]
 pub struct Finding<'a> {
     pub kind: EventKind,
@@ -42,7 +44,7 @@ pub struct Finding<'a> {
     pub source: Option<&'a ContextSource>,
     /// The rule that blocked, was observed, or required approval.
     pub rule: Option<&'a Name>,
-    /// The limit that refused.
+    /// The budget limit that refused the call.
     pub limit: Option<&'a BudgetLimit>,
     pub observed_only: bool,
 }
@@ -60,7 +62,7 @@ impl<'a> Ruling<'a> {
         self.reason.filter(|_| self.outcome == Outcome::Refused)
     }
 
-    /// A need for approval is recorded only where it is the verdict.
+    /// Returns the finding to record, if any. A need for approval is recorded only if no other gate blocks the call.
     pub fn finding(self, kind: EventKind, tool: Option<&'a Name>, verdict: Verdict) -> Option<Finding<'a>> {
         let Self { outcome, reason, data_class, source, rule, limit } = self;
         let is_recorded = match outcome {

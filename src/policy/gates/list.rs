@@ -20,7 +20,7 @@ use super::{
 };
 use crate::base::values::Name;
 
-/// Declares the answers of some gates.
+/// Declares a struct with one field for the answer of each of the given gates.
 macro_rules! answers {
     ($(#[$meta:meta])* $name:ident { $($field:ident: $gate:ty,)+ }) => {
         $(#[$meta])*
@@ -43,7 +43,7 @@ macro_rules! answers {
                 Verdict::of(self.all().map(|gate| gate.outcome))
             }
 
-            /// What the gates that refuse say.
+            /// Returns the messages of the gates that refuse, joined into one text.
             pub fn refusals(&self) -> String {
                 self.all().filter(|gate| gate.refuses()).map(|gate| &gate.message).join(" ")
             }
@@ -58,8 +58,8 @@ macro_rules! answers {
     };
 }
 
-/// Sorts the list into the gates that look at the `call` alone, which are those of a send, and those that look at
-/// the `tool` too.
+/// Splits the list of gates into the `call` gates, which do not depend on the tool and are the gates of a send, and the
+/// `tool` gates, which do. The three brackets collect all gates, the `call` gates and the `tool` gates.
 macro_rules! gates {
     ([$($all:tt)*] [$($call:tt)*] $tool:tt call $field:ident: $gate:ty, $($rest:tt)*) => {
         gates!([$($all)* $field: $gate,] [$($call)* $field: $gate,] $tool $($rest)*);
@@ -69,12 +69,14 @@ macro_rules! gates {
     };
     ([$($any:ident: $any_gate:ty,)+] [$($call:ident: $call_gate:ty,)+] [$($tool:ident: $tool_gate:ty,)+]) => {
         answers! {
-            /// Every gate is asked, so that the answer shows all that stands in the way.
+            /// The answer of each gate to a tool call. Every gate is evaluated, so all the reasons for a refusal are
+            /// shown.
             ToolCallGates { $($any: $any_gate,)+ }
         }
         answers! { SendGates { $($call: $call_gate,)+ } }
 
-        /// What the gates that do not look at the tool say, so that many tools can be judged at the cost of one.
+        /// The refusals of the gates that do not depend on the tool. They are worked out once and reused for many
+        /// tools.
         #[derive(Debug, Clone, Copy, Default)]
         pub struct Standing {
             $($call: Option<Reason>,)+
@@ -86,7 +88,7 @@ macro_rules! gates {
             }
         }
 
-        /// What the gates that look at the tool say, without words.
+        /// The rulings of the gates that depend on the tool, without their messages.
         pub(super) struct Glances<'a> {
             $(pub $tool: Ruling<'a>,)+
         }
@@ -102,7 +104,7 @@ macro_rules! gates {
                 [$((<$tool_gate>::EVENT, &self.$tool),)+].into_iter()
             }
 
-            /// That of the first gate of all that refuses.
+            /// Returns the reason of the first gate that refuses, in the order of the whole list.
             #[inline]
             pub fn refusal(&self, standing: Standing) -> Option<Reason> {
                 $(let $call = standing.$call;)+

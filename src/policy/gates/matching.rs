@@ -1,4 +1,4 @@
-//! Finds the rules that match a call. Two gates read the result, so conditions run once.
+//! Finds the rules that match a call. The approval gate and the rules gate share the result, so conditions run once.
 
 use super::{
     question::{Facts, ToolCallQuestion},
@@ -9,17 +9,17 @@ use crate::policy::{
     rules::{Call, History, Subject, Unknown},
 };
 
-/// A tool, with what the rules say about using it.
+/// A tool, with the rules that match its use.
 pub struct Offer<'a> {
-    /// `None` if it is not registered.
+    /// This is `None` if the tool is not registered.
     pub tool: Option<&'a Tool>,
-    /// In the order of the rules' ids.
+    /// The matching rules, in the order of their ids.
     pub matches: Vec<Match<'a>>,
     /// Whether a condition looked at the actor.
     pub is_actor_scoped: bool,
 }
 
-/// A rule whose condition holds, or cannot be evaluated.
+/// A rule whose condition is true or cannot be evaluated.
 #[derive(Debug, Clone, Copy)]
 pub struct Match<'a> {
     pub rule: &'a Rule,
@@ -27,7 +27,7 @@ pub struct Match<'a> {
 }
 
 impl Match<'_> {
-    /// The rule's own message or else `otherwise`, and why it applies if that is a failure.
+    /// Returns the rule's own message, or else one that ends in `otherwise`. If the condition failed, it also says why.
     pub fn describe(&self, otherwise: &str) -> String {
         let id = &self.rule.id;
         let message = self.rule.message.clone().unwrap_or_else(|| format!("Rule `{id}` {otherwise}."));
@@ -41,7 +41,7 @@ impl Match<'_> {
 impl<'a> Offer<'a> {
     pub const NOTHING: Self = Self { tool: None, matches: Vec::new(), is_actor_scoped: false };
 
-    /// The matches that have this effect. Failing closed, a waiver that cannot be evaluated has none.
+    /// Returns the matches that have this effect. To fail closed, a waiver that cannot be evaluated is left out.
     pub fn with_effect(&self, effect: RuleEffect) -> impl Iterator<Item = Match<'a>> {
         let applies =
             move |it: &Match| it.rule.effect == effect && (it.failure.is_none() || effect != RuleEffect::WaiveApproval);
@@ -50,13 +50,13 @@ impl<'a> Offer<'a> {
 }
 
 impl<'a> Scope<'a> {
-    /// The active rules that may apply to a call of the tool, in the order of their ids.
+    /// Returns the active rules that may apply to a call of the tool, in the order of their ids.
     #[inline]
     pub fn rules_for(&self, tool: Option<&Tool>) -> Vec<&'a Rule> {
         tool.map(|tool| self.policy.catalogue.rules_for(&self.configuration.id, tool)).unwrap_or_default()
     }
 
-    /// Before there is a call, only the rules without a condition are known to match.
+    /// Matches only the rules without a condition. Nothing more is known before the tool is called.
     #[inline]
     pub(super) fn offer(tool: Option<&'a Tool>, rules: &[&'a Rule]) -> Offer<'a> {
         let mut offer = Offer { tool, ..Offer::NOTHING };
@@ -76,7 +76,7 @@ impl<'a> Scope<'a> {
         };
         let answers = Vec::from_iter(rules.iter().map(evaluate));
         let matches = rules.iter().zip(answers).filter_map(|(rule, answer)| match answer {
-            // All conditions fail then, or it would matter which came first.
+            // Over the work limit every condition fails. Otherwise the result would depend on the order of the rules.
             _ if rule.when.is_some() && call.is_over_work_limit() => {
                 Some(Match { rule, failure: Some(Unknown::TooMuchWork) })
             }

@@ -1,6 +1,7 @@
-//! The gates. The simulator, the live decision, the matrix and the change preview all ask here.
+//! The gates, each of which checks one aspect of a call. The simulator, the live decision, the matrix and the change
+//! preview all use them.
 //!
-//! A new gate is a file with a [`check::Check`], and a line in `list.rs`.
+//! To add a gate, put a file that implements [`check::Check`] into `checks/`, and add a line to `list.rs`.
 
 mod access;
 mod admission;

@@ -1,4 +1,4 @@
-//! The words in which gates answer.
+//! The verdicts, outcomes and reasons that gates answer with.
 
 use std::borrow::Cow;
 
@@ -13,7 +13,7 @@ vocabulary! {
 }
 
 vocabulary! {
-    /// What one gate says. An `observed` call proceeds, and is recorded.
+    /// The answer of one gate. An `observed` call proceeds, and is recorded.
     Outcome { Permitted, Refused, Observed, ApprovalRequired }
 }
 
@@ -38,7 +38,7 @@ impl Verdict {
     }
 }
 
-/// What every gate reports.
+/// The fields that the answer of every gate has.
 #[derive(Debug, Clone, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Gate {
@@ -46,6 +46,7 @@ pub struct Gate {
     pub reason: Option<Reason>,
     /// Whether another actor could get another answer.
     pub actor_scoped: bool,
+    /// An explanation of the outcome for a person to read.
     #[schema(value_type = String)]
     pub message: Cow<'static, str>,
 }
@@ -55,7 +56,7 @@ impl Gate {
         Self { outcome, reason, actor_scoped: false, message: message.into() }
     }
 
-    /// Refused if there is a reason, else permitted.
+    /// Refuses the call if there is a reason, and otherwise permits it.
     pub(super) fn unless(reason: Option<Reason>, message: impl Into<Cow<'static, str>>) -> Self {
         Self::new(if reason.is_some() { Outcome::Refused } else { Outcome::Permitted }, reason, message)
     }

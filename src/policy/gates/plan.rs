@@ -1,4 +1,4 @@
-//! What a send may cost, as far as that is known before the call.
+//! Estimates what a send may cost, before the call is made.
 
 use super::{question::SendQuestion, scope::Scope};
 use crate::{
@@ -11,13 +11,13 @@ const USUAL_OUTPUT_TOKENS: i64 = 1_000;
 /// How the cost limits see a send.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Pricing<'a> {
-    /// No model that can serve it costs anything.
+    /// Whether every model that can serve the send is free.
     pub is_free: bool,
     /// The serving model, if a cost limit could not count its calls.
     pub unpriced: Option<&'a Name>,
 }
 
-/// The size of a send to which a budget applies.
+/// The estimated size of a send to which a budget applies.
 pub(super) struct Plan<'q, 'a> {
     scope: &'q Scope<'a>,
     question: &'q SendQuestion,
@@ -39,11 +39,12 @@ impl<'q, 'a> Plan<'q, 'a> {
         self.scope.policy.catalogue.tariff(model, self.question.operation)
     }
 
+    /// Returns whether a cost limit applies but could not count calls to this model.
     pub fn escapes_cost_limit(&self, model: &Model) -> bool {
         self.tariff(model) == Tariff::Unpriced && self.scope.budgets().iter().any(|(.., budget)| budget.limits_cost())
     }
 
-    /// `models` begins with the one that serves.
+    /// Prices the send. `models` must begin with the model that serves.
     pub fn pricing(&self, models: &[&'a Model]) -> Pricing<'a> {
         let costs_nothing = |model: &&Model| self.tariff(model) == Tariff::Free;
         Pricing {
@@ -52,7 +53,8 @@ impl<'q, 'a> Plan<'q, 'a> {
         }
     }
 
-    /// Without a planned cost it is that of the dearest model, as any of them may end up serving.
+    /// Returns what to reserve. Without a planned cost it uses the most expensive model, as any of them may end up
+    /// serving.
     pub fn to_reserve(&self, models: &[&Model]) -> Usage {
         let output_tokens = if self.question.operation.has_output_tokens() { self.output_tokens } else { 0 };
         let cost_on =

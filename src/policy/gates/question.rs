@@ -1,5 +1,5 @@
-//! What is asked, and what is known beside the policy. A question owns all its parts, and has done its expensive
-//! reading by the time it exists, so it can be decided on any thread or inside a transaction.
+//! The questions that callers ask, and the facts that are loaded to answer them. A question owns all its data and is
+//! fully parsed when it is built, so it can be decided on any thread or inside a transaction.
 
 use serde::Deserialize;
 use utoipa::{
@@ -22,13 +22,13 @@ use crate::{
     },
 };
 
-/// What only the database can tell. By default, nothing is known.
+/// What a decision needs from the database. The default value means that nothing is known.
 #[derive(Debug, Clone, Default)]
 pub struct Facts {
-    /// Of the run that the question names.
+    /// The earlier tool calls of the run that the question names.
     pub trail: Option<Trail>,
     pub approval: Option<OpenApproval>,
-    /// Of the accounts whose budgets apply.
+    /// The balances of the accounts whose budgets apply.
     pub balances: Vec<(Account, Balance)>,
 }
 
@@ -39,24 +39,26 @@ impl Facts {
     }
 }
 
+/// A tool call that an application is about to make.
 #[derive(Debug, Clone, Deserialize, ToSchema, Validate)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ToolCallQuestion {
     pub configuration: Name,
     pub tool: Name,
-    /// A user of the catalogue. Without one, the call is anonymous.
+    /// The id of a user in the catalogue. Without one, the call is anonymous.
     pub actor: Option<Name>,
     pub task: Option<Name>,
     /// The run whose earlier tool calls count as history, and a label for the events of a live decision.
     pub run: Option<Name>,
-    /// A label for the events of a live decision.
+    /// A label that is stored with the events of a live decision.
     pub correlation_id: Option<Name>,
+    /// The expected cost of the call in USD, which is checked against cost limits.
     pub planned_cost: Option<Money>,
-    /// Judged by the rules.
+    /// The arguments of the call, which the rules' conditions can read.
     #[schema(value_type = Option<ToolArguments>)]
     pub arguments: Option<Arguments>,
-    /// The transcript so far, in a shape of OpenAI Chat or Responses, Anthropic, Gemini, Bedrock Converse, LangChain
-    /// or Vercel's AI SDK. It is judged by the rules and dropped.
+    /// The transcript so far, in the format of OpenAI Chat or Responses, Anthropic, Gemini, Bedrock Converse, LangChain
+    /// or Vercel's AI SDK. The rules' conditions can read it, and it is not stored.
     #[schema(value_type = Option<Vec<Object>>, max_items = 100000)]
     pub messages: Option<Transcript>,
     /// The calls that come before this one in the same answer or batch, and so have no result in `messages` yet.
@@ -79,7 +81,7 @@ impl PartialSchema for ToolArguments {
 }
 
 impl ToolCallQuestion {
-    /// An anonymous call of which nothing more is known.
+    /// Makes the question for an anonymous call of which nothing more is known.
     pub fn new(configuration: Name, tool: Name) -> Self {
         let (actor, task, run, correlation_id) = Default::default();
         Self {
@@ -96,36 +98,40 @@ impl ToolCallQuestion {
         }
     }
 
-    /// About the size of what rules may have to search.
+    /// Returns the approximate size of the text that rules may have to search.
     pub fn bytes(&self) -> usize {
         self.arguments.as_ref().map_or(0, |it| it.as_sent().len()) + self.messages.as_ref().map_or(0, |it| it.bytes)
     }
 }
 
+/// A model call that an application is about to make.
 #[derive(Debug, Deserialize, ToSchema, Validate)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct SendQuestion {
     pub configuration: Name,
     pub operation: Operation,
-    /// A user of the catalogue. Without one, the call is anonymous.
+    /// The id of a user in the catalogue. Without one, the call is anonymous.
     pub actor: Option<Name>,
     pub task: Option<Name>,
-    /// A label for the events of a live decision. A run that has ended is refused.
+    /// The run that the call belongs to, which is stored with the events of a live decision. A run that has ended is
+    /// refused.
     pub run: Option<Name>,
-    /// A label for the events of a live decision, and for `call`.
+    /// A label that is stored with the events of a live decision, and is copied into the answer's `call`.
     pub correlation_id: Option<Name>,
-    /// What a budget reserves. Without it, the price of the token estimate and `maxOutputTokens`.
+    /// The cost in USD that budgets reserve. Without it, they reserve the price of the estimated input and
+    /// `maxOutputTokens`.
     pub planned_cost: Option<Money>,
-    /// What a budget reserves for the answer; 1000 unless given.
+    /// The number of tokens that budgets reserve for the model's answer. The default is 1000.
     pub max_output_tokens: Option<Count>,
-    /// The tools on offer, beside those that `toolSchemas` and `messages` declare.
+    /// The tools offered to the model, in addition to those that `toolSchemas` and `messages` declare.
     #[serde(default, deserialize_with = "list")]
     pub tools: Vec<Name>,
-    /// In a shape of OpenAI Chat or Responses, Anthropic, Gemini or Bedrock Converse; measured and dropped.
+    /// The messages, in the format of OpenAI Chat or Responses, Anthropic, Gemini or Bedrock Converse. They are only
+    /// measured, and are not stored.
     #[serde(default)]
     #[schema(value_type = Vec<Object>, max_items = 100000)]
     pub messages: Sizes,
-    /// Tool declarations in one of the same shapes; measured and dropped.
+    /// Tool declarations, in one of the same formats as `messages`. They are only measured, and are not stored.
     #[serde(default, deserialize_with = "named_tools")]
     #[schema(value_type = Vec<Object>)]
     pub tool_schemas: Vec<ToolSchema>,

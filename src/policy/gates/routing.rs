@@ -1,4 +1,4 @@
-//! Is there a model to serve the call?
+//! The routing gate checks that there is a model to serve the call.
 
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -13,11 +13,13 @@ use crate::{
     policy::{catalogue::Model, routing::NoModel},
 };
 
+/// The answer of the gate that checks whether a model can serve the call.
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RoutingGate<'a> {
     #[serde(flatten)]
     pub gate: Gate,
+    /// The id of the model that serves the call. Null if there is none.
     pub model: Option<&'a Name>,
     /// The fallback that serves because the provider of the configuration's own model is down.
     pub via_fallback: Option<&'a Name>,

@@ -1,4 +1,4 @@
-//! Does a rule block the call?
+//! The rules gate checks whether a rule blocks the call.
 
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -15,16 +15,18 @@ use crate::{
     policy::{catalogue::RuleEffect, rules::Unknown},
 };
 
+/// The answer of the gate that checks whether a rule blocks the call.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct RulesGate<'a> {
     #[serde(flatten)]
     pub gate: Gate,
-    /// By id, each rule whose condition holds or cannot be evaluated.
+    /// Each rule whose condition is true or cannot be evaluated, in the order of the ids.
     pub matched: Vec<MatchedRule<'a>>,
     #[serde(skip)]
     blocks: Vec<Match<'a>>,
 }
 
+/// A rule that matches the call.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct MatchedRule<'a> {
     pub rule: &'a Name,
@@ -34,7 +36,7 @@ pub struct MatchedRule<'a> {
     pub error: Option<Unknown>,
 }
 
-/// One that is enforced comes before one that is only observed.
+/// Returns the blocking rule that decides the outcome. An enforced rule comes before one that is only observed.
 fn deciding_block<'a>(offer: &Offer<'a>) -> Option<Match<'a>> {
     offer.with_effect(RuleEffect::Block).min_by_key(|block| block.rule.observe)
 }
@@ -75,7 +77,7 @@ impl<'a> Check<'a> for RulesGate<'a> {
         &self.gate
     }
 
-    /// Each block is recorded, so that a rule on trial shows its effect beside one in force.
+    /// Every blocking rule is recorded, so that an observed rule shows its effect even beside an enforced one.
     fn rulings(&self) -> impl Iterator<Item = Ruling<'_>> {
         self.blocks.iter().map(|block| ruling_of(Some(*block)))
     }

@@ -1,4 +1,4 @@
-//! Who asks, through which configuration, for which task.
+//! The scope of a decision: who is calling, through which configuration, and for which task.
 
 use std::cell::OnceCell;
 
@@ -23,9 +23,10 @@ use crate::{
 pub enum Actor<'a> {
     Anonymous,
     User(&'a User),
-    /// Named, but unknown or inactive.
+    /// The call names an actor who is unknown or inactive.
     Unresolved(&'a Name),
-    /// Unknown, but authenticated by a gateway: named in events, with an anonymous caller's rights.
+    /// The actor is unknown, but a gateway has authenticated them. They are named in events, and have an anonymous
+    /// caller's rights.
     Guest(&'a Name),
     /// Stands for anyone whom the configuration admits, to judge a change without naming a person.
     Member {
@@ -33,9 +34,10 @@ pub enum Actor<'a> {
     },
 }
 
+/// The actor that a decision was made for.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct ActorView<'a> {
-    /// Null for an anonymous call.
+    /// The actor's id. Null for an anonymous call.
     pub id: Option<&'a Name>,
     /// Whether the id is that of an active user.
     pub resolved: bool,
@@ -51,6 +53,7 @@ impl<'a> Actor<'a> {
         }
     }
 
+    /// Resolves an actor whom a gateway has authenticated, so that an unknown one becomes a guest.
     pub fn vouched_for(catalogue: &'a Catalogue, id: Option<&'a Name>) -> Self {
         match id {
             Some(id) if !catalogue.users.contains_key(id) && !catalogue.refuses(id) => Self::Guest(id),
@@ -85,7 +88,7 @@ pub struct Scope<'a> {
     pub task: Option<&'a Task>,
     pub actor: Actor<'a>,
     pub reach: &'a Reach,
-    /// Of the configuration, then of the task.
+    /// The active skills of the configuration, followed by those of the task.
     active_skills: Vec<&'a Skill>,
     budgets: OnceCell<Vec<Applying<'a>>>,
 }
@@ -126,12 +129,14 @@ impl<'a> Scope<'a> {
         self.policy.catalogue.tools.get(id).map(AsRef::as_ref)
     }
 
+    /// Returns the active skills that meet `skills.minTrustLevel`.
     pub fn effective_skills(&self) -> impl Iterator<Item = &'a Skill> {
         let floor = self.policy.settings.min_trust_level;
         self.active_skills.iter().copied().filter(move |skill| skill.trust_level >= floor)
     }
 
-    /// A skill below the floor restricts too, or raising the floor could hand out tools.
+    /// A skill below the minimum trust level restricts tools too. Otherwise raising that minimum could allow more
+    /// tools.
     pub fn skills_restrict_tools(&self) -> bool {
         self.active_skills.iter().any(|skill| skill.allowed_tools.is_some())
     }
@@ -146,7 +151,7 @@ impl<'a> Scope<'a> {
         self.reach.zone.ceiling()
     }
 
-    /// What becomes of data above the ceiling.
+    /// Returns the outcome for data whose class is above the zone's ceiling.
     pub(super) fn outcome_above_ceiling(&self) -> Outcome {
         match self.policy.settings.data_class_enforcement {
             Enforcement::Enforce => Outcome::Refused,
@@ -154,7 +159,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// The end of a sentence about data of `class` that is above the ceiling.
+    /// Returns the end of a sentence that explains why data of `class` is above the ceiling.
     pub(super) fn describe_excess(&self, class: DataClass, outcome: Outcome) -> String {
         let setter = self.reach.zone_set_by.first();
         let cause = match setter.and_then(|setter| setter.provider.as_ref()) {

@@ -1,4 +1,4 @@
-//! The question before a model call.
+//! Decides on a send, which is the question that is asked before a model call.
 
 use chrono::{DateTime, Utc};
 use itertools::Itertools;
@@ -21,6 +21,7 @@ use crate::{
     policy::{catalogue::Model, routing::Demand, spending::Usage},
 };
 
+/// The decision on a model call.
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SendDecision<'a> {
@@ -28,24 +29,26 @@ pub struct SendDecision<'a> {
     pub catalogue_revision: i64,
     pub actor: ActorView<'a>,
     pub gates: SendGates<'a>,
+    /// The model to call. Null if none can serve.
     pub model: Option<ModelRef<'a>>,
-    /// To try in this order if the call fails: those that are active, open to the actor and have a model.
+    /// The fallbacks to try, in this order, if the call fails. Each is active, open to the actor, and has a model.
     pub fallbacks: Vec<Fallback<'a>>,
-    /// The other fallbacks, with why each is of no use.
+    /// The remaining fallbacks, each with the reason why it cannot be used.
     pub skipped_fallbacks: Vec<SkippedFallback<'a>>,
     /// The skills to inject.
     pub skills: Vec<&'a Name>,
     /// The snippets to inject.
     pub snippets: Vec<&'a Name>,
-    /// Each offered tool on its own. Take the blocked ones out; they do not block the send.
+    /// A verdict for each offered tool. Remove the blocked tools from the request; they do not block the send.
     pub tools: Vec<OfferedTool>,
     #[serde(skip)]
     pub demand: Demand,
-    /// What a live send sets aside; `None` if no budget applies.
+    /// What a live send reserves, or `None` if no budget applies.
     #[serde(skip)]
     pub to_reserve: Option<Usage>,
 }
 
+/// A model of the catalogue, with its provider and the provider's own name for it.
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ModelRef<'a> {
@@ -60,6 +63,7 @@ impl<'a> From<&'a Model> for ModelRef<'a> {
     }
 }
 
+/// A configuration to fall back to, with the model that would serve it.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Fallback<'a> {
     pub configuration: &'a Name,
@@ -71,7 +75,7 @@ impl<'a> SendDecision<'a> {
         self.tools.iter().filter(|offered| offered.verdict == Verdict::Blocked).map(|offered| &offered.tool).collect()
     }
 
-    /// No tool is called yet, so none needs an approval yet.
+    /// Returns the findings to record. No tool is called yet, so none of them is a need for approval.
     pub fn findings(&self, scope: &Scope<'a>) -> Vec<Finding<'_>> {
         let mut findings = Vec::new();
         for OfferedTool { tool: id, .. } in self.tools.iter().filter(|offered| offered.reason.is_some()) {

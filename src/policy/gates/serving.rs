@@ -1,4 +1,4 @@
-//! Which models a call can go to for this actor: the one that serves, and the fallbacks behind it.
+//! Finds the models that a call can go to for this actor: the one that serves, and the fallbacks behind it.
 
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -12,6 +12,7 @@ use crate::{
     },
 };
 
+/// A fallback that cannot be used for this call, and the reason.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct SkippedFallback<'a> {
     pub configuration: &'a Name,
@@ -30,7 +31,7 @@ impl From<NoModel> for Reason {
 }
 
 impl<'a> Scope<'a> {
-    /// Each fallback in its order, with its model or why it is of no use.
+    /// Returns each fallback in order, with its model or the reason why it cannot be used.
     pub(super) fn fallbacks(&self, demand: Demand) -> impl Iterator<Item = (&'a Name, Result<&'a Model, Reason>)> {
         let (policy, actor) = (self.policy, self.actor);
         let model_of = move |fallback: &'a Configuration| {
@@ -42,7 +43,7 @@ impl<'a> Scope<'a> {
         policy.catalogue.fallbacks(self.configuration).map(move |fallback| (&fallback.id, model_of(fallback)))
     }
 
-    /// The model that serves, and the fallback that it comes from if the configuration's own provider is down.
+    /// Returns the model that serves, and the fallback that it comes from if the configuration's own provider is down.
     pub(super) fn serving(&self, demand: Demand) -> Result<(&'a Model, Option<&'a Name>), NoModel> {
         match self.policy.select_model(self.configuration, demand) {
             Err(NoModel::ProviderDown) => self

@@ -1,4 +1,4 @@
-//! May this tool be offered and called here?
+//! The tool gate checks that a tool may be offered and called through the configuration.
 
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -15,15 +15,19 @@ use crate::{
     policy::catalogue::{ZoneSetter, allows},
 };
 
+/// The answer of the gate that checks whether the tool may be used through the configuration.
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ToolGate<'a> {
     #[serde(flatten)]
     pub gate: Gate,
-    /// Null for a tool that is not registered.
+    /// The tool's data class. Null for a tool that is not registered.
     pub data_class: Option<DataClass>,
+    /// The least trusted zone that the call can reach.
     pub zone: TrustZone,
+    /// The highest data class that this zone may receive.
     pub ceiling: DataClass,
+    /// The providers that put the configuration into this zone.
     pub zone_set_by: &'a [ZoneSetter],
 }
 

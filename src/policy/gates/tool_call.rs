@@ -1,4 +1,4 @@
-//! The question before a tool runs, and its short form for many tools at once.
+//! Decides on a tool call before the tool runs, and gives short verdicts for many tools at once.
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -20,6 +20,7 @@ use crate::{
     },
 };
 
+/// The decision on a tool call.
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ToolCallDecision<'a> {
@@ -27,7 +28,7 @@ pub struct ToolCallDecision<'a> {
     pub catalogue_revision: i64,
     pub actor: ActorView<'a>,
     pub gates: ToolCallGates<'a>,
-    /// What was not understood in `messages`, and what rules make of that.
+    /// The parts of `messages` that were not understood, and how the rules treat them.
     pub warnings: Vec<Warning>,
     #[serde(skip)]
     pub tool: &'a Name,
@@ -39,13 +40,14 @@ impl ToolCallDecision<'_> {
     }
 }
 
-/// A verdict on one tool, in short. Rules with a condition are left out, as there is no call to judge.
+/// A short verdict on one tool. Rules with a condition are left out, because there is no call to evaluate them on.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, ToSchema)]
 pub struct ToolVerdict {
     pub verdict: Verdict,
     /// The tool gate's outcome.
     pub outcome: Outcome,
-    /// The first gate's reason that refuses; with none, the tool gate's or a rule's if it observed.
+    /// The reason of the first gate that refuses. If none refuses, the reason of the tool gate or of a rule that only
+    /// observed.
     pub reason: Option<Reason>,
 }
 
@@ -53,11 +55,12 @@ pub struct ToolVerdict {
 #[derive(Debug, Serialize, ToSchema)]
 pub struct OfferedTool {
     pub tool: Name,
-    /// Of the rules, only those without a condition count here.
+    /// The verdict on the tool. Rules with a condition are left out, because there is no call to evaluate them on.
     pub verdict: Verdict,
     /// The tool gate's outcome.
     pub outcome: Outcome,
-    /// The first gate's reason that refuses; with none, the tool gate's or a rule's if it observed.
+    /// The reason of the first gate that refuses. If none refuses, the reason of the tool gate or of a rule that only
+    /// observed.
     pub reason: Option<Reason>,
     /// The rules that may apply to a call.
     pub rules: Vec<Name>,
@@ -99,7 +102,8 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// With no time given, budgets are left out: they say what was spent, not what is permitted.
+    /// Runs the gates that do not depend on the tool. Without a time, budgets are left out, which suits callers that
+    /// ask what is permitted and not what has been spent.
     pub fn standing(&self, facts: &Facts, now: Option<DateTime<Utc>>) -> Standing {
         let planned = Planned { send: None, cost: None, at: now };
         Standing::of(&SendGates::ask(&Asked::without_tool(self, facts, Operation::Tools.into(), planned)))
@@ -109,7 +113,7 @@ impl<'a> Scope<'a> {
         Glances::at(self, &Scope::offer(tool, &self.rules_for(tool))).verdict(standing)
     }
 
-    /// The verdict on the tool with this id, and the rules that may apply to a call of it.
+    /// Returns the verdict on the tool with this id, and the rules that may apply to a call of it.
     pub fn offered_tool(&self, standing: Standing, id: &Name, tool: Option<&'a Tool>) -> OfferedTool {
         let rules = self.rules_for(tool);
         let ToolVerdict { verdict, outcome, reason } = Glances::at(self, &Scope::offer(tool, &rules)).verdict(standing);

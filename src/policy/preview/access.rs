@@ -1,4 +1,4 @@
-//! Differences in who may use a configuration and its fallbacks, and who is an admin.
+//! Finds the changes in who may use a configuration and its fallbacks, and in who is an admin.
 
 use std::rc::Rc;
 
@@ -17,20 +17,22 @@ use crate::{
     },
 };
 
+/// A change in who may use a configuration.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AccessChange {
     configuration: Name,
     before: Admitted,
     after: Admitted,
-    /// The first 100 users who gain it.
+    /// The first 100 users who gain access.
     gained: Vec<Name>,
     gained_total: usize,
-    /// The first 100 users who lose it.
+    /// The first 100 users who lose access.
     lost: Vec<Name>,
     lost_total: usize,
 }
 
+/// Whom a configuration admits apart from its users.
 #[derive(PartialEq, Serialize, ToSchema)]
 pub struct Admitted {
     /// Whether a call that names no actor is admitted.
@@ -43,7 +45,7 @@ impl Difference for AccessChange {
     }
 }
 
-/// Who gains or loses one fallback, of those whom the configuration admits before and after.
+/// A change in who may use one fallback, among those whom the configuration admits both before and after.
 #[derive(Serialize, ToSchema)]
 pub struct FallbackChange {
     fallback: Name,
@@ -57,6 +59,7 @@ impl Difference for FallbackChange {
     }
 }
 
+/// A user who becomes an admin, or stops being one.
 #[derive(Serialize, ToSchema)]
 pub struct AdminChange {
     user: Name,
@@ -84,7 +87,8 @@ impl<'a> Users<'a> {
         Self { changed: all.iter().copied().filter(|(_, before, after)| before != after).collect(), all }
     }
 
-    /// Who gains or loses `doors`. With `behind`, only those count whom that lets in on both sides.
+    /// Finds who gains or loses access to `versions`. With `parent`, only those count whom the parent admits on both
+    /// sides.
     fn compare(&self, configuration: &Name, doors: Doors<'a>, behind: Option<Doors<'a>>) -> Option<AccessChange> {
         let pass = |doors: Doors, actors: [Option<Actor>; 2]| {
             [0, 1].map(|side| doors[side].zip(actors[side]).is_some_and(|(door, actor)| admits(door, actor)))
@@ -116,7 +120,7 @@ impl<'a> Users<'a> {
     }
 }
 
-/// The fallback `id`, if the configuration has it and it has a model.
+/// Returns the fallback `id`, if the configuration lists it and it has a model.
 fn usable<'a>(policy: &'a Policy, configuration: &Configuration, id: &Name) -> Option<&'a Configuration> {
     let fallback = policy.catalogue.configuration(id).ok().filter(|_| configuration.fallbacks.contains(id))?;
     policy.select_model(fallback, Demand::default()).is_ok().then_some(fallback)

@@ -1,4 +1,4 @@
-//! Differences in what may be spent, and in what counts as spent.
+//! Finds the changes in what may be spent, and in what counts as spent.
 
 use foldhash::HashSet;
 use itertools::Itertools;
@@ -20,13 +20,14 @@ use crate::{
     },
 };
 
-/// Here null means that there is no budget. A user's is their own, or what their groups give them.
+/// A change of a budget, where null means that there is none. A user's budget is their own, or else what their groups
+/// give them.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BudgetChange {
     scope: Spender,
     id: Name,
-    /// True for the `memberBudget` of `everyone`, which also holds for actors whom the catalogue lacks.
+    /// True for the `memberBudget` of `everyone`, which also applies to actors who are not in the catalogue.
     per_member: bool,
     before: Option<Budget>,
     after: Option<Budget>,
@@ -40,6 +41,7 @@ impl Difference for BudgetChange {
     }
 }
 
+/// A change of a model's prices.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PriceChange {
@@ -52,6 +54,7 @@ pub struct PriceChange {
     loosens: bool,
 }
 
+/// A model's prices, in USD per million tokens.
 #[derive(PartialEq, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Prices {
@@ -81,7 +84,7 @@ fn limits_cost(budget: &Option<Box<Budget>>) -> bool {
     budget.as_ref().is_some_and(|budget| budget.limits_cost())
 }
 
-/// The configurations whose calls a cost limit may count, with their fallbacks.
+/// Returns the configurations whose calls a cost limit may count, and their fallbacks.
 pub(super) fn cost_limited(policy: &Policy) -> HashSet<&Name> {
     let catalogue = &policy.catalogue;
     let limits_a_user = catalogue.users.values().any(|user| limits_cost(&user.budget))

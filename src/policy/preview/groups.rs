@@ -1,4 +1,4 @@
-//! Differences in what groups give their members, and in who those are.
+//! Finds the changes in the scopes that groups give their members, and in who those members are.
 
 use foldhash::HashSet;
 use itertools::Itertools;
@@ -14,6 +14,7 @@ use crate::{
     },
 };
 
+/// A change of the scopes that a group gives its members.
 #[derive(Serialize, ToSchema)]
 pub struct ScopeChange {
     group: Name,
@@ -27,7 +28,7 @@ impl Difference for ScopeChange {
     }
 }
 
-/// A user who joins or leaves groups that scopes, pooled budgets, approvers or conditions go by.
+/// A user who joins or leaves groups that scopes, pooled budgets, approvers or conditions depend on.
 #[derive(Serialize, ToSchema)]
 pub struct MembershipChange {
     user: Name,
@@ -57,7 +58,7 @@ impl<'a> Sides<'a> {
             .filter(|change| change.before != change.after)
     }
 
-    /// Only those that may allow more.
+    /// Returns only the changes of membership that may allow more.
     pub(super) fn memberships(self) -> impl Iterator<Item = MembershipChange> + 'a {
         let catalogue = &self.after.catalogue;
         let rules = catalogue.rules.values().filter(|rule| rule.active);

@@ -1,4 +1,5 @@
-//! What a change would do: the same gates judge two policies, and only the differences are kept.
+//! Previews a change of the policy. The same gates run on the old and the new policy, and only the differences are
+//! kept.
 
 mod access;
 mod budgets;
@@ -25,10 +26,11 @@ use sides::{Difference, Sides};
 use storage::{PrivacyChange, RetentionChange, SettingChange};
 use tools::{ContextChange, TaskChange, ToolChange};
 
-/// The most entries of one list. `totals` and `widens` count them all.
+/// The maximum number of entries in one list. `totals` and `widens` also count the entries beyond it.
 pub const MOST_LISTED: usize = 1_000;
 
-/// Each list has only what differs. A `before` or `after` of null means that the record does not exist.
+/// What a change would do. Each list has only what differs. A `before` or `after` of null means that the record does
+/// not exist.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Preview {
@@ -50,7 +52,7 @@ pub struct Preview {
     pub scopes: Vec<ScopeChange>,
     pub memberships: Vec<MembershipChange>,
     pub budgets: Vec<BudgetChange>,
-    /// The limits that would have nothing left at once, by what is used and reserved now.
+    /// The limits that would be exhausted at once, given what is used and reserved now.
     pub over_budget: Vec<BudgetLimit>,
     pub prices: Vec<PriceChange>,
     pub reach: Vec<ReachChange>,
@@ -61,6 +63,7 @@ pub struct Preview {
     pub warnings: Vec<Warning>,
 }
 
+/// The full length of each list of a preview, including the entries beyond the first 1000.
 #[derive(Default, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PreviewTotals {
@@ -83,7 +86,7 @@ pub struct PreviewTotals {
 }
 
 impl Preview {
-    /// The recorded traffic, rows and spending are left at nothing, for the caller to fill in.
+    /// Compares two policies. Recorded traffic, row counts and spending are left empty for the caller to fill in.
     pub fn of(before: &Policy, after: &Policy, remembered: &Remembered) -> Self {
         let sides = Sides { before, after };
         let (mut widens, mut totals) = (false, PreviewTotals::default());

@@ -1,4 +1,4 @@
-//! Differences in where a call can end up.
+//! Finds the changes in which providers a call can reach.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -11,6 +11,7 @@ use crate::{
     policy::catalogue::{Configuration, Provider, Reach},
 };
 
+/// A change in the providers or the trust zone that a configuration can reach.
 #[derive(Serialize, ToSchema)]
 pub struct ReachChange {
     configuration: Name,
@@ -20,11 +21,13 @@ pub struct ReachChange {
     widens: bool,
 }
 
+/// What a configuration can reach, either before or after the change.
 #[derive(PartialEq, Serialize, ToSchema)]
 pub struct Reached {
     /// The least trusted zone in reach, fallbacks included.
     zone: TrustZone,
-    /// The first 100 providers that only this side reaches, or that have another zone on the other.
+    /// The first 100 providers that are reached only on this side of the change, or whose zone differs on the other
+    /// side.
     providers: Vec<Name>,
 }
 
@@ -40,8 +43,8 @@ fn zones(providers: &[Arc<Provider>]) -> Zones<'_> {
     providers.iter().map(|provider| (&provider.id, provider.trust_zone)).collect()
 }
 
-/// A provider that is less trusted than some earlier one can take that one's calls, even if the
-/// configuration's zone was as low already.
+/// Returns whether some calls could go to a less trusted provider than before. A new provider can take the calls of any
+/// earlier one, so this can be true even if the configuration's zone stays the same.
 fn goes_further(before: &[Arc<Provider>], after: &[Arc<Provider>]) -> bool {
     let before = zones(before);
     let most_trusted = before.values().min();
@@ -70,7 +73,8 @@ impl<'a> Sides<'a> {
         })
     }
 
-    /// Its own providers and each fallback's are compared with what they were, and a new fallback's with all.
+    /// Returns whether the configuration can reach a less trusted provider. Its own providers and each fallback's are
+    /// compared with what they were, and a new fallback's with everything that was in reach.
     fn reaches_further(self, old: &Configuration, new: &Configuration) -> bool {
         let (before, after) = (&self.before.catalogue, &self.after.catalogue);
         let earlier = |leg: &Configuration| match before.configuration(&leg.id) {

@@ -1,4 +1,4 @@
-//! Differences in the model that serves.
+//! Finds the changes in which model serves a call.
 
 use std::cell::LazyCell;
 
@@ -24,14 +24,15 @@ use crate::{
     },
 };
 
+/// A change of the model that serves one operation of a configuration.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RoutingChange {
     pub configuration: Name,
     pub operation: Operation,
-    /// True for a call that offers tools, listed where only such a call widens.
+    /// True if the entry is about calls that offer tools. Those are listed only where calls without tools do not widen.
     with_tools: bool,
-    /// The fallback that the routes are of; null for the configuration's own.
+    /// The fallback that `before` and `after` describe. Null if they describe the configuration itself.
     fallback: Option<Name>,
     before: Option<Route>,
     after: Option<Route>,
@@ -43,6 +44,7 @@ pub struct RoutingChange {
     widens: bool,
 }
 
+/// The model that serves a call, either before or after the change.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Route {
@@ -73,7 +75,7 @@ impl Difference for RoutingChange {
     }
 }
 
-/// What one side does with a call.
+/// The model that one of the two policies selects for a call.
 #[derive(Clone, Copy)]
 struct Selection<'a> {
     model: Result<&'a Model, NoModel>,
@@ -93,7 +95,8 @@ impl<'a> Selection<'a> {
         self.model.map(|model| [&model.id, &model.provider, &model.model_id])
     }
 
-    /// The call newly has a model, goes to a less trusted zone, or is treated otherwise by a cost limit.
+    /// Returns whether the call newly has a model, goes to a less trusted zone, or is treated differently by a cost
+    /// limit.
     fn is_wider_than(self, before: Self, is_cost_limited: bool) -> bool {
         let is_let_off =
             self.tariff != before.tariff && (self.tariff.is_some() || before.tariff == Some(Tariff::Unpriced));

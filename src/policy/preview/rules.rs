@@ -1,4 +1,4 @@
-//! Differences in the rules, and in what their conditions read. A condition can say anything, so a change
+//! Finds the changes in the rules, and in what their conditions read. A condition can test anything, so every change
 //! that one might notice counts as widening.
 
 use itertools::Itertools;
@@ -14,7 +14,7 @@ use crate::{
     },
 };
 
-/// Here null means that the rule does not exist or is inactive.
+/// A change of a rule, where null means that the rule does not exist or is inactive.
 #[derive(Serialize, ToSchema)]
 pub struct RuleChange {
     rule: Name,
@@ -30,7 +30,7 @@ impl Difference for RuleChange {
     }
 }
 
-/// What conditions can learn of a tool.
+/// A change in what the rules' conditions can read about a tool.
 #[derive(Serialize, ToSchema)]
 pub struct ToolTraitChange {
     tool: Name,
@@ -40,6 +40,7 @@ pub struct ToolTraitChange {
     widens: bool,
 }
 
+/// What the rules' conditions can read about a tool.
 #[derive(PartialEq, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[schema(as = ToolTraits)]
@@ -70,7 +71,7 @@ impl Difference for ToolTraitChange {
 }
 
 impl<'a> Sides<'a> {
-    /// The rules in force after the change that have a condition.
+    /// Returns the rules that have a condition and are active after the change.
     pub(super) fn conditional_rules(self) -> impl Iterator<Item = &'a Rule> {
         self.after.catalogue.rules.values().map(AsRef::as_ref).filter(|rule: &&Rule| rule.active && rule.when.is_some())
     }
@@ -87,7 +88,7 @@ impl<'a> Sides<'a> {
         })
     }
 
-    /// Without any condition, only a change of `trustedOutput` is listed.
+    /// Returns the changes of tools that a condition could notice. A change of `trustedOutput` is always listed.
     pub(super) fn tool_traits(self) -> impl Iterator<Item = ToolTraitChange> + 'a {
         let rules = self.conditional_rules().collect_vec();
         paired(&self.before.catalogue.tools, &self.after.catalogue.tools).filter_map(move |(id, old, new)| {

@@ -13,11 +13,12 @@ use crate::{
     },
 };
 
-/// The most names within one entry.
+/// The maximum number of names within one entry.
 pub const MOST_NAMED: usize = 100;
 
-/// An entry of one of the lists.
+/// An entry of one of the preview's lists.
 pub trait Difference {
+    /// Returns whether the change may allow more than before.
     fn widens(&self) -> bool;
 }
 

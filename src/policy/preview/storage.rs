@@ -1,4 +1,4 @@
-//! Differences in the settings, in what is stored, and in how long it is kept.
+//! Finds the changes in the settings, in what is stored, and in how long it is kept.
 
 use std::collections::BTreeSet;
 
@@ -20,6 +20,7 @@ use crate::{
     },
 };
 
+/// A change of a setting's value in force.
 #[derive(Serialize, ToSchema)]
 pub struct SettingChange {
     key: String,
@@ -36,6 +37,7 @@ impl Difference for SettingChange {
 }
 
 vocabulary! {
+    /// What a privacy level applies to.
     PrivacyScope {
         Global,
         Provider,
@@ -49,11 +51,12 @@ vocabulary! {
     }
 }
 
+/// A change of the privacy level in force.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PrivacyChange {
     scope: PrivacyScope,
-    /// Null for the global level.
+    /// The id of the provider, task or configuration, or the `modelId` of an evaluation. Null for the global level.
     id: Option<Name>,
     before: PrivacyLevel,
     after: PrivacyLevel,
@@ -67,13 +70,15 @@ impl Difference for PrivacyChange {
     }
 }
 
+/// A change of how long a category of data is kept.
 #[derive(Serialize, ToSchema)]
 pub struct RetentionChange {
     pub category: Category,
-    /// In days; null while the settings file cannot be read.
+    /// The window in days before the change. Null while the settings file cannot be read.
     pub before: Option<i64>,
+    /// The window in days after the change. Null while the settings file cannot be read.
     pub after: Option<i64>,
-    /// What the next purge would delete in addition.
+    /// The number of additional rows that the next purge would delete.
     pub rows: i64,
 }
 
@@ -114,7 +119,7 @@ fn days(policy: &Policy, kept: Kept, remembered: &Remembered) -> Option<i64> {
     policy.settings.retention.window(kept, remembered).map(|window| window.days)
 }
 
-/// The categories that some scheduled job purges.
+/// Returns the categories that some scheduled job purges.
 fn purged(policy: &Policy) -> BTreeSet<Category> {
     policy.settings.schedules.keys().flat_map(|name| name.job().categories.clone()).collect()
 }

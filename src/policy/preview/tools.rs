@@ -1,4 +1,4 @@
-//! Differences in what the tool and input-context gates say.
+//! Finds the changes in what the tool gate and the input-context gate answer.
 
 use std::rc::Rc;
 
@@ -20,6 +20,7 @@ use crate::{
     },
 };
 
+/// A change of the verdict on one tool through one configuration.
 #[derive(Serialize, ToSchema)]
 pub struct ToolChange {
     pub configuration: Name,
@@ -30,11 +31,11 @@ pub struct ToolChange {
     pub events: i64,
 }
 
-/// Budgets are left out.
+/// The verdicts on a tool for an admin and for an ordinary user. Budgets are left out.
 #[derive(Clone, Copy, PartialEq, Serialize, ToSchema)]
 pub struct RoleVerdicts {
     admin: ToolVerdict,
-    /// For a user who is no admin, and in a group that the configuration admits.
+    /// The verdict for a user who is no admin, and is in a group that the configuration admits.
     user: ToolVerdict,
 }
 
@@ -50,6 +51,7 @@ impl Difference for ToolChange {
     }
 }
 
+/// A change in the answer of a configuration's input-context gate.
 #[derive(Serialize, ToSchema)]
 pub struct ContextChange {
     configuration: Name,
@@ -57,6 +59,7 @@ pub struct ContextChange {
     after: Option<ContextState>,
 }
 
+/// The answer of the input-context gate, either before or after the change.
 #[derive(PartialEq, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ContextState {
@@ -69,7 +72,7 @@ impl Difference for ContextChange {
     fn widens(&self) -> bool {
         self.before.as_ref().zip(self.after.as_ref()).is_some_and(|(before, after)| match after.outcome {
             Outcome::Refused => false,
-            // More above the ceiling goes out.
+            // Data of a higher class than before now goes out although it is above the ceiling.
             Outcome::Observed => before.outcome != Outcome::Observed || after.data_class > before.data_class,
             _ => before.outcome == Outcome::Refused,
         })
@@ -80,9 +83,9 @@ impl Difference for ContextChange {
 #[derive(Serialize, ToSchema)]
 pub struct TaskChange {
     task: Name,
-    /// The first configuration where it does.
+    /// The first configuration in which something becomes allowed.
     configuration: Name,
-    /// The first tool that it does for; null if it is the send itself.
+    /// The first tool that becomes allowed. Null if it is the send itself that becomes allowed.
     tool: Option<Name>,
 }
 
@@ -92,7 +95,7 @@ impl Difference for TaskChange {
     }
 }
 
-/// One configuration on one side, ready to judge tools for both roles.
+/// Gives verdicts on tools for one configuration of one policy, as an admin and as an ordinary user.
 struct Judge<'a>([(Scope<'a>, Standing); 2]);
 
 impl<'a> Judge<'a> {
@@ -150,12 +153,12 @@ impl<'a> Sides<'a> {
         })
     }
 
-    /// A task's skills can grant what a configuration's own withhold, so tasks need a look of their own.
+    /// A task's skills can grant tools that a configuration's own skills withhold, so tasks are compared separately.
     pub(super) fn tasks(self) -> impl Iterator<Item = TaskChange> + 'a {
         let mut by_skills = HashMap::default();
         paired(&self.before.catalogue.tasks, &self.after.catalogue.tasks).filter_map(move |(id, before, after)| {
             let after = after.filter(|task| task.active)?;
-            // Leaving a task out was always possible, so a new one is measured against that.
+            // Leaving a task out was always possible, so a new task is compared with having none.
             let alike = (before.map(|task| (task.active, &task.skills)), &after.skills);
             let found = by_skills.entry(alike).or_insert_with(|| self.first_widening(before, after));
             found.map(|(configuration, tool)| TaskChange {
@@ -166,8 +169,8 @@ impl<'a> Sides<'a> {
         })
     }
 
-    /// Whether some send loses a tool that it could offer, under any task or for any role. `demotes` says
-    /// that someone is no longer an admin.
+    /// Returns whether some send loses a tool that it could offer, under any task or for any role. `demotes` says that
+    /// someone is no longer an admin.
     pub(super) fn takes_a_tool_out(self, before: &'a Configuration, after: &'a Configuration, demotes: bool) -> bool {
         let tasks =
             paired(&self.before.catalogue.tasks, &self.after.catalogue.tasks).filter_map(|(_, old, new)| old.zip(new));

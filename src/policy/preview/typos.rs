@@ -1,4 +1,4 @@
-//! Group names are free text, so a mistyped one is a new group that silently matches nothing.
+//! Warns of group names that look mistyped. Group names are free text, so a mistyped one silently matches nothing.
 
 use std::{cmp::Reverse, hash::BuildHasher};
 
@@ -41,15 +41,15 @@ fn user_groups(catalogue: &Catalogue) -> Vec<Mention<'_>> {
     of_users.chain(allowed).chain(declared).chain(approving).collect()
 }
 
-/// The name in lower case, whole and with each letter left out. Two names that are one typo apart
-/// share one of these, so that not every pair has to be compared.
+/// Returns hashes of the lower-case name, whole and with each letter left out. Two names that are one typo apart share
+/// one of these, so that not every pair has to be compared.
 fn variants(name: &Name, hasher: &RandomState) -> Vec<u64> {
     let name = name.to_lowercase();
     let shortened = name.char_indices().map(|(at, letter)| [&name[..at], &name[at + letter.len_utf8()..]].concat());
     shortened.chain([name.clone()]).map(|variant| hasher.hash_one(variant)).dedup().collect()
 }
 
-/// Each group that only one record mentions, with the most mentioned one that is a typo away.
+/// Returns each group that only one record mentions, with the most mentioned group that is one typo away from it.
 fn suspects(mentions: Vec<Mention<'_>>) -> Vec<(Mention<'_>, &Name)> {
     let records = mentions.into_iter().dedup().into_group_map();
     let hasher = RandomState::default();
@@ -77,7 +77,7 @@ fn suspects(mentions: Vec<Mention<'_>>) -> Vec<(Mention<'_>, &Name)> {
 }
 
 impl<'a> Sides<'a> {
-    /// Only those that the change brings, as names in use may be alike on purpose.
+    /// Warns only of the suspects that the change introduces, because names already in use may be alike on purpose.
     pub(super) fn typos(self) -> impl Iterator<Item = Warning> + 'a {
         let (before, after) = (&self.before.catalogue, &self.after.catalogue);
         let kinds =

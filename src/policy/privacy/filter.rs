@@ -1,4 +1,4 @@
-//! The one way from content as it arrives to content as it is stored.
+//! The privacy filter, which is the only way to turn content as it arrives into content that can be stored.
 
 use std::fmt;
 
@@ -33,10 +33,10 @@ impl fmt::Debug for Content {
     }
 }
 
-/// Content that has passed a filter.
+/// Content that has been through a filter, and may be stored.
 #[derive(Default)]
 pub struct Filtered {
-    /// As JSON text, in which a NUL is an escape that Postgres can hold.
+    /// The content as JSON text, in which a NUL is an escape sequence that Postgres can store.
     json: Option<String>,
     original_bytes: Option<i32>,
 }
@@ -46,18 +46,18 @@ impl Filtered {
         self.json.as_deref()
     }
 
-    /// The size as it arrived, which is kept at every level.
+    /// Returns the size of the content as it arrived, which is stored at every level.
     pub fn original_bytes(&self) -> Option<i32> {
         self.original_bytes
     }
 }
 
-/// Comes from [`super::Levels`], or is one of the two stores that no level governs.
+/// A filter comes from [`super::Levels`], or is one of the two constants for content that no level governs.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Filter(pub(super) Treatment);
 
 impl Filter {
-    /// Replaying a conversation is its purpose, so retention alone governs it.
+    /// A conversation is stored in order to be replayed, so only retention governs it.
     pub const CONVERSATION: Self = Self(Treatment::Verbatim);
     /// A run cannot resume from a filtered state. It is cleared when the run ends.
     pub const RESUME_STATE: Self = Self(Treatment::Verbatim);

@@ -1,4 +1,4 @@
-//! Which level governs a write. A provider or a task can only tighten the global one.
+//! Works out which privacy level governs a write. A provider or a task can only tighten the global level.
 
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -15,19 +15,21 @@ use crate::{
     },
 };
 
-/// The global level and the records' are kept apart, as a queued answer treats them differently.
+/// The levels that apply to a write. The global level and the records' level are kept apart, because the filter for a
+/// queued run's answer treats them differently.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Levels {
     pub global: PrivacyLevel,
-    /// The strictest of the providers and the task; `full` if none has a level.
+    /// The strictest level of the providers and the task, or `full` if none of them has a level.
     pub records: PrivacyLevel,
 }
 
 impl Levels {
     pub const LOOSEST: Self = Self { global: PrivacyLevel::Full, records: PrivacyLevel::Full };
-    /// For a write that names a record which the catalogue does not have.
+    /// The levels for a write that names a record which the catalogue does not have.
     pub const UNREADABLE: Self = Self { global: PrivacyLevel::None, records: PrivacyLevel::None };
 
+    /// Combines two sets of levels into the stricter of each.
     pub fn and(self, other: Self) -> Self {
         Self { global: self.global.min(other.global), records: self.records.min(other.records) }
     }
@@ -48,7 +50,8 @@ impl Levels {
         })
     }
 
-    /// Nobody else has received a queued run's answer, so it is never cut, and the global `metadata` keeps it.
+    /// Returns the filter for a run's answer. Nobody has received a queued run's answer yet, so it is never truncated,
+    /// and it is kept even at the global level `metadata`.
     pub fn answer_filter(self, queued: bool) -> Filter {
         match (self.global, self.records) {
             _ if !queued => self.filter(),
@@ -59,11 +62,11 @@ impl Levels {
     }
 }
 
-/// The level that a write was stored at.
+/// The privacy level that a write was stored at.
 #[derive(Debug, Clone, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AppliedLevel {
-    /// The strictest, where the records of a batch differ.
+    /// The level that was applied. If the records of a batch differ, it is the strictest one.
     pub privacy_level: PrivacyLevel,
     /// Why a level could not be read, so that content was dropped.
     pub privacy_note: Option<String>,
@@ -74,7 +77,7 @@ impl AppliedLevel {
         Self { privacy_level: levels.level(), privacy_note: None }
     }
 
-    /// Takes note of the levels for one more piece of content, and gives those to filter it by.
+    /// Records the levels of one more piece of content, and returns the levels to filter it by.
     pub fn admit(&mut self, levels: Result<Levels, &UnknownRecord>) -> Levels {
         let levels = levels.unwrap_or_else(|unknown| {
             self.privacy_note
@@ -96,7 +99,7 @@ impl Policy {
         Ok(Levels::of_record(provider.privacy_level))
     }
 
-    /// The provider that a run has without naming it: the fixed model's, or the only one in reach.
+    /// Returns the provider that a run uses without naming it: the fixed model's, or the only one in reach.
     pub fn implied_provider(&self, configuration: &Configuration) -> Option<&Name> {
         match (&configuration.model, &self.catalogue.reach(configuration).providers[..]) {
             (Some(model), _) => self.catalogue.models.get(model).map(|model| &model.provider),
@@ -105,7 +108,7 @@ impl Policy {
         }
     }
 
-    /// What the settings and the catalogue say now about a run with these providers.
+    /// Returns the levels that the current settings and catalogue give a run with these providers.
     pub fn run_levels(
         &self,
         configuration: &Name,
@@ -118,12 +121,14 @@ impl Policy {
         providers.iter().chain(implied).try_fold(start, |levels, id| Ok(levels.and(self.provider_levels(id)?)))
     }
 
-    /// A broken `privacy.level` may have been meant as `none`, so it keeps no answer.
+    /// Returns the filter for a run's answer. A broken `privacy.level` may have been meant as `none`, so it keeps no
+    /// answer.
     pub fn answer_filter(&self, levels: Levels, queued: bool) -> Filter {
         if self.settings.privacy_level_is_broken { Levels::UNREADABLE } else { levels }.answer_filter(queued)
     }
 
-    /// With no provider named, any that offers the model may have produced the details.
+    /// Returns the levels for an evaluation's details. If no provider is named, any that offers the model may have
+    /// produced them.
     pub fn evaluation_levels(&self, model_id: &Name, provider: Option<&Name>) -> Result<Levels, UnknownRecord> {
         let own = match provider {
             Some(id) => self.provider_levels(id)?,
@@ -171,6 +176,7 @@ impl Policy {
     }
 }
 
+/// The privacy levels in force, globally and for each provider, task and configuration.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PrivacyLevels {
@@ -179,16 +185,18 @@ pub struct PrivacyLevels {
     pub queued_answer: Treatment,
     pub providers: Vec<LevelInForce>,
     pub tasks: Vec<LevelInForce>,
-    /// The strictest level in each one's reach. A run gets there when that provider joins it.
+    /// The strictest level among the providers that each configuration can reach. A run gets that level once it uses
+    /// that provider.
     pub configurations: Vec<LevelInForce>,
 }
 
+/// The privacy level in force for one provider, task or configuration.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct LevelInForce {
     pub id: Name,
     pub level: PrivacyLevel,
-    /// `global`, `provider:<id>` or `task:<id>`.
+    /// What sets the level: `global`, `provider:<id>` or `task:<id>`.
     pub set_by: String,
     /// What is done to the answer of a queued run.
     pub queued_answer: Treatment,

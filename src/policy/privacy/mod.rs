@@ -1,5 +1,5 @@
-//! What may be stored. Content arrives as [`Content`], which no store accepts, and only a
-//! [`Filter`] turns it into the [`Filtered`] that they do.
+//! Decides what may be stored. Content arrives as [`Content`], which no store accepts, and only a [`Filter`] turns it
+//! into the [`Filtered`] that stores do accept.
 
 mod filter;
 mod levels;

@@ -1,3 +1,5 @@
+//! The ways in which content can be treated before it is stored.
+
 use crate::base::vocabulary::vocabulary;
 
 vocabulary! {

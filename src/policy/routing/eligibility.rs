@@ -1,4 +1,4 @@
-//! Whether a candidate may serve at all.
+//! Decides whether a candidate can serve a call at all, and explains why not.
 
 use itertools::Itertools;
 
@@ -8,7 +8,7 @@ use crate::{
 };
 
 vocabulary! {
-    /// Why a candidate was refused.
+    /// Why a model cannot serve a configuration.
     RefusalReason { AdapterNotAllowed, CapabilityMissing, ContextTooSmall, CostAboveLimit, OperationCapabilityMissing }
 }
 
@@ -30,13 +30,13 @@ impl Demand {
         self.operation.into_iter().chain(self.with_tools.then_some(Capability::Tools))
     }
 
-    /// A model that declares nothing is given the benefit of the doubt.
+    /// Returns whether the model lacks a needed capability. A model that declares none is assumed to have them all.
     pub(super) fn is_unmet_by(self, model: &Model) -> bool {
         !model.capabilities.is_empty() && self.capabilities().any(|needed| !model.capabilities.contains(&needed))
     }
 }
 
-/// The criteria that a candidate fails, in the order in which they are reported.
+/// Returns the criteria that a candidate fails, in the order in which they are reported.
 pub fn unmet_criteria(criteria: &Criteria, candidate: &Candidate) -> impl Iterator<Item = RefusalReason> + use<> {
     let model = &candidate.model;
     let lacks_capability = criteria.capabilities.iter().any(|needed| !model.capabilities.contains(needed));
@@ -53,7 +53,7 @@ pub fn unmet_criteria(criteria: &Criteria, candidate: &Candidate) -> impl Iterat
 }
 
 impl RefusalReason {
-    /// What was needed, and what the model has.
+    /// Returns a sentence that says what was needed, and what the model has.
     pub(super) fn describe(self, criteria: &Criteria, demand: Demand, candidate: &Candidate) -> String {
         let model = &candidate.model;
         let has = || listed(model.capabilities.iter().unique());

@@ -1,4 +1,4 @@
-//! A routing decision spelled out for an operator.
+//! Explains a routing decision to an operator.
 
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -16,11 +16,11 @@ use crate::{
 };
 
 vocabulary! {
-    /// Whether the operation's capability took part.
+    /// Whether the capability that the operation needs was enforced, only observed, or played no part.
     OperationAxis { NotApplied, Enforced, Observed }
 }
 
-/// Why a configuration gets its model. A fixed one is not a decision, and has no ranking.
+/// Why a configuration gets its model. A configuration with a fixed model has no ranking.
 #[derive(Serialize, ToSchema)]
 #[serde(untagged)]
 #[schema(discriminator(
@@ -35,6 +35,7 @@ pub enum Explanation<'a> {
 vocabulary! { FixedSelection { Fixed } }
 vocabulary! { CriteriaSelection { Criteria } }
 
+/// The explanation for a configuration that names its model.
 #[derive(Serialize, ToSchema)]
 pub struct FixedExplanation<'a> {
     #[schema(inline)]
@@ -42,12 +43,15 @@ pub struct FixedExplanation<'a> {
     model: &'a Name,
 }
 
+/// The explanation for a configuration that chooses its model by criteria.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CriteriaExplanation<'a> {
     #[schema(inline)]
     selection: CriteriaSelection,
+    /// The id of the chosen model. Null if no model is eligible.
     pub model: Option<&'a Name>,
+    /// Why no model is eligible. Null if one is.
     empty_because: Option<NoModel>,
     policy_mode: PolicyMode,
     /// True if the request named a mode to try.
@@ -55,14 +59,15 @@ pub struct CriteriaExplanation<'a> {
     operation_axis: OperationAxis,
     operation_enforcement: Enforcement,
     required_capability: Option<Capability>,
-    /// Best first.
+    /// The models that could serve, best first.
     eligible: Vec<EligibleModel<'a>>,
-    /// By id.
+    /// The models that cannot serve, in the order of their ids.
     refused: Vec<RefusedModel<'a>>,
     /// The signals that took part in the ordering.
     signals_used: Vec<Signal>,
 }
 
+/// A model that could serve the call, with what it was ranked by.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct EligibleModel<'a> {
@@ -71,12 +76,13 @@ pub struct EligibleModel<'a> {
     priority: i32,
     score: f64,
     signals: SignalValues,
-    /// What put it behind the one above.
+    /// The key by which this model ranks behind the previous one. Null for the first model.
     behind_because: Option<OrderedBy>,
-    /// It is eligible only because the operation's capability is observed, not enforced.
+    /// True if the model is eligible only because the operation's capability is observed and not enforced.
     lacks_operation_capability: bool,
 }
 
+/// A model that cannot serve the call, with the reasons.
 #[derive(Serialize, ToSchema)]
 pub struct RefusedModel<'a> {
     model: &'a Name,
@@ -86,6 +92,7 @@ pub struct RefusedModel<'a> {
     reasons: Vec<Refusal>,
 }
 
+/// One reason why a model cannot serve the call.
 #[derive(Serialize, ToSchema)]
 pub struct Refusal {
     reason: RefusalReason,

@@ -1,4 +1,4 @@
-//! Which model serves a call, and why.
+//! Chooses the model that serves a call, and explains the choice.
 
 mod eligibility;
 mod explanation;
@@ -28,7 +28,7 @@ vocabulary! {
     NoModel { NoCandidates, AllRefused, ModelInactive, ProviderDown }
 }
 
-/// What is kept of a routing decision with its call.
+/// The summary of a routing decision that is stored with its call.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct RoutingSummary {
@@ -64,7 +64,7 @@ impl Policy {
         }
     }
 
-    /// `None` for a fixed configuration, which is not a decision.
+    /// Returns `None` for a configuration with a fixed model, because nothing is decided for it.
     pub fn routing_summary(&self, configuration: &Configuration, demand: Demand) -> Option<RoutingSummary> {
         let ranker = Ranker::new(self, configuration, demand, self.settings.policy_mode)?;
         let ranking = ranker.rank();

@@ -17,11 +17,12 @@ use crate::{
 };
 
 vocabulary! {
-    /// What orders two candidates; the first that tells them apart decides.
+    /// The keys that order two models. The first key on which they differ decides.
     OrderedBy { ProviderDown, Priority, Score, Price, Default, Sorting, Id }
 }
 
-/// Null means no data, never zero.
+/// The signals of one model, each from 0 to 1, where higher is better. Null means that there is no data, and never
+/// zero.
 #[derive(Debug, Clone, Copy, Default, Serialize, ToSchema)]
 pub struct SignalValues {
     quality: Option<f64>,
@@ -42,9 +43,9 @@ pub(super) struct Scored<'a> {
 }
 
 pub(super) struct Ranking<'a> {
-    /// Best first.
+    /// The eligible candidates, best first.
     pub eligible: Vec<Scored<'a>>,
-    /// By id, each with its first reason.
+    /// The other candidates in the order of their ids, each with the first reason for refusing it.
     pub refused: Vec<(&'a Candidate, RefusalReason)>,
 }
 
@@ -56,7 +57,7 @@ pub(super) struct Ranker<'a> {
 }
 
 impl<'a> Ranker<'a> {
-    /// `None` for a fixed configuration.
+    /// Returns `None` for a configuration with a fixed model.
     pub fn new(policy: &'a Policy, configuration: &'a Configuration, demand: Demand, mode: PolicyMode) -> Option<Self> {
         Some(Self { policy, criteria: configuration.criteria.as_ref()?, demand, mode })
     }
@@ -73,8 +74,8 @@ impl<'a> Ranker<'a> {
         Ranking { eligible, refused }
     }
 
-    /// The head of [`Self::rank`], found among the candidates that meet the criteria. They come by
-    /// tier, so only the first tier with an eligible one needs scoring.
+    /// Returns the model that [`Self::rank`] would put first. The candidates in `matching` meet the criteria and are
+    /// sorted by tier, so only the first tier with an eligible one needs scoring.
     pub fn best(&self, matching: impl Iterator<Item = &'a Candidate>) -> Option<&'a Model> {
         let mut eligible = matching.filter(|candidate| !self.refuses_operation(candidate)).peekable();
         let tier = eligible.peek()?.tier();
@@ -101,7 +102,7 @@ impl<'a> Ranker<'a> {
         let (sum, weights) = (Signal::VARIANTS.iter())
             .filter_map(|signal| Some((signals.get(*signal)?, signal.weight(self.mode))))
             .fold((0.0, 0.0), |(sum, weights), (value, weight)| (sum + value * weight, weights + weight));
-        // Rounded, so that floating-point noise cannot break a tie.
+        // The score is rounded, so that floating-point noise cannot break a tie.
         let score = if weights > 0.0 { (sum / weights * 1e12).round() / 1e12 } else { 0.5 };
         Scored { candidate, signals, score }
     }
@@ -119,7 +120,7 @@ impl<'a> Ranker<'a> {
         }
     }
 
-    /// Which of the two comes first, and what decided that.
+    /// Returns which of the two comes first, and the key that decided it.
     pub fn compare(&self, a: &Scored, b: &Scored) -> (Ordering, OrderedBy) {
         let (x, y) = (a.candidate, b.candidate);
         let price = |candidate: &Candidate| candidate.price.unwrap_or(f64::INFINITY);
@@ -137,7 +138,7 @@ impl<'a> Ranker<'a> {
         orders.find(|(order, _)| order.is_ne()).unwrap_or((Ordering::Equal, OrderedBy::Id))
     }
 
-    /// The signals with weight, and with data for a candidate that has a rival in its own tier.
+    /// Returns the signals that have weight, and that have data for a candidate which is not alone in its tier.
     pub fn signals_used(&self, ranked: &[Scored]) -> Vec<Signal> {
         let tiers = || ranked.chunk_by(|a, b| a.candidate.tier() == b.candidate.tier());
         let has_data =

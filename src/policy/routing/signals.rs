@@ -1,4 +1,4 @@
-//! What is measured about models and providers. Each signal lies in 0..1, and higher is better.
+//! The measurements of models and providers that routing uses. Each signal is from 0 to 1, and higher is better.
 
 use chrono::TimeDelta;
 use foldhash::HashMap;
@@ -9,10 +9,11 @@ use crate::base::{
 };
 
 pub const HEALTH_WINDOW: TimeDelta = TimeDelta::minutes(15);
+/// A mean latency of this or more gets the full penalty.
 const SLOWEST_MS: f64 = 5_000.0;
 
 vocabulary! {
-    /// Something measured that can order candidates.
+    /// A measurement that models can be ranked by.
     Signal { Quality, Health, Cost }
 }
 
@@ -30,19 +31,19 @@ impl Signal {
 
 #[derive(Debug, Clone, Default)]
 pub struct Signals {
-    /// By `modelId`.
+    /// The quality of each model, by `modelId`.
     pub quality: HashMap<Name, f64>,
-    /// By provider.
+    /// The recent calls of each provider, by its id.
     pub health: HashMap<Name, HealthInputs>,
 }
 
-/// A provider's recent calls, cache hits aside.
+/// The totals of a provider's recent calls, without cache hits.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct HealthInputs {
     pub calls: i64,
-    /// Successes that needed no fallback.
+    /// The number of successful calls that needed no fallback.
     pub own_successes: i64,
-    /// Calls that needed no fallback; the others' latency is partly another provider's.
+    /// The number of calls that needed no fallback. The latency of the others is partly another provider's.
     pub timed_calls: i64,
     pub latency_ms: i64,
 }
@@ -58,7 +59,7 @@ impl HealthInputs {
     }
 }
 
-/// Falls from 1 at $0.10 per million tokens to 0 at $100, by equal steps for each tenfold price.
+/// Returns 1 at $0.10 per million tokens and 0 at $100, falling by an equal step for each tenfold price.
 pub(super) fn cost_signal(price: f64) -> f64 {
     (1.0 - (price / 0.1).log10() / 3.0).clamp(0.0, 1.0)
 }

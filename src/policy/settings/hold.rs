@@ -1,5 +1,5 @@
-//! The hold: what is remembered of a key counts while the key is lost, if it is safer than the fallback.
-//! Gates and sinks remember the key's last good value, and retention the window of its last purge.
+//! Last good values. While a key is broken, misspelt or unreadable, its last good value stays in force if that is safer
+//! than the default. For a retention key, the last good value is the window of the last purge.
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
@@ -11,7 +11,7 @@ pub enum Configured<T> {
     Missing,
     Valid(T),
     Broken,
-    /// Only the file could say, and it cannot be read.
+    /// The key could only be in the settings file, and the file cannot be read.
     Unreadable,
 }
 
@@ -24,15 +24,16 @@ impl<T> Configured<T> {
     }
 }
 
-/// A value that has a side on which an accident does less harm.
+/// A value with a safer direction, in which a configuration mistake does less harm.
 pub trait Safety: Copy {
+    /// Returns a key that is greater for a safer value.
     fn safety(self) -> impl Ord;
 
     fn is_safer_than(self, other: Self) -> bool {
         self.safety() > other.safety()
     }
 
-    /// This remembered value, if it must be kept in place of `fallback`.
+    /// Returns this last good value if it must be kept in place of `fallback`.
     fn held_over(self, fallback: Self) -> Option<Self> {
         self.is_safer_than(fallback).then_some(self)
     }
@@ -56,12 +57,12 @@ impl Safety for TrustLevel {
     }
 }
 
-/// A switch that makes something be stored.
+/// Every boolean setting switches on the storing of something, so off is safer.
 impl Safety for bool {
     fn safety(self) -> impl Ord {
         !self
     }
 }
 
-/// Values in the words of the settings file, by key.
+/// Values by key, written as they would be in the settings file.
 pub type Values = BTreeMap<String, String>;

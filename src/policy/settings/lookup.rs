@@ -1,4 +1,4 @@
-//! Finds the text of a key among its sources, and notes where it came from and what is amiss.
+//! Looks keys up in the sources of settings, and records where each value came from and what is wrong with it.
 
 use std::fmt::Display;
 
@@ -13,11 +13,11 @@ use super::{
 };
 use crate::policy::{jobs::Job, schedule::Schedule};
 
-/// A key that has a safer side.
+/// A key whose values have a safer direction, so that its last good value may be kept.
 #[derive(Debug)]
 pub(super) struct Guard {
     pub key: &'static str,
-    /// Its value, unless the key is broken or misspelt. One that is left out has its default.
+    /// The key's value, or `None` if it is broken or misspelt. A key that is left out has its default.
     pub good: Option<String>,
     pub is_safer: fn(&str, &str) -> bool,
 }
@@ -29,6 +29,7 @@ fn entries_of<'a>(entries: &'a [Entry], key: &str) -> Vec<&'a Entry> {
 pub(super) struct Lookup<'a> {
     sources: &'a Sources,
     file: Option<&'a [Entry]>,
+    /// The code of the warning for a value that cannot be parsed.
     broken: WarningCode,
     rows: Vec<SettingRow>,
     warnings: Vec<Warning>,
@@ -51,6 +52,7 @@ impl<'a> Lookup<'a> {
         }
     }
 
+    /// Looks a key up and parses it, and adds its row to the readout.
     pub fn key<T: Display>(
         &mut self,
         key: &str,
@@ -77,7 +79,8 @@ impl<'a> Lookup<'a> {
         configured
     }
 
-    /// A key that gives days to a purge, which does not guess while the file cannot be read.
+    /// Looks up a retention window. While the file cannot be read it is shown as unknown, because a purge must not
+    /// guess.
     pub fn window<T: Display>(
         &mut self,
         key: &str,
@@ -91,7 +94,7 @@ impl<'a> Lookup<'a> {
         configured
     }
 
-    /// The value in force of a key that has a safer side, and whether its own text is lost.
+    /// Returns the value in force of a fail-safe key, and whether its configured text could not be used.
     pub fn guarded<T: Guarded>(&mut self, key: &'static str, resolver: &'static str, default: T) -> (T, bool) {
         let configured = self.key(key, resolver, T::read, default);
         let held = self.hold(key, configured, default);
@@ -99,7 +102,7 @@ impl<'a> Lookup<'a> {
         (held.unwrap_or(configured.or(default)), is_lost)
     }
 
-    /// The last good value of the key just looked up, if that must be kept.
+    /// Returns the last good value of the key that was just looked up, if that value must stay in force.
     pub fn hold<T: Guarded>(&mut self, key: &'static str, configured: Configured<T>, default: T) -> Option<T> {
         let good = match configured {
             Configured::Valid(value) => Some(value),
@@ -121,7 +124,8 @@ impl<'a> Lookup<'a> {
         Some(held)
     }
 
-    /// `None` for a job that is `off`.
+    /// Returns the job's schedule, or `None` if it is `off`. From here on, keys are read from the file as it was at
+    /// start.
     pub fn schedule(&mut self, job: &Job) -> Option<Schedule> {
         const OFF: &str = "off";
         let key = job.name.schedule_key();
@@ -183,6 +187,7 @@ impl<'a> Lookup<'a> {
     }
 }
 
+/// Returns the known name that is most like `name`, or `None` if `name` is itself known.
 pub(super) fn nearest_if_unknown<'a>(name: &str, known: &'a [String]) -> Option<&'a String> {
     let name: String = name.to_ascii_lowercase().chars().take(100).collect();
     let distances = known.iter().map(|known| (strsim::levenshtein(&name, &known.to_ascii_lowercase()), known));

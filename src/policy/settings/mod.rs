@@ -1,4 +1,4 @@
-//! The settings in force. Each key is resolved once, here, for the readout and for all that acts on it.
+//! The settings in force. Each key is resolved once, so the readout and the code that acts on a key always agree.
 
 pub mod hold;
 pub mod ini;
@@ -31,7 +31,7 @@ use parse::{Guarded, days, time_zone, word};
 #[derive(Debug)]
 pub struct Settings {
     pub privacy_level: PrivacyLevel,
-    /// A broken level reads as `metadata` at most, but may have been meant as `none`.
+    /// A broken level is applied as `metadata` at most, but it may have been meant as `none`.
     pub privacy_level_is_broken: bool,
     pub retention: Retention,
     pub data_class_enforcement: Enforcement,
@@ -40,7 +40,7 @@ pub struct Settings {
     pub operation_enforcement: Enforcement,
     pub telemetry_enabled: bool,
     pub budget_time_zone: Tz,
-    /// The jobs that are not `off`.
+    /// The schedules of the jobs that are not `off`.
     pub schedules: BTreeMap<JobName, Schedule>,
     pub sources: Sources,
     pub warnings: Vec<Warning>,
@@ -91,40 +91,41 @@ impl Settings {
         }
     }
 
-    /// Without `all`: the four main keys, what is held, and the windows that are set apart from the global one.
+    /// Returns the settings for display. Without `all`, it lists only the four main keys, the keys that keep a last
+    /// good value, and the windows that differ from the global one.
     pub fn readout(&self, remembered: &Remembered, all: bool) -> PolicyReadout {
         PolicyReadout::new(&self.rows, self.warnings.clone(), &self.retention, remembered, all)
     }
 
-    /// Each key's own value: a category without an override has 0.
+    /// Returns each key's own value. A category without an override has 0.
     pub fn values(&self) -> Values {
         self.rows.iter().map(|row| (row.key.clone(), row.value.clone())).collect()
     }
 
-    /// The keys that have a safer side and are neither broken nor misspelt.
+    /// Returns the values of the fail-safe keys that are neither broken nor misspelt.
     pub fn good_values(&self) -> Values {
         self.guards.iter().filter_map(|guard| Some((guard.key.to_owned(), guard.good.clone()?))).collect()
     }
 
-    /// Whether `key` has a safer side, and `value` is further to it than `other`.
+    /// Returns whether `key` is a fail-safe key, and `value` is safer than `other`.
     pub fn is_safer(&self, key: &str, value: &str, other: &str) -> bool {
         self.guards.iter().any(|guard| guard.key == key && (guard.is_safer)(value, other))
     }
 
-    /// The sources for an edit of these settings, which remember what is good in them.
+    /// Returns the sources to apply an edit to, with the current values recorded as the last good ones.
     pub fn sources_to_edit(&self) -> Sources {
         let mut sources = self.sources.clone();
         sources.last_good.extend(self.good_values());
         sources
     }
 
-    /// What would keep a server from starting with these settings.
+    /// Returns the warning that would keep a server from starting with these settings, if there is one.
     pub fn fatal(&self) -> Option<&Warning> {
         let is_fatal = |code| matches!(code, WarningCode::UnreadableFile | WarningCode::BrokenSchedule);
         self.warnings.iter().find(|warning| is_fatal(warning.code))
     }
 
-    /// `None` if `key` is a setting.
+    /// Returns the setting whose name is most like `key`, or `None` if `key` is a setting.
     pub fn nearest_if_unknown(&self, key: &str) -> Option<String> {
         lookup::nearest_if_unknown(key, &self.rows.iter().map(|row| row.key.clone()).collect_vec()).cloned()
     }

@@ -1,4 +1,4 @@
-//! Reads the text of a value. An error completes the sentence "it is set to this, but …".
+//! Parses the values of settings. Each error completes the sentence "the key is set to this, but …".
 
 use std::{fmt::Display, num::IntErrorKind, str::FromStr};
 
@@ -12,7 +12,7 @@ use crate::{
     policy::retention::ContentDays,
 };
 
-/// The value of a key that has a safer side. It reads back what it displays.
+/// The value of a fail-safe key. `read` must accept whatever `Display` writes.
 pub(super) trait Guarded: Safety + Display {
     fn read(text: &str) -> Result<Self, String>;
 }

@@ -1,4 +1,4 @@
-//! The settings as an operator reads them.
+//! Builds the readout, which shows an operator the settings in force.
 
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -9,6 +9,7 @@ use crate::policy::retention::{GLOBAL_KEY, Kept, Remembered, Retention, WindowSo
 
 const ALWAYS_SHOWN: [&str; 4] = ["privacy.level", GLOBAL_KEY, "tools.dataClassEnforcement", "skills.minTrustLevel"];
 
+/// The settings in force, and the warnings about them.
 #[derive(Serialize, ToSchema)]
 pub struct PolicyReadout {
     pub settings: Vec<SettingRow>,
@@ -29,7 +30,7 @@ impl PolicyReadout {
         for mut row in rows.iter().cloned() {
             let mut shown = all || ALWAYS_SHOWN.contains(&row.key.as_str());
             match Kept::of_key(&row.key) {
-                // Its hold needs no purge, so the row is complete.
+                // The last good value of this key does not come from a purge, so its row is already complete.
                 Some(Kept::Content) => shown |= row.configured.is_some(),
                 Some(kept) => {
                     let window = retention.window(kept, remembered);

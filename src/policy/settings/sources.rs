@@ -1,4 +1,4 @@
-//! All that the settings are resolved from.
+//! The sources that settings are resolved from: the file, the environment and the last good values.
 
 use std::collections::BTreeMap;
 
@@ -12,11 +12,12 @@ pub struct Sources {
     pub file: Result<Vec<Entry>, String>,
     /// Schedules are read once, from the file as it was at start.
     pub file_at_start: Vec<Entry>,
-    /// The `LLMGOV_` variables that are no command-line options, by upper-case name.
+    /// The `LLMGOV_` variables that are not command-line options, by upper-case name.
     pub environment: BTreeMap<String, String>,
     /// The variables that are command-line options, to suggest for a mistyped one.
     pub option_variables: Vec<String>,
-    /// Of the keys that have a safer side: by this process if it has seen one, else by the database.
+    /// The last good values of the fail-safe keys. They come from this process if it has seen one, and otherwise from
+    /// the database.
     pub last_good: Values,
 }
 
@@ -32,7 +33,7 @@ impl Sources {
         }
     }
 
-    /// These sources with `key` set above all others.
+    /// Sets `key` to `text`, overriding every other source.
     pub fn overlay(&mut self, key: &str, text: &str) {
         let other_key = |entry: &Entry| !entry.key.eq_ignore_ascii_case(key);
         self.file.iter_mut().for_each(|entries| entries.retain(other_key));
@@ -44,7 +45,7 @@ impl Sources {
         self.environment.contains_key(&variable(key))
     }
 
-    /// Whether a line or a variable looks meant for `key`: misspelt, or in the wrong section.
+    /// Returns whether a line or a variable looks meant for `key`, but is misspelt or in the wrong section.
     pub(super) fn has_near_miss(&self, key: &str) -> bool {
         let is_near = |name: &str, known: &str| {
             name.len().abs_diff(known.len()) <= 2
@@ -57,6 +58,7 @@ impl Sources {
     }
 }
 
+/// Returns the name of the environment variable that sets `key`.
 pub(super) fn variable(key: &str) -> String {
     format!("LLMGOV_{}", key.to_shouty_snake_case())
 }

@@ -1,4 +1,4 @@
-//! The arguments of the call in question.
+//! Parses the arguments of the tool call that is being decided.
 
 use std::{
     fmt,
@@ -44,7 +44,7 @@ impl fmt::Debug for Arguments {
 }
 
 impl Arguments {
-    /// `json` is an object, or a string that holds one.
+    /// Parses an object, or a JSON string that contains one.
     pub fn parse(json: &str) -> Result<Self, BadArguments> {
         Self::read(Json::parse(json).ok_or(BadArguments::NoObject)?)
     }
@@ -63,12 +63,12 @@ impl Arguments {
         Ok(Self(Arc::new(Parsed { sent: object.source().into(), fields, canonical: OnceLock::new() })))
     }
 
-    /// The object's JSON text, with the caller's order and spelling.
+    /// Returns the object's JSON text, with the caller's order and spelling.
     pub fn as_sent(&self) -> &str {
         &self.0.sent
     }
 
-    /// This follows RFC 8785, except that numbers stay exact. It is worked out on first use.
+    /// Returns the canonical JSON of RFC 8785, except that numbers stay exact. It is worked out on first use.
     pub fn canonical(&self) -> &str {
         self.0.canonical.get_or_init(|| Json::parse(&self.0.sent).map(canonical).unwrap_or_default())
     }
@@ -90,7 +90,7 @@ struct Builder<T> {
 }
 
 impl<'a, T: Iterator<Item = Json<'a>>> Builder<T> {
-    /// Gives `None` at the end of an array.
+    /// Reads the next value, or returns `None` at the end of an array.
     fn value(&mut self, depth: u8) -> Result<Option<Value>, BadArguments> {
         let Some(token) = self.tokens.next().filter(|token| token.source() != "]") else { return Ok(None) };
         self.values += 1;

@@ -1,5 +1,5 @@
-//! The JSON Canonicalization Scheme, RFC 8785. It would round numbers to doubles, and so give two different amounts or
-//! account numbers one form. Here they keep their digits.
+//! Writes canonical JSON as in RFC 8785, except that numbers keep their digits. The RFC would round them to doubles,
+//! and so give two different amounts or account numbers the same form.
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -7,12 +7,12 @@ use serde_json::Value;
 use super::json::Json;
 use crate::policy::cel_value::DecimalText;
 
-/// `json` must be of bounded depth, with finite numbers.
+/// Returns the canonical form of `json`, which must be of bounded depth and have only finite numbers.
 pub fn canonical(json: Json) -> String {
     next_value(&mut json.tokens()).unwrap_or_default()
 }
 
-/// `None` at the end of an array.
+/// Returns the canonical form of the next value, or `None` at the end of an array.
 fn next_value<'a>(tokens: &mut impl Iterator<Item = Json<'a>>) -> Option<String> {
     let token = tokens.next()?;
     Some(match token.source() {

@@ -20,12 +20,13 @@ const UNNAMED: &str =
 
 #[derive(Debug, Clone)]
 pub struct ToolSchema {
-    /// `unknown` where none can be read.
+    /// The tool's name, or `unknown` if none can be read.
     pub name: Name,
     pub bytes: u64,
 }
 
-/// The tools of some declarations. It stops growing one past the limit.
+/// Collects the tools of some declarations. It stops growing at one more than the limit, which shows that it is
+/// exceeded.
 #[derive(Debug, Clone, Default)]
 pub struct Declared {
     pub tools: Vec<ToolSchema>,
@@ -54,7 +55,7 @@ impl Declared {
             }
             (members, _) => {
                 self.push(name.or(kind), json);
-                // Whatever else it is, no tool inside it goes unjudged.
+                // Whatever kind of entry this is, the tools nested in it must be judged too.
                 members
                     .into_iter()
                     .chain(fields.get(Key::FunctionDeclarations))
@@ -99,7 +100,7 @@ pub fn within_limit(tools: Vec<ToolSchema>) -> Result<Vec<ToolSchema>, &'static 
 }
 
 impl ToolSchema {
-    /// The tools that one entry of a request's list declares.
+    /// Returns the tools that one entry of a request's list declares.
     pub fn all_in(declaration: &RawValue) -> Result<Vec<Self>, &'static str> {
         Declared::of(declaration.into(), true)
     }
@@ -118,12 +119,13 @@ fn tools<'de, const NEEDS_NAMES: bool, D: Deserializer<'de>>(deserializer: D) ->
     within_limit(entries.into_iter().flat_map(|entry| entry.0).collect()).map_err(de::Error::custom)
 }
 
-/// For `deserialize_with`, where the tools are judged: one without a name is a fault.
+/// Reads declarations whose tools will be judged, so a tool without a name is a fault. It is meant for
+/// `deserialize_with`.
 pub fn named_tools<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<ToolSchema>, D::Error> {
     tools::<true, D>(deserializer)
 }
 
-/// For `deserialize_with`, where the tools are only measured.
+/// Reads declarations that are only measured, so names may be missing. It is meant for `deserialize_with`.
 pub fn any_tools<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<ToolSchema>, D::Error> {
     tools::<false, D>(deserializer)
 }

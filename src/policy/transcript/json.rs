@@ -1,4 +1,4 @@
-//! JSON text that is looked into where it lies, so that no tree is built of what a caller sends.
+//! A borrowed view of JSON text, so that no tree has to be built of what a caller sends.
 
 use std::{borrow::Cow, fmt, io};
 
@@ -8,7 +8,7 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-/// One value, known to be well-formed.
+/// The text of one JSON value, which is known to be well-formed.
 #[derive(Clone, Copy)]
 pub struct Json<'a>(&'a str);
 
@@ -45,7 +45,7 @@ impl<'a> Json<'a> {
         self.0.starts_with('"')
     }
 
-    /// Says whether it is an array, an object or a string with nothing in it.
+    /// Returns whether this is an array, an object or a string with nothing in it.
     pub fn is_empty(self) -> bool {
         self.0 == r#""""# || self.0.bytes().all(|byte| b"[]{},".contains(&byte) || byte.is_ascii_whitespace())
     }
@@ -54,13 +54,13 @@ impl<'a> Json<'a> {
         self.0.strip_prefix('"')?.strip_suffix('"')
     }
 
-    /// `None` for another type, and for a string with half of a surrogate pair.
+    /// Decodes a string. Returns `None` for another type, and for a string with half of a surrogate pair.
     pub fn string(self) -> Option<Cow<'a, str>> {
         let inner = self.between_quotes()?;
         if inner.contains('\\') { serde_json::from_str(self.0).ok().map(Cow::Owned) } else { Some(inner.into()) }
     }
 
-    /// As `string`, with a replacement character for half of a surrogate pair.
+    /// Decodes a string like [`Self::string`], but puts replacement characters for half of a surrogate pair.
     pub fn lossy_string(self) -> Option<Cow<'a, str>> {
         self.between_quotes()?;
         self.string().or_else(|| {
@@ -69,7 +69,7 @@ impl<'a> Json<'a> {
         })
     }
 
-    /// The UTF-8 bytes of a string, or of anything else as compact JSON.
+    /// Returns the size in UTF-8 bytes of a decoded string, or of any other value as compact JSON.
     pub fn size(self) -> u64 {
         self.between_quotes().map_or_else(|| self.compact_size(), unescaped_size) as u64
     }
@@ -100,7 +100,7 @@ impl<'a> Json<'a> {
         }
     }
 
-    /// The brackets, keys and scalars in their order. Only the latter two are values of their own.
+    /// Returns the brackets, keys and scalars in their order. A bracket is not a well-formed value on its own.
     pub fn tokens(self) -> impl Iterator<Item = Json<'a>> {
         let is_filler = |c: char| matches!(c, ',' | ':') || c.is_ascii_whitespace();
         let mut rest = self.0;

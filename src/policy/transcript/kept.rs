@@ -1,4 +1,4 @@
-//! What rules need of a transcript: the user's words, and each tool's results beside its arguments.
+//! Extracts what rules need from a transcript: the user's words, and each tool's results with its arguments.
 
 use std::{borrow::Cow, sync::Arc};
 
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::base::{values::Name, vocabulary::DataClass};
 
-/// It lives as long as its question, and is never stored. Copies share the text.
+/// The parsed messages of a question. It lives as long as the question, and is never stored. Copies share the text.
 #[derive(Debug, Clone, Deref)]
 #[deref(forward)]
 pub struct Transcript(Arc<Kept>);
@@ -24,11 +24,11 @@ pub struct Kept {
     /// This is the text of system, developer and user messages.
     pub from_user: Searchable,
     pub results: Vec<ToolResult>,
-    /// Each kind is listed once, with the index of the first message that has it.
+    /// The kinds of text that were not understood, each with the index of the first message that has it.
     pub unread: Vec<(Unread, usize)>,
-    /// Another agent may repeat what it has read in results that are not shown.
+    /// Whether another agent's turn was relayed. That agent may repeat what it has read in results that are not shown.
     pub has_other_agent: bool,
-    /// This is about how long the messages were.
+    /// The approximate size of the messages.
     pub bytes: usize,
     arguments: Vec<Searchable>,
 }
@@ -51,11 +51,12 @@ impl ToolResult {
 }
 
 impl Kept {
-    /// Gives `None` if the transcript lacks the result's call.
+    /// Returns the arguments of the result's call, or `None` if the transcript lacks that call.
     pub fn arguments_of(&self, result: &ToolResult) -> Option<&Searchable> {
         self.arguments.get(result.call?)
     }
 
+    /// Returns whether text that was not understood may stand for tool calls, so that they cannot be counted.
     pub fn may_hide_calls(&self) -> bool {
         self.unread.iter().any(|(kind, _)| *kind != Unread::Document)
     }
@@ -104,7 +105,7 @@ enum CallKey<'a> {
     Tool(Cow<'a, str>),
 }
 
-/// Calls that wait under one key at the same time cannot be told apart, so they share their arguments.
+/// The calls that await a result under one key. They cannot be told apart, so they share their arguments.
 #[derive(Default)]
 struct PendingCalls {
     /// This is `None` if they are of different tools.
@@ -119,11 +120,11 @@ struct Builder<'a> {
     kept: Kept,
     calls: HashMap<CallKey<'a>, PendingCalls>,
     entries: usize,
-    /// Output belongs to the last of the results, unless it is that of a result that could not be matched.
+    /// Whether output belongs to the last of the results. It does not after a result that could not be matched.
     is_in_result: bool,
     /// Once a message has shown that a framework wrote it, the rest of its text is not the user's either.
     message_wrapper: Option<Wrapper>,
-    /// Citations of a tool that has a result since the user last spoke are no further call of it.
+    /// The tools that have had a result since the user last spoke. A citation of one of them is not a further call.
     tools_of_turn: HashSet<Name>,
 }
 
@@ -226,7 +227,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// `None` stands for a result whose tool is not known.
+    /// Adds a result. `None` stands for a result whose tool is not known.
     fn add_result(&mut self, result: Option<ToolResult>) {
         self.is_in_result = result.is_some();
         let Some(result) = result else { return self.unread(Unread::UnmatchedResult) };

@@ -1,6 +1,6 @@
-//! What a model was told and what it asks for, in the shapes of OpenAI Chat and Responses, Anthropic, Gemini, Bedrock
-//! Converse, LangChain and Vercel's AI SDK. One reader cuts messages into pieces. [`Sizes`] measures the pieces, and
-//! [`Transcript`] keeps what rules need of them.
+//! Reads what a model was told and what it asks for, in the formats of OpenAI Chat and Responses, Anthropic, Gemini,
+//! Bedrock Converse, LangChain and Vercel's AI SDK. One reader cuts messages into pieces. [`Sizes`] measures the
+//! pieces, and [`Transcript`] keeps what rules need of them.
 
 mod arguments;
 mod canonical;

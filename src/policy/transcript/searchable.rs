@@ -1,4 +1,4 @@
-//! Text made ready to be searched: decoded, and in lower case.
+//! Prepares text to be searched, by decoding it and putting it in lower case.
 
 use std::fmt;
 
@@ -7,7 +7,7 @@ use super::json::Json;
 /// JSON text is decoded inside the strings of JSON text to this depth.
 const DEEPEST_ENCODING: u8 = 4;
 
-/// Texts that each end in a NUL.
+/// A series of texts, each followed by a NUL so that no match can span two of them.
 #[derive(Default)]
 pub struct Searchable(String);
 
@@ -29,7 +29,7 @@ impl Searchable {
         self.0.push('\0');
     }
 
-    /// Adds the strings and numbers.
+    /// Adds the strings and numbers of a JSON value.
     pub(super) fn add_json(&mut self, json: Json) {
         self.0.reserve(json.source().len());
         self.add_decoded(json, DEEPEST_ENCODING);
@@ -51,7 +51,7 @@ impl Searchable {
     }
 }
 
-/// Appends `text` in lower case. No other letter becomes an ASCII one, as the Kelvin sign would.
+/// Appends `text` in lower case. A non-ASCII letter never becomes an ASCII one, as the Kelvin sign otherwise would.
 pub fn fold_case(text: &str, folded: &mut String) {
     let start = folded.len();
     if text.is_ascii() {

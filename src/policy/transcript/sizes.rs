@@ -8,8 +8,8 @@ use super::{
     reader::{self, Piece, Role},
 };
 
-/// Messages are counted as OpenAI Chat would hold them, so that the shapes agree: each result is a message, and
-/// calls belong to the model's message before them.
+/// The sizes of a transcript. Messages are counted as in OpenAI Chat, so that all formats agree: each result is a
+/// message, and calls belong to the model's message before them.
 #[derive(Debug, Clone, Default)]
 pub struct Sizes {
     pub messages: u64,
@@ -19,7 +19,7 @@ pub struct Sizes {
     pub prose_bytes: u64,
     pub result_bytes: u64,
     pub argument_bytes: u64,
-    /// Those that the messages themselves declare.
+    /// The tools that the messages themselves declare.
     pub tools: Vec<ToolSchema>,
 }
 
@@ -28,7 +28,7 @@ struct Measuring {
     sizes: Sizes,
     declared: Declared,
     last_role: Option<Role>,
-    /// A message that has had no piece yet may turn out to be only the wrapper of a result.
+    /// Whether the current message has had no piece yet. It may turn out to be only the wrapper of a result.
     is_blank: bool,
 }
 

@@ -57,7 +57,8 @@ fn is_adk_turn(text: &str) -> bool {
     action.is_some_and(|action| ["said:", "thought:", "called tool `", "`"].iter().any(|it| action.starts_with(it)))
 }
 
-/// Lists the tools whose results a relayed turn holds. Quoted text is skipped, because an outsider may have written it.
+/// Lists the tools whose results a relayed turn contains. Quoted text is skipped, because an outsider may have written
+/// it.
 pub fn relayed_tools(text: &str) -> impl Iterator<Item = &str> {
     let mut segments = text.split(ADK_QUOTE_START);
     let unquoted = segments.next().into_iter().chain(segments.filter_map(|it| Some(it.split_once(ADK_QUOTE_END)?.1)));

@@ -1,4 +1,4 @@
-//! The kinds of record, and what they share.
+//! The kinds of record that the catalogue has.
 
 use indexmap::IndexSet;
 use serde::{Deserialize, Deserializer};
@@ -11,9 +11,9 @@ macro_rules! record {
         $(#[$meta])*
         pub struct $name {
             pub id: Name,
-            /// For display only.
+            /// A name for display. It has no effect on decisions.
             pub name: Option<Name>,
-            /// True unless given.
+            /// Whether the record is in use. The default is true.
             #[serde(default = "yes", deserialize_with = "or_yes")]
             pub active: bool,
             $($fields)*
@@ -35,7 +35,7 @@ pub use tools::*;
 
 use crate::base::{input::Bounded, values::Name};
 
-/// Whether an allow-list lets `name` through.
+/// Returns whether an allow-list contains `name`. A missing list allows everything.
 pub fn allows(allow_list: &Option<IndexSet<Name>>, name: &Name) -> bool {
     allow_list.as_ref().is_none_or(|allowed| allowed.contains(name))
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value, value::RawValue};
 
 const MAX_BYTES: usize = 256 << 10;
-/// These keywords hold further schemas that apply to the same object.
+/// These keywords contain further schemas that apply to the same object.
 const SUBSCHEMAS: [&str; 6] = ["allOf", "anyOf", "oneOf", "if", "then", "else"];
 
 /// Copies share the schema, which is kept as text because a tree of it would take ten times the memory.
@@ -21,7 +21,7 @@ struct Schema {
 }
 
 impl Parameters {
-    /// Gives the names of the arguments, or `None` if the schema also declares arguments that it does not name.
+    /// Returns the names of the arguments, or `None` if the schema also declares arguments that it does not name.
     pub fn names(&self) -> Option<&BTreeSet<String>> {
         self.0.names.as_ref()
     }

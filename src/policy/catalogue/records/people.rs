@@ -1,4 +1,4 @@
-//! For whom calls are made.
+//! The records of users and user groups, on whose behalf calls are made.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -27,10 +27,11 @@ record! {
 }
 
 record! {
-    /// What the members of a user group share. A group needs no record to be used, and `everyone` holds every named actor.
+    /// What the members of a user group share. A group needs no record to be used, and every named actor is in
+    /// `everyone`.
     #[schema(examples(json!({"id": "support", "budget": {"costPerMonth": 2000}, "memberBudget": {"costPerDay": 5}, "scopes": ["read"]})))]
     Group {
-        /// One pool for all members.
+        /// One budget that all members draw on together.
         #[serde(default, deserialize_with = "object")]
         pub budget: Option<Box<Budget>>,
         /// The budget of each member who has none of their own.

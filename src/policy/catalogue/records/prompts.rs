@@ -1,4 +1,4 @@
-//! What is injected into prompts.
+//! The records of what is injected into prompts: skills, snippets, and the tasks that add skills.
 
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
@@ -16,11 +16,11 @@ record! {
     /// Instructions that are injected into prompts, and may restrict the tools.
     #[schema(examples(json!({"id": "proofreading", "trustLevel": "verified", "allowedTools": ["search_content"]})))]
     Skill {
-        /// `untrusted` unless given.
+        /// How far the skill's publisher is trusted. The default is `untrusted`.
         #[serde(default, deserialize_with = "or_default")]
         pub trust_level: TrustLevel,
         pub data_class: Option<DataClass>,
-        /// Null restricts nothing; an empty list allows nothing.
+        /// The tools that the skill allows. Null restricts nothing; an empty list allows nothing.
         #[serde(default, deserialize_with = "allow_list")]
         pub allowed_tools: Option<IndexSet<Name>>,
     }

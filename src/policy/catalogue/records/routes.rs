@@ -1,4 +1,4 @@
-//! Where calls go: providers, models and configurations.
+//! The records that say where calls go: providers, models and configurations.
 
 use indexmap::IndexSet;
 use itertools::Itertools;
@@ -17,24 +17,25 @@ use crate::{
 };
 
 record! {
-    /// A place where models run.
+    /// A service that runs models.
     #[schema(examples(json!({"id": "eu-cloud", "adapter": "mistral", "trustZone": "externalEu", "priority": 60})))]
     Provider {
-        /// The kind of API that it speaks, such as `openai` or `ollama`.
+        /// The kind of API that the provider has, such as `openai` or `ollama`.
         pub adapter: Name,
-        /// Other names that reported calls give it.
+        /// Other names that call reports use for the provider.
         #[serde(default, deserialize_with = "list")]
         pub aliases: Vec<Name>,
-        /// `externalGlobal` unless given.
+        /// Where the provider runs. The default is `externalGlobal`.
         #[serde(default, deserialize_with = "or_default")]
         pub trust_zone: TrustZone,
-        /// Routing prefers the higher one; 50 unless given.
+        /// The provider's priority in routing, where the higher one is preferred. The default is 50.
         #[serde(default = "middle_priority", deserialize_with = "or_middle_priority")]
         #[validate(range(min = 0, max = 100, message = "must be from 0 to 100"))]
         #[schema(minimum = 0, maximum = 100)]
         pub priority: i32,
         pub privacy_level: Option<Tightening>,
-        /// Calls to it would fail, so its models rank last and fallbacks serve. Unlike `active: false`, it forbids nothing.
+        /// Whether calls to the provider would fail, so that its models rank last and fallbacks serve. Unlike `active:
+        /// false`, this forbids nothing.
         #[serde(default, deserialize_with = "or_default")]
         pub down: bool,
     }
@@ -49,29 +50,30 @@ record! {
     })))]
     Model {
         pub provider: Name,
-        /// The provider's own name for it.
+        /// The provider's own name for the model.
         pub model_id: Name,
-        /// Other names that reported calls give it.
+        /// Other names that call reports use for the model.
         #[serde(default, deserialize_with = "list")]
         pub aliases: Vec<Name>,
         #[serde(default, deserialize_with = "list")]
         pub capabilities: Vec<Capability>,
         pub context_length: Option<Count>,
-        /// Per million tokens.
+        /// The price in USD per million input tokens.
         pub input_price: Option<Money>,
-        /// Per million tokens.
+        /// The price in USD per million output tokens.
         pub output_price: Option<Money>,
-        /// Per million tokens read from the provider's cache; else the input price.
+        /// The price in USD per million tokens read from the provider's cache. The default is the input price.
         pub cache_read_price: Option<Money>,
-        /// Per million tokens written to the provider's cache; else the input price.
+        /// The price in USD per million tokens written to the provider's cache. The default is the input price.
         pub cache_write_price: Option<Money>,
-        /// The highest that a call's input passes prices the whole call. At most 20, at different thresholds.
+        /// Prices for long inputs. The tier with the highest threshold that a call's input exceeds prices the whole
+        /// call. There can be at most 20, each with a different threshold.
         #[serde(default, deserialize_with = "objects")]
         pub tiers: Vec<PriceTier>,
-        /// Wins ties in routing.
+        /// Whether the model wins ties in routing.
         #[serde(default, deserialize_with = "or_default")]
         pub default: bool,
-        /// The lower one wins the ties that remain.
+        /// The last tie-breaker in routing before the id. The lower value wins.
         #[serde(default, deserialize_with = "or_default")]
         #[schema(minimum = -2147483648, maximum = 2147483647)]
         pub sorting: i32,
@@ -79,12 +81,12 @@ record! {
 }
 
 impl Model {
-    /// The context length, if it is known; 0 says nothing.
+    /// Returns the context length if it is known. A length of 0 counts as unknown.
     pub fn window(&self) -> Option<i64> {
         self.context_length.map(Count::get).filter(|&length| length > 0)
     }
 
-    /// Those below all tiers.
+    /// Returns the prices for an input that is below every tier.
     pub fn rates(&self) -> Rates {
         Rates {
             input: self.input_price,
@@ -99,19 +101,20 @@ impl Model {
         passed.max_by_key(|tier| tier.above_input_tokens).map(PriceTier::rates).unwrap_or_default().or(self.rates())
     }
 
-    /// Each price that a call can meet, beside what `other` charges for the same tokens in as long a call.
+    /// Returns each price that a call can be charged, paired with what `other` charges for the same tokens in a call of
+    /// the same length.
     pub fn prices_beside<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (Option<Money>, Option<Money>)> + 'a {
         let lengths = self.tiers.iter().chain(&other.tiers).map(|tier| tier.above_input_tokens.get() + 1);
         let pairs = |length| self.rates_at(length).charged().into_iter().zip(other.rates_at(length).charged());
         [0].into_iter().chain(lengths).flat_map(pairs)
     }
 
-    /// `None` if some of the tokens have no price.
+    /// Returns the cost of a call, or `None` if some of its tokens have no price.
     pub fn price(&self, tokens: Tokens) -> Option<Money> {
         self.rates_at(tokens.input).cost_of(tokens)
     }
 
-    /// The price of a call that uses no cache.
+    /// Returns the cost of a call that uses no cache.
     pub fn cost_of(&self, input: i64, output: i64) -> Option<Money> {
         self.price(Tokens { input, output, ..Tokens::default() })
     }
@@ -129,20 +132,21 @@ fn objects<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PriceTier>,
 }
 
 record! {
-    /// What an application calls through. It has exactly one of `model` and `criteria`.
+    /// A named setup that an application makes its calls through. It has exactly one of `model` and `criteria`.
     #[validate(schema(function = "has_one_selection", skip_on_field_errors = false))]
     #[schema(examples(json!({"id": "translator", "criteria": {"capabilities": ["chat"], "preferLowestCost": true}})))]
     Configuration {
+        /// The id of the model that serves every call.
         pub model: Option<Name>,
         #[serde(default, deserialize_with = "object")]
         pub criteria: Option<Criteria>,
         /// The configurations to try, in order, when a call fails.
         #[serde(default, deserialize_with = "list")]
         pub fallbacks: Vec<Name>,
-        /// Null restricts nothing; an empty list allows nothing.
+        /// The tool groups whose tools may be used. Null restricts nothing; an empty list allows nothing.
         #[serde(default, deserialize_with = "allow_list")]
         pub allowed_tool_groups: Option<IndexSet<Name>>,
-        /// Null restricts nothing; an empty list leaves only admins.
+        /// The user groups that may use the configuration. Null restricts nothing; an empty list leaves only admins.
         #[serde(default, deserialize_with = "allow_list")]
         pub allowed_user_groups: Option<IndexSet<Name>>,
         #[serde(default, deserialize_with = "list")]
@@ -168,7 +172,7 @@ fn has_one_selection(configuration: &Configuration) -> Result<(), ValidationErro
 pub struct Criteria {
     #[serde(default, deserialize_with = "list")]
     pub capabilities: Vec<Capability>,
-    /// Null restricts nothing; an empty list allows nothing.
+    /// The adapters that the model's provider may have. Null restricts nothing; an empty list allows nothing.
     #[serde(default, deserialize_with = "allow_list")]
     pub adapters: Option<IndexSet<Name>>,
     pub min_context_length: Option<Count>,
@@ -177,7 +181,7 @@ pub struct Criteria {
     pub prefer_lowest_cost: bool,
 }
 
-/// Limits for a day or a month in `budget.timeZone`.
+/// Limits on requests, tokens and cost in USD. Days and months are those of the time zone in `budget.timeZone`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Budget {

@@ -1,4 +1,4 @@
-//! What a model may call, and the rules on it.
+//! The records of the tools that a model may call, and of the rules on those calls.
 
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
@@ -27,22 +27,24 @@ record! {
     Tool {
         pub group: Name,
         pub effect: Effect,
-        /// Without one, the group's class counts, and without that `secretAdjacent`.
+        /// The class of the data that the tool handles. The default is its group's class, or else `secretAdjacent`.
         pub data_class: Option<DataClass>,
-        /// Runs on another system, such as an MCP server.
+        /// Whether the tool runs on another system, such as an MCP server.
         #[serde(default, deserialize_with = "or_default")]
         pub remote: bool,
         #[serde(default, deserialize_with = "or_default")]
         pub requires_admin: bool,
-        /// If null, local writes and all remote tools need approval. A local write cannot have false.
+        /// Whether a person must approve each call. If null, local writes and all remote tools need approval. It cannot
+        /// be false for a local write.
         pub requires_approval: Option<bool>,
-        /// Whether its results hold no text that an outsider can write. If null, as its group says.
+        /// Whether the tool's results contain no text that an outsider can write. If null, the group's value applies.
         pub trusted_output: Option<bool>,
-        /// The JSON Schema of its arguments, of at most 256 KiB. A rule that reads an argument which none of its tools
-        /// declares cannot be saved. Calls are not validated against it.
+        /// The JSON Schema of the tool's arguments, of at most 256 KiB. A rule that reads an argument which none of its
+        /// tools declares cannot be saved. Calls are not validated against it.
         #[schema(value_type = Option<Object>)]
         pub parameters: Option<Parameters>,
-        /// Set by the MCP import. Keep it, or the next import cannot tell that the tool has changed.
+        /// The MCP definition that the tool was imported from. Keep it, or the next import cannot tell that the tool
+        /// has changed.
         #[serde(default, deserialize_with = "object")]
         pub mcp: Option<McpOrigin>,
     }
@@ -53,9 +55,9 @@ record! {
 #[serde(deny_unknown_fields)]
 pub struct McpOrigin {
     pub server: Name,
-    /// As the server spells it.
+    /// The tool's name, as the server spells it.
     pub name: Name,
-    /// SHA-256 of the definition as canonical JSON, in hex.
+    /// The SHA-256 of the definition as canonical JSON, in hex.
     pub digest: Name,
 }
 
@@ -71,7 +73,7 @@ record! {
     #[schema(examples(json!({"id": "billing", "dataClass": "internalConfiguration"})))]
     ToolGroup {
         pub data_class: Option<DataClass>,
-        /// Whether the results of its tools hold no text that an outsider can write.
+        /// Whether the results of the group's tools contain no text that an outsider can write.
         #[serde(default, deserialize_with = "or_default")]
         pub trusted_output: bool,
     }
@@ -83,7 +85,8 @@ vocabulary! {
 }
 
 record! {
-    /// Judges tool calls by their arguments and history. It applies where each of its lists that is given matches.
+    /// A rule that judges tool calls by their arguments and history. It applies to a call that matches each of `tools`,
+    /// `toolGroups` and `configurations` that is given.
     #[validate(schema(function = "options_fit_effect", skip_on_field_errors = false))]
     #[schema(examples(json!({
         "id": "small-refunds", "tools": ["refund_order"], "effect": "waiveApproval", "when": "args.amount <= 50"
@@ -95,18 +98,19 @@ record! {
         pub tool_groups: Option<IndexSet<Name>>,
         #[serde(default, deserialize_with = "allow_list")]
         pub configurations: Option<IndexSet<Name>>,
-        /// A CEL condition; without one, always. If it is unknown, a restriction applies and a waiver does not.
+        /// A CEL condition. Without one, the rule always applies. If its result is unknown, a restriction applies and a
+        /// waiver does not.
         #[schema(value_type = Option<String>, max_length = 10000)]
         pub when: Option<Condition>,
         pub effect: RuleEffect,
-        /// For `requireApproval`: the groups of which one member must approve.
+        /// The user groups of which one member must approve. It is only for `requireApproval`.
         #[serde(default, deserialize_with = "allow_list")]
         pub approvers: Option<IndexSet<Name>>,
-        /// What the answer says.
+        /// The message that the decision gives when the rule applies.
         #[validate(length(min = 1, max = 1000, message = "must be 1 to 1000 characters"))]
         #[schema(min_length = 1, max_length = 1000)]
         pub message: Option<String>,
-        /// For `block`: the call is only recorded, and proceeds.
+        /// Whether the call is only recorded, and proceeds. It is only for `block`.
         #[serde(default, deserialize_with = "or_default")]
         pub observe: bool,
     }

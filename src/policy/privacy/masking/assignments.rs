@@ -14,6 +14,7 @@ use super::{
     words::end_of_words,
 };
 
+/// Matches what stands between a key and its value, such as `=`, `: ` or `": `.
 static OPERATOR: LazyLock<Regex> = LazyLock::new(|| {
     let (quote, blank) = (r#"(?:\\*["'`])"#, r"[\t\p{Zs}]");
     compile(&format!(
@@ -25,26 +26,27 @@ static OPERATOR: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// Around the first of two strings: `define('KEY', '…')` and `[["KEY", "…"]]`.
+/// These match before and after the first string of a pair, as in `define('KEY', '…')` and `[["KEY", "…"]]`.
 static PAIR: LazyLock<[Regex; 2]> =
     LazyLock::new(|| [r#"(?:\(|[\[,] ?\[) ?\\*["']$"#, r#"^\\*["'], ?\\*["']"#].map(compile));
 
-/// What can stand before the opening quote of a literal.
+/// Matches the opening quote of a literal together with a prefix such as `b` or `Some(`.
 static WRAPPER: LazyLock<Regex> = LazyLock::new(|| compile(r#"^(?:[bru]|(?:SecretStr|Some|String::from)?\()["']"#));
 
-/// The end of the key's line, with the header of a YAML block if there is one.
+/// Matches the end of the key's line, with the header of a YAML block if there is one.
 static LINE_BREAK: LazyLock<Regex> = LazyLock::new(|| compile(r"^(?:[|>][+-]?[ \t]*)?(?:\r?\n)+"));
 
 static LONE_WORD: LazyLock<Regex> = LazyLock::new(|| compile(r"^[^\s=]*[^\s:=]=*[ \t]*(?:$|[\r\n])"));
 
-/// Where a bare value ends: at a blank, a closing quote, or the next `name=` of a list.
+/// Matches the end of an unquoted value: a blank, a closing quote, or the next `name=` of a list.
 static BARE_END: LazyLock<Regex> =
     LazyLock::new(|| compile(r#"\s|[&;,](?-u:[\w.-]{1,64}=|\\*")|\\*["'`](?:$|[\s,;)\]}>])"#));
 
-/// Where a value with blanks in it ends: with its line, or with the string that holds it.
+/// Matches the end of a value with blanks in it: the end of its line, or of the string that contains it.
 static PHRASE_END: LazyLock<Regex> = LazyLock::new(|| compile(r#"[\r\n]|\\*["'`](?:$|[\s,)\]}>])"#));
 
-/// Each step either moves past what it has read or reads a bounded stretch, so the whole is linear.
+/// Finds the values of secret keys. Each step either moves past what it has read or reads a bounded stretch, so the
+/// search takes linear time.
 pub fn secret_values(text: &str) -> impl Iterator<Item = Range<usize>> {
     let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     let mut from = 0;
@@ -69,7 +71,7 @@ pub fn secret_values(text: &str) -> impl Iterator<Item = Range<usize>> {
 }
 
 struct Key<'a> {
-    /// What stands before the name on its line.
+    /// The text before the name on its line.
     lead: &'a str,
     name: &'a str,
 }
@@ -101,7 +103,7 @@ impl Key<'_> {
         (blanks > 0 && (is_option || is_sql)).then_some(blanks)
     }
 
-    /// A value that starts on a later line than its key.
+    /// Finds a value that starts on a later line than its key.
     fn below(&self, operator: &str, header: &str, rest: &str) -> Option<Range<usize>> {
         let indent = indent_of(rest);
         let value = &rest[indent..];
@@ -150,7 +152,7 @@ impl Key<'_> {
         Some(0..if has_brackets { value.len() } else { value.trim_end_matches([',', ';', ')', '}', ']']).len() })
     }
 
-    /// A list of cookies, or a passphrase.
+    /// Returns whether the value may contain blanks, as a list of cookies or a passphrase does.
     fn takes_blanks(&self, operator: &str, ahead: &str) -> bool {
         let (first, more) = ahead.split_once(' ').unwrap_or((ahead, ""));
         let name = self.name.to_ascii_lowercase();
@@ -159,7 +161,8 @@ impl Key<'_> {
             || (name.contains("pass") && is_phrase && (operator.contains(':') || operator.contains(" = ")))
     }
 
-    /// As in `password=open sesame`, but not `PGPASSWORD=sesame psql -l`, where a command follows.
+    /// Returns whether the value is several words, as in `password=open sesame`. It is not in `PGPASSWORD=sesame psql
+    /// -l`, where a command follows.
     fn takes_words(&self, operator: &str, first: &str, ahead: &str) -> bool {
         let name = self.name.to_ascii_lowercase();
         let words = end_of_words(ahead);

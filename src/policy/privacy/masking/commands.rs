@@ -11,7 +11,7 @@ use super::{
 
 static OPTION: LazyLock<Regex> = LazyLock::new(|| compile(" -[pa] ?"));
 
-/// A command up to its password. With a blank behind `-p`, MySQL's programs ask for it instead.
+/// Matches a command up to its password. With a blank after `-p`, MySQL's programs prompt for the password instead.
 static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
     let arguments = r"(?:\ (?:[^\n|;&]|\\\n)*)?";
     compile(&format!(
@@ -24,7 +24,8 @@ static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// A variable, the next option, or the ports of a container that is named like one of the programs.
+/// Matches what is no password: a variable, the next option, or the ports of a container named like one of the
+/// programs.
 static NO_PASSWORD: LazyLock<Regex> =
     LazyLock::new(|| compile(r#"^(?:"?\$[A-Za-z_{(]|-|[0-9.]+:[0-9]+|[`"](?:\s|$))"#));
 

@@ -1,11 +1,11 @@
-//! Where a value ends.
+//! Finds where a value in free text ends, and cuts out the context around a match.
 
 use std::ops::Range;
 
-/// How many bytes on either side of a find are read to judge it. The bound keeps masking linear.
+/// Only this many bytes on either side of a match are read to judge it. The bound keeps masking linear.
 const CONTEXT: usize = 120;
 
-/// The length of the quoted text that starts `text`, quotes included; all of it if it is not closed.
+/// Returns the length of the quoted text that starts `text`, quotes included, or all of `text` if it is not closed.
 pub fn end_of_quoted(text: &str, quote: &str) -> usize {
     let (bytes, mut at) = (text.as_bytes(), quote.len());
     while at < bytes.len() {
@@ -17,7 +17,7 @@ pub fn end_of_quoted(text: &str, quote: &str) -> usize {
     text.len()
 }
 
-/// The length of the object or array that starts `text`; all of it if it is not closed.
+/// Returns the length of the object or array that starts `text`, or all of `text` if it is not closed.
 pub fn end_of_brackets(text: &str) -> usize {
     let (mut depth, mut at) = (0_usize, 0);
     while let Some(byte) = text.as_bytes().get(at) {
@@ -34,7 +34,7 @@ pub fn end_of_brackets(text: &str) -> usize {
     text.len()
 }
 
-/// The length of the lines that start `text` and are indented by more than `indent`.
+/// Returns the length of the lines that start `text` and are indented by more than `indent`.
 pub fn end_of_block(text: &str, indent: usize) -> usize {
     let mut end = 0;
     while indent_of(&text[end..]) > indent || text[end..].starts_with(['\r', '\n']) {
@@ -47,13 +47,14 @@ pub fn indent_of(line: &str) -> usize {
     line.bytes().take_while(|byte| matches!(byte, b' ' | b'\t')).count()
 }
 
-/// A single, triple or escaped quote.
+/// Returns the single, triple or escaped quote that starts `text`, if there is one.
 pub fn opening_quote(text: &str) -> Option<&str> {
     let escapes = text.bytes().take(8).take_while(|&byte| byte == b'\\').count();
     let triple = ["\"\"\"", "'''", "```"].into_iter().find(|triple| text.starts_with(triple));
     triple.or_else(|| text[escapes..].starts_with(['"', '\'', '`']).then(|| &text[..=escapes]))
 }
 
+/// Returns the start of `text`, as the bounded context after a match.
 pub fn ahead(text: &str) -> &str {
     &text[..text.floor_char_boundary(CONTEXT)]
 }
@@ -62,6 +63,7 @@ pub fn shift(range: Range<usize>, by: usize) -> Range<usize> {
     range.start + by..range.end + by
 }
 
+/// Returns the end of `text`, as the bounded context before a match.
 pub fn behind(text: &str) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(CONTEXT))..]
 }
@@ -70,7 +72,7 @@ pub fn first_line(text: &str) -> &str {
     text.lines().next().unwrap_or(text).trim_end()
 }
 
-/// What stands between the quote that starts `text` and the one that closes it.
+/// Returns the range between the quote that starts `text` and the one that closes it.
 pub fn inside_quotes(text: &str, quote: &str) -> Range<usize> {
     let quoted = &text[quote.len()..end_of_quoted(text, quote)];
     shift(0..quoted.strip_suffix(quote).unwrap_or(quoted).len(), quote.len())

@@ -1,7 +1,7 @@
-//! Finds e-mail addresses, and the credentials that their own form gives away.
+//! Finds e-mail addresses, and the credentials that can be recognised by their format.
 //!
-//! Each rule is a pass of its own. In one alternation, a branch that reads far and fails, beside
-//! one that matches at once, would make the search quadratic.
+//! Each rule scans the text separately. In a single alternation, a branch that reads far and fails, beside one that
+//! matches at once, would make the search quadratic.
 
 use std::{ops::Range, sync::LazyLock};
 
@@ -31,7 +31,7 @@ const VENDOR_KEYS: &[&str] = &[
     r"(?:glsa_|glc_|sntry[su]_)[\w+/=]{30,}|AGE-SECRET-KEY-1[A-Z0-9]{50,}|llmgov_[a-f0-9]{40,}",
 ];
 
-/// Picks what to mask within a match, or spares it.
+/// Picks the range to mask within a match, or returns `None` to leave the match alone.
 type Secret = fn(&str) -> Option<Range<usize>>;
 
 pub static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
@@ -43,7 +43,8 @@ pub static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
         Rule::new(r#"://[^\s:/"<>@\[]*:[^\s/"<>@]*/[^\s"<>@]*@"#, url_password_with_slash),
         Rule::new(r#"\s(?:-u ?|--user[ =])["']?(?-u:[\w.@-]+):[^\s"'`$/][^\s"'`]*"#, user_option),
         Rule::new(r"(?-u)eyJ[\w-]{8,}\.[\w-]{2,}\.[\w.-]*", whole),
-        // Two keys of Azure and one of Discord. Among the others, their vague starts would slow all down.
+        // These match two keys of Azure and one of Discord. They have no fixed prefix, so they would slow `VENDOR_KEYS`
+        // down.
         Rule::new(r"(?-u)[\w~.-]{3}[0-9]Q~[\w~.-]{30,}", whole),
         Rule::new(r"(?-u)[A-Za-z0-9]+JQQJ9[A-Za-z0-9]{20,}", whole).only_with("JQQJ9"),
         Rule::new(r"(?-u)\b[MNO][A-Za-z0-9]{23,25}\.[\w-]{6}\.[\w-]{27,}", whole),
@@ -75,7 +76,7 @@ impl Rule {
         Self { pattern: compile(pattern), secret, clue: None }
     }
 
-    /// Skips text that lacks a part of every match, which is far quicker to search for than a vague start.
+    /// Runs the rule only on text that contains `clue`, a part of every match that is far quicker to search for.
     fn only_with(self, clue: &str) -> Self {
         Self { clue: Some(compile(clue)), ..self }
     }
@@ -101,7 +102,7 @@ fn url_password_with_slash(found: &str) -> Option<Range<usize>> {
     port.parse::<u16>().is_err().then_some(password)
 }
 
-/// `curl -u name:password`, but not `docker run -u 1000:1000`.
+/// Masks the password in `curl -u name:password`, but spares `docker run -u 1000:1000`.
 fn user_option(found: &str) -> Option<Range<usize>> {
     let (user, _) = found.split_once(':')?;
     let is_uid = user.rsplit([' ', '=']).next()?.parse::<u16>().is_ok();
@@ -136,7 +137,8 @@ fn vendor_key(found: &str) -> Option<Range<usize>> {
     (!is_words).then_some(lead..found.len())
 }
 
-/// Behind a scheme anything is a credential; without one, a plain word is prose or code.
+/// Masks the value of an `Authorization` header. After a scheme anything is a credential; without one, a plain word is
+/// prose or code.
 fn authorization(found: &str) -> Option<Range<usize>> {
     let value = found.split_once([':', '='])?.1.trim_start_matches([' ', '\t', '\\', '"', '\'']);
     let (scheme, credential) = value.rsplit_once(' ').unwrap_or(("", value));
@@ -161,7 +163,7 @@ fn scheme_value(found: &str) -> Option<Range<usize>> {
     is_credential.then(|| found.len() - value.len()..found.len())
 }
 
-/// A token can be a word too. Behind the capital of the scheme, only a short or a usual one is prose.
+/// A token can be a plain word too. After a capitalised `Bearer`, only a short or a common word counts as prose.
 fn is_prose_after_bearer(scheme: &str, word: &str) -> bool {
     let lower = word.to_ascii_lowercase();
     let is_usual =

@@ -1,4 +1,4 @@
-//! Tells the code and prose that stand where a secret could from a secret itself.
+//! Recognises code and prose that stand where a secret could, so that they are not masked.
 
 use std::sync::LazyLock;
 
@@ -13,7 +13,7 @@ use super::{
 pub const TYPE: &str =
     r"(?:&(?:'[a-z]{1,8}\x20)?)?(?:str|[Ss]tring|SecretStr|bytes|any|int|bool|boolean|number|[uif](?:8|16|32|64|size))";
 
-/// A bare value that is an expression or a type, so that the secret itself is elsewhere.
+/// Matches an unquoted value that is an expression or a type, which means that the secret itself is elsewhere.
 static CODE: LazyLock<Regex> = LazyLock::new(|| {
     let end = r"(?:$|[\s,;)\]}|])";
     compile(&format!(
@@ -31,11 +31,11 @@ static CODE: LazyLock<Regex> = LazyLock::new(|| {
 
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| compile(r"(?-u)^([a-z]+[_.][A-Za-z_.]+)(?:$|[\s,;)\]}])"));
 
-/// Words that start a clause, and hardly ever a passphrase.
+/// Matches the words that start a clause, and hardly ever a passphrase.
 static CLAUSE: LazyLock<Regex> =
     LazyLock::new(|| compile(r"(?i-u)^(?:to|and|or|is|if|for|with|then|please|click|see|enter|use|must) [a-z]"));
 
-/// The colon of such a line opens a body, not a value.
+/// Matches a line whose colon opens the body of a statement, and not a value.
 static STATEMENT: LazyLock<Regex> = LazyLock::new(|| compile(r"^[ \t]*(?:class|def|if|elif|while|for|with|case) "));
 
 pub fn is_code(key: &str, operator: &str, ahead: &str) -> bool {
@@ -43,7 +43,8 @@ pub fn is_code(key: &str, operator: &str, ahead: &str) -> bool {
     is_path || CODE.is_match(ahead) || is_namesake(key, operator, ahead)
 }
 
-/// As in `token = next_token` and `password=user.password`, but not `PASSWORD=my_password`.
+/// Returns whether the value is a variable named like its key, as in `token = next_token` and `password=user.password`,
+/// but not in `PASSWORD=my_password`.
 fn is_namesake(key: &str, operator: &str, ahead: &str) -> bool {
     let last_word = key.rsplit('_').next().unwrap_or(key);
     VARIABLE
@@ -51,7 +52,7 @@ fn is_namesake(key: &str, operator: &str, ahead: &str) -> bool {
         .is_some_and(|found| found[1].ends_with(last_word) && (found[1].contains('.') || operator.ends_with(" = ")))
 }
 
-/// As in "the secret: keep it simple". A password gets less benefit of the doubt.
+/// Returns whether the value is prose, as in "the secret: keep it simple". A password gets less benefit of the doubt.
 pub fn is_prose(lead: &str, key: &str, operator: &str, ahead: &str) -> bool {
     let Some((first, more)) = ahead.split_once(' ').filter(|_| !operator.contains('=')) else { return false };
     let in_sentence = lead.trim_end().ends_with(char::is_alphabetic);
@@ -68,7 +69,7 @@ pub fn is_statement(lead: &str) -> bool {
     STATEMENT.is_match(lead)
 }
 
-/// As in `input("Password: ")`, where the quote ends the string that holds the key.
+/// Returns whether the quote ends the string that contains the key, as in `input("Password: ")`.
 pub fn is_closing_quote(lead: &str, operator: &str, quote: &str, after: &str) -> bool {
     let is_open = !operator.contains(quote) && lead.matches(quote).count() % 2 == 1;
     is_open && after.chars().next().is_none_or(|next| next.is_whitespace() || ",;)]}".contains(next))

@@ -15,10 +15,11 @@ use super::{
 };
 
 const CUT_MARKER: &str = "…[cut]";
-/// JSON in a string in JSON in a string…; deeper down it is masked as text.
+/// JSON nested inside strings is masked as JSON to this depth, and as plain text below it.
 const DEEPEST_EMBEDDING: usize = 4;
 
-/// `json` must be valid. Strings are cut after masking, so that a cut never leaves half a secret.
+/// Masks `json`, which must be valid. Strings are truncated after masking, so that truncation never leaves half a
+/// secret.
 pub fn mask_json(json: &str, longest: Option<usize>) -> String {
     mask_embedded(json, longest, 0)
 }
@@ -26,7 +27,7 @@ pub fn mask_json(json: &str, longest: Option<usize>) -> String {
 fn mask_embedded(json: &str, longest: Option<usize>, depth: usize) -> String {
     let mut masked = String::new();
     let mut keys = MaskedKeys::default();
-    // The latest key, which says what a number below it is.
+    // The latest key is kept because it says what kind of number its value is.
     let mut key = Cow::Borrowed("");
     let mut rest = json;
     while let Some(start) = rest.find('"') {
@@ -62,7 +63,7 @@ fn mask_embedded(json: &str, longest: Option<usize>, depth: usize) -> String {
     masked
 }
 
-/// A number that is masked becomes a string.
+/// Appends the text between two strings, with personal numbers masked. A masked number becomes a string.
 fn push_with_masked_numbers(masked: &mut String, key: &str, between_strings: &str) {
     for piece in between_strings.split_inclusive([',', ':', '[', ']', '}']) {
         let number = piece.trim_end_matches([',', ']', '}']).trim();
@@ -76,7 +77,7 @@ fn push_with_masked_numbers(masked: &mut String, key: &str, between_strings: &st
     }
 }
 
-/// Whether a name says that its value must go. `value` is the rest of the text, from that value on.
+/// Returns whether a name means that its value must be masked. `value` is the rest of the text, from that value on.
 fn hides(name: &str, value: &str, is_key: bool) -> bool {
     if is_key && name.eq_ignore_ascii_case("key") {
         return value.starts_with('"') && looks_random(value[..end_of_quoted(value, "\"")].trim_matches('"'));
@@ -91,7 +92,8 @@ fn is_sensitive(name: &str, value: &str) -> bool {
     is_personal_key(name) || (is_secret_key(name) && !is_harmless(name, value))
 }
 
-/// As in `{"value": …, "name": "password"}`. Only a scalar is read past, since nested values would be read many times.
+/// Finds a name that follows its value, as in `{"value": …, "name": "password"}`. It looks only past a scalar, since
+/// nested values would be read many times.
 fn name_after(value: &str) -> Option<&str> {
     let end = (!value.starts_with(['{', '['])).then(|| end_of_secret_value(value))??;
     let next = skip(&value[end..], ",")?;
@@ -103,7 +105,8 @@ fn skip<'a>(text: &'a str, token: &str) -> Option<&'a str> {
     text.trim_start().strip_prefix(token).map(str::trim_start)
 }
 
-/// The rest from the value that a string names: as its key, in `{"name": …, "value": …}`, or in a list of pairs.
+/// Returns the text from the start of the value that a string names. The string may be its key, the name in `{"name":
+/// …, "value": …}`, or the first of a pair in a list.
 fn named_value<'a>(before: &str, after: &'a str) -> Option<&'a str> {
     let Some(next) = skip(after, ",") else { return skip(after, ":") };
     if let Some(field) = skip(next, "\"value\"").or_else(|| skip(next, "\"Value\"")) {
@@ -113,7 +116,7 @@ fn named_value<'a>(before: &str, after: &'a str) -> Option<&'a str> {
     (in_list && next.starts_with('"') && skip(&next[end_of_quoted(next, "\"")..], "]").is_some()).then_some(next)
 }
 
-/// `None` for `true`, `false` and `null`, which give nothing away.
+/// Returns the length of the value, or `None` for `true`, `false` and `null`, which give nothing away.
 fn end_of_secret_value(value: &str) -> Option<usize> {
     match value.as_bytes().first()? {
         b'"' => Some(end_of_quoted(value, "\"")),

@@ -1,6 +1,8 @@
+//! Keeps the keys of a JSON object distinct when masking has made them equal, since a parser would keep only one.
+
 use std::collections::HashMap;
 
-/// Keeps apart the keys of an object that masking has made equal, since a reader would keep only one.
+/// Counts how often each masked key has been used in each object.
 #[derive(Default)]
 pub struct MaskedKeys {
     opened: usize,
@@ -9,6 +11,7 @@ pub struct MaskedKeys {
 }
 
 impl MaskedKeys {
+    /// Tracks which object the scan is in. It must be given all the text between the strings, in order.
     pub fn follow(&mut self, between_strings: &str) {
         for byte in between_strings.bytes() {
             if byte == b'{' {
@@ -20,6 +23,7 @@ impl MaskedKeys {
         }
     }
 
+    /// Returns `key`, with a number appended if the current object already has it.
     pub fn distinct(&mut self, key: &str) -> String {
         let mut candidate = key.to_owned();
         let mut uses = self.count(key);

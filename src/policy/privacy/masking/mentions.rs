@@ -18,14 +18,14 @@ static VERB: LazyLock<Regex> = LazyLock::new(|| {
     compile(r"(?i-u)^(?: (?:code|number))?(?: (?:for|to|of|on)(?: [\w.@*-]+){1,3}?)? (?:is|was)(?: now| still)?:? +")
 });
 
-/// As in `use the password "…"`.
+/// Matches a quoted word right after the noun, as in `use the password "…"`.
 static QUOTED_WORD: LazyLock<Regex> = LazyLock::new(|| compile(r#"^ "[^\s"{$%,)+][^\s"]{3,}""#));
 
-/// Before a noun that means one particular secret, and not any.
+/// Matches the words before a noun that make it mean one particular secret, such as "my" or "the".
 static OWNED: LazyLock<Regex> =
     LazyLock::new(|| compile(r"(?i-u)(?:^|\b(?:my|y?our|his|her|their|the)(?: [\w-]+){0,2} )$"));
 
-/// What is said about a password, rather than being one.
+/// Matches the words that describe a password instead of being one.
 static DESCRIPTION: LazyLock<Regex> = LazyLock::new(|| {
     compile(
         r"(?xi-u)^(?:[a-z-]+(?:ed|ing|ly|ble|ive)\b | (?:
@@ -38,7 +38,7 @@ static DESCRIPTION: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// `my password is …`
+/// Finds the secrets that a sentence states, as in `my password is …`.
 pub fn told_secrets(text: &str) -> impl Iterator<Item = Range<usize>> {
     scan(&NOUN, text, |noun| {
         let after = ahead(&text[noun.end()..]);
@@ -67,7 +67,7 @@ pub fn told_secrets(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// Without the punctuation of the sentence around it.
+/// Returns the length of the first word, without the punctuation of the sentence around it.
 fn end_of_word(text: &str) -> usize {
     let word = text.split(char::is_whitespace).next().unwrap_or(text);
     word.trim_end_matches(['.', ',', ';', '?', ')', '"', '\'', '\\', '}', ']']).len()
@@ -81,7 +81,7 @@ static VALUE_THEN_NAME: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// `{"value": "…", "name": "password"}`, also as YAML or as attributes.
+/// Finds the values in `{"value": "…", "name": "password"}`, and in the same pair written as YAML or as attributes.
 pub fn values_before_names(text: &str) -> impl Iterator<Item = Range<usize>> {
     VALUE_THEN_NAME.find_iter(text).filter_map(|found| {
         let parts = VALUE_THEN_NAME.captures(found.as_str())?;
@@ -92,7 +92,7 @@ pub fn values_before_names(text: &str) -> impl Iterator<Item = Range<usize>> {
 
 static BARE_KEY: LazyLock<Regex> = LazyLock::new(|| compile(r#"(?i-u)\bkey\\*["']? ?[:=] ?\\*["']?[\w+/.-]{16,}=*"#));
 
-/// `key` names all sorts of things, so its value must look like a secret.
+/// Finds the values of a plain `key`. That word names all sorts of things, so the value must also look random.
 pub fn random_keys(text: &str) -> impl Iterator<Item = Range<usize>> {
     BARE_KEY.find_iter(text).filter_map(|found| {
         let value = found.as_str()["key".len()..].trim_start_matches(['\\', '"', '\'', ' ', ':', '=']);

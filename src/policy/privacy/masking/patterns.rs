@@ -1,3 +1,5 @@
+//! Compiles the masking patterns, and scans text with them.
+
 use std::ops::Range;
 
 use regex::{Match, Regex, RegexBuilder};
@@ -6,8 +8,8 @@ pub fn compile(pattern: &str) -> Regex {
     RegexBuilder::new(pattern).dfa_size_limit(16 << 20).build().expect("the masking patterns are valid")
 }
 
-/// Asks `judge` what to mask around each match, and searches on behind that. The whole is linear if `judge`
-/// reads only what it masks, and a bounded stretch beside it.
+/// Asks `judge` what to mask around each match, and continues the search after that range. The scan is linear if
+/// `judge` reads only what it masks and a bounded stretch beside it.
 pub fn scan<'a>(
     pattern: &'a Regex,
     text: &'a str,

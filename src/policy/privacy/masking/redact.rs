@@ -1,4 +1,4 @@
-//! Masks secrets and personal data in text, in one pass for each kind.
+//! Masks secrets and personal data in text, with one scan for each kind.
 
 use std::{borrow::Cow, ops::Range};
 
@@ -10,7 +10,7 @@ pub fn mask(text: &str) -> Cow<'_, str> {
     mask_under("", text)
 }
 
-/// `key` is the JSON key that `text` stands under.
+/// Masks `text`, which is the value of the JSON key `key`.
 pub fn mask_under<'a>(key: &str, text: &'a str) -> Cow<'a, str> {
     let mut text = Cow::Borrowed(text);
     for rule in formats::RULES.iter() {
@@ -24,7 +24,7 @@ pub fn mask_under<'a>(key: &str, text: &'a str) -> Cow<'a, str> {
     replace(&text, personal::personal_numbers(key, &text)).unwrap_or(text)
 }
 
-/// `None` if there is nothing to mask. The ranges are in order, and do not overlap.
+/// Masks the ranges, which must be in order and not overlap. Returns `None` if there are none.
 fn replace(text: &str, secrets: impl Iterator<Item = Range<usize>>) -> Option<Cow<'static, str>> {
     let (mut masked, mut copied) = (None::<String>, 0);
     for secret in secrets {

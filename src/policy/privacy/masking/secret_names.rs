@@ -1,4 +1,4 @@
-//! The keys whose values are secret, in objects and in text alike.
+//! Recognises the keys whose values are secret, in JSON objects and in text alike.
 
 use std::sync::LazyLock;
 
@@ -6,10 +6,10 @@ use regex::Regex;
 
 use super::patterns::compile;
 
-/// Text is searched for these first. `Authorization` is not among them: its own rule keeps the scheme.
+/// Text is searched for these stems first. `Authorization` is not among them, because its own rule keeps the scheme.
 pub static STEM: LazyLock<Regex> = LazyLock::new(|| compile("(?i-u)pass|pwd|secret|token|credential|cookie|key"));
 
-/// How the name of a secret ends. `max_tokens` and `token_count` end otherwise.
+/// Matches how the name of a secret ends. `max_tokens` and `token_count` end differently.
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
     compile(
         r"(?xi-u)(?:
@@ -24,11 +24,11 @@ static NAME: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// As in `PASSWORD_MIN_LENGTH`, which is about a secret and not one itself.
+/// Matches the ending of a name that is about a secret and is not one itself, such as `PASSWORD_MIN_LENGTH`.
 static ABOUT: LazyLock<Regex> =
     LazyLock::new(|| compile("_(?:LENGTH|LEN|FILE|PATH|NAME|TYPE|POLICY|ENABLED|REQUIRED|TTL)$"));
 
-/// Keys that have a second meaning, each with the values that show it.
+/// These keys have a second, harmless meaning. Each is paired with the values that show that meaning.
 static HARMLESS: LazyLock<[(Regex, Regex); 4]> = LazyLock::new(|| {
     [
         (r"(?:(?i:(?:\b|_)(?:per|first)[_-]token)|(?:Per|First)Token)", r"[0-9][0-9.eE+-]{0,24}"),
@@ -43,7 +43,7 @@ pub fn is_secret_key(key: &str) -> bool {
     NAME.is_match(key) && !ABOUT.is_match(key)
 }
 
-/// `rest` starts with the value, as it is written.
+/// Returns whether the value shows that the key has a harmless meaning. `rest` starts with the value as it is written.
 pub fn is_harmless(key: &str, rest: &str) -> bool {
     HARMLESS.iter().any(|(keys, values)| values.is_match(rest) && keys.is_match(key))
 }

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::patterns::compile;
 
-/// Words that carry a sentence on, and that a passphrase hardly has.
+/// Matches the words that carry a sentence on, and that a passphrase hardly ever has.
 static FUNCTION_WORD: LazyLock<Regex> = LazyLock::new(|| {
     compile(
         r"(?xi-u)^(?:
@@ -33,7 +33,8 @@ pub fn is_plain_word(text: &str) -> bool {
             .all(|(at, byte)| byte.is_ascii_lowercase() || byte == b'-' || (at == 0 && byte.is_ascii_uppercase()))
 }
 
-/// The length of the words that start `text`, up to punctuation, an option, a function word or the next `name=`.
+/// Returns the length of the words that start `text`, up to punctuation, an option, a function word or the next
+/// `name=`.
 pub fn end_of_words(text: &str) -> usize {
     let mut end = 0;
     for word in text.split(' ') {
@@ -50,7 +51,7 @@ pub fn end_of_words(text: &str) -> usize {
     end
 }
 
-/// As a generated key does, and a name, a path or a UUID does not.
+/// Returns whether the text looks like a generated key, and not like a name, a path or a UUID.
 pub fn looks_random(text: &str) -> bool {
     let is_mixed = |part: &str| {
         let changes = part.as_bytes().windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit());

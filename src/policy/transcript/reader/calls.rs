@@ -37,12 +37,12 @@ pub fn call_and_arguments<'a>(call: &Fields<'a>) -> (CallRef<'a>, Option<Json<'a
 /// One call that a model asks for.
 pub struct ToolCall<'a> {
     pub tool: Cow<'a, str>,
-    /// This is an object, or a string.
+    /// The JSON text of the arguments, which is an object or a string.
     pub arguments: Option<&'a str>,
 }
 
 impl<'a> ToolCall<'a> {
-    /// Gives `None` if the call names no tool. A call of a vendor's built-in tool has only its type.
+    /// Returns `None` if the call names no tool. A call of a vendor's built-in tool is named by its type.
     pub fn read(call: &'a RawValue) -> Option<Self> {
         let call = Fields::of(call.into());
         let (reference, arguments) = call_and_arguments(&call);

@@ -1,4 +1,4 @@
-//! Citations, which can be the only sign that the model has read a hosted tool's result.
+//! Finds citations, which can be the only sign that the model has read a hosted tool's result.
 
 use super::{
     calls::call_ref,
@@ -8,10 +8,10 @@ use super::{
 };
 use crate::policy::transcript::json::Json;
 
-/// LiteLLM's citations lie deepest: in `choices`, `message` and `provider_specific_fields`.
+/// LiteLLM's citations are the most deeply nested: in `choices`, `message` and `provider_specific_fields`.
 const MAX_DEPTH: u8 = 4;
 
-/// Gives a piece for each citation in `fields`, and in the metadata that it holds.
+/// Emits a piece for each citation in `fields`, and in the metadata nested in it.
 pub fn find<'a>(fields: &Fields<'a>, take: &mut impl FnMut(Piece<'a, '_>)) {
     find_at(0, fields, take);
 }

@@ -10,27 +10,28 @@ use serde::{
 use super::keys::Key;
 use crate::policy::transcript::json::Json;
 
-/// Of one message. Any further ones count as not understood.
+/// The maximum number of parts in one message. Any further ones count as not understood.
 const MOST_PARTS: usize = 50_000;
-/// No vendor's object has more, so further ones can only be repeated keys.
+/// No vendor's object has more repeatable fields than this, so further ones can only be repeated keys.
 const MOST_REPEATABLE: usize = 16;
 const SPEAKERS: [&str; 4] = [r#""user""#, r#""assistant""#, r#""system""#, r#""developer""#];
 
-/// An object. A field that is null is absent.
+/// The fields of a JSON object that the reader knows. A field that is null counts as absent.
 #[derive(Default)]
 pub struct Fields<'a> {
     known: [Option<Json<'a>>; Key::Citations as usize],
-    /// The fields of the keys that may stand several times, without the empty ones.
+    /// The non-empty fields whose [`Key`] may occur several times under different names.
     pub repeatable: Vec<(Key, Json<'a>)>,
-    /// A message's content or a part's text, where it is not among the known fields.
+    /// A message's content or a part's text, if it was parsed right away and so is not among the known fields.
     pub said: Option<Said<'a>>,
+    /// The number of fields that are not null, including unknown ones.
     pub count: usize,
-    /// It has a field twice, so another reader might see something else in it.
+    /// Whether the object has a field twice, so that another parser might see something else in it.
     pub is_ambiguous: bool,
 }
 
 impl<'a> Fields<'a> {
-    /// Anything but an object has no fields.
+    /// Reads an object. Any other value has no fields.
     pub fn of(json: Json<'a>) -> Self {
         json.is_object().then(|| serde_json::from_str(json.source()).ok()).flatten().unwrap_or_default()
     }
@@ -55,14 +56,14 @@ impl<'a> Fields<'a> {
         self.get(key).map(Self::of)
     }
 
-    /// The tool that stands for a hosted MCP server.
+    /// Returns the name of the tool that stands for a hosted MCP server, if this object refers to one.
     pub fn mcp_server(&self) -> Option<Cow<'a, str>> {
         self.string(Key::Type).filter(|kind| kind.starts_with("mcp"))?;
         Some(format!("mcp_{}", self.string(Key::ServerLabel)?).into())
     }
 }
 
-/// What a message or a part says.
+/// The content of a message or of a part.
 pub enum Said<'a> {
     Text(Cow<'a, str>),
     Part(Box<Fields<'a>>),
@@ -81,7 +82,8 @@ impl<'a> Said<'a> {
     }
 }
 
-/// Each level takes less than the one above it, which bounds the memory of a message.
+/// The nesting level at which content is parsed. Each level accepts fewer shapes than the one above it, which bounds
+/// the memory that a message takes.
 #[derive(Clone, Copy, PartialEq)]
 enum Saying {
     Content,
@@ -145,7 +147,8 @@ impl<'de> Visitor<'de> for Saying {
     }
 }
 
-/// Most bytes are in what people and models say, so that is read in one pass where the role is known by then.
+/// The kind of object whose fields are read. Most bytes are in what people and models say, so that text is parsed right
+/// away, without a second scan, if the role is known by then.
 #[derive(Clone, Copy, PartialEq)]
 enum Entries {
     OfMessage,

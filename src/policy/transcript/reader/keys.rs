@@ -29,7 +29,7 @@ pub enum Key {
     ToolCalls,
     #[serde(alias = "toolInvocation", alias = "toolInvocations")]
     ToolInvocations,
-    /// Wraps the fields of a LangChain message.
+    /// This key wraps the fields of a LangChain message.
     #[serde(alias = "kwargs")]
     Data,
     #[serde(rename = "lc_source")]
@@ -43,29 +43,29 @@ pub enum Key {
     CodeExecutionResult,
     #[serde(alias = "searchResult")]
     Document,
-    /// Wraps a call.
+    /// This key wraps a call.
     #[serde(alias = "functionCall", alias = "toolUse")]
     FunctionCall,
-    /// Wraps a result.
+    /// This key wraps a result.
     #[serde(alias = "functionResponse", alias = "toolResult")]
     FunctionResponse,
-    /// Wraps the name and the rest of a call or a declaration.
+    /// This key wraps the name and the rest of a call or a declaration.
     #[serde(alias = "custom", alias = "toolSpec", alias = "systemTool")]
     Function,
     Tools,
     #[serde(alias = "functionDeclarations")]
     FunctionDeclarations,
-    /// Gemini's attachments, of which only the media type says what they are.
+    /// This key wraps an attachment of Gemini, whose media type is the only sign of what it is.
     #[serde(alias = "inlineData", alias = "file_data", alias = "fileData")]
     InlineData,
     #[serde(alias = "mimeType", alias = "mediaType")]
     MimeType,
-    /// Pictures, sound, reasoning and marks: a part with one of these is understood, and holds nothing to read.
+    /// These keys mark pictures, sound, reasoning and cache points. Such a part is understood, and has no text to read.
     #[serde(rename = "image", alias = "video", alias = "audio", alias = "reasoningContent", alias = "cachePoint")]
     #[serde(alias = "thoughtSignature", alias = "thought_signature")]
     #[serde(alias = "executableCode", alias = "executable_code")]
     Silent,
-    /// An object may have several of these, and of the next two, under their different names.
+    /// An object may have this key and the next two several times, under their different names.
     #[serde(alias = "citation", alias = "annotations", alias = "annotation")]
     #[serde(alias = "search_results", alias = "web_search_results")]
     #[serde(alias = "groundingMetadata", alias = "grounding_metadata")]
@@ -73,7 +73,7 @@ pub enum Key {
     Citations,
     /// LangChain lists the items of OpenAI's hosted tools here.
     ToolOutputs,
-    /// Wraps fields among which there may be citations.
+    /// This key wraps fields among which there may be citations.
     #[serde(rename = "provider_specific_fields", alias = "response_metadata", alias = "additional_kwargs")]
     #[serde(alias = "choices", alias = "message", alias = "delta")]
     Envelope,

@@ -127,7 +127,7 @@ impl<'a, F: FnMut(Piece<'a, '_>)> Reader<F> {
     }
 }
 
-/// In Gemini's and Vercel's shapes, a tool's message holds several results, each of which names its own call.
+/// In Gemini's and Vercel's formats, a tool's message contains several results, each of which names its own call.
 fn holds_result_parts(message: &Fields) -> bool {
     let names_call = message.has(Key::CallId) || message.has(Key::Name);
     message.has(Key::Parts) || (!names_call && message.get(Key::Content).is_some_and(Json::is_array))

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::policy::transcript::json::Json;
 
-/// Parts of these types hold no text that a rule would search, and no tool's result.
+/// Parts of these types contain no text that a rule would search, and no tool's result.
 const SILENT_TYPES: [&str; 21] = [
     "image",
     "image_url",
@@ -38,6 +38,7 @@ const DOCUMENT_TYPES: [&str; 6] = ["document", "search_result", "file", "input_f
 const CALLS_WITH_SEPARATE_RESULTS: [&str; 6] =
     ["function_call", "custom_tool_call", "tool_call", "invalid_tool_call", "server_tool_call", "tool_search_call"];
 
+/// Passes each piece that it reads to the callback that it wraps.
 pub struct Reader<F>(pub F);
 
 impl<'a, F: FnMut(Piece<'a, '_>)> Reader<F> {
@@ -75,7 +76,7 @@ impl<'a, F: FnMut(Piece<'a, '_>)> Reader<F> {
         }
     }
 
-    /// Gemini and Bedrock name a part's kind by the key that holds it.
+    /// Reads a part without a `type`. Gemini and Bedrock name a part's kind by the key that wraps it.
     fn keyed_part(&mut self, role: Role, part: &Fields<'a>) {
         match part.text() {
             _ if let Some(result) = part.inner(Key::FunctionResponse) => self.result(&result),
@@ -147,7 +148,7 @@ impl<'a, F: FnMut(Piece<'a, '_>)> Reader<F> {
         }
     }
 
-    /// A part of Vercel's UI messages holds both a call and, once the tool has run, its result.
+    /// Reads a part of Vercel's UI messages, which contains both a call and, once the tool has run, its result.
     pub fn invocation(&mut self, part: &Fields<'a>, tool: Option<&str>) {
         let reference = || {
             let own = call_ref(part);
@@ -195,7 +196,8 @@ impl<'a, F: FnMut(Piece<'a, '_>)> Reader<F> {
     }
 }
 
-/// A document is not silent, because it holds text that llmgov has not read.
+/// Returns whether the part has nothing for rules to read. That is false for a document, whose text llmgov has not
+/// read.
 fn is_silent(part: &Fields) -> bool {
     let is_media = |file: &Fields| {
         file.string(Key::MimeType)

@@ -1,4 +1,4 @@
-//! Payment cards. One number in ten passes the Luhn check by chance, so it takes more than that.
+//! Finds payment card numbers. One number in ten satisfies the Luhn check by chance, so more evidence is needed.
 
 use std::sync::LazyLock;
 
@@ -7,7 +7,8 @@ use regex::Regex;
 use super::place::{BLANK, DASH, Place, digits_of};
 use crate::policy::privacy::masking::patterns::compile;
 
-/// In one piece, or grouped as on a card. The longer come first, and the shorter may be followed by another number.
+/// These match digits in one piece, or grouped as on a card. The longer layouts come first, because a shorter one may
+/// be followed by another number.
 static LAYOUTS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
     let gap = format!(r"(?:{BLANK}{{1,2}}|{BLANK}?{DASH}{BLANK}?|\.)");
     [
@@ -19,7 +20,7 @@ static LAYOUTS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
     .map(|layout| compile(&format!("^(?:{})", layout.replace('_', &gap))))
 });
 
-/// The first digits and the usual lengths of the large networks.
+/// Matches the first digits and the usual lengths of the large card networks.
 static ISSUED: LazyLock<Regex> = LazyLock::new(|| {
     let networks = [
         "4[0-9]{15}",                               // Visa

@@ -1,3 +1,5 @@
+//! Finds international bank account numbers (IBANs).
+
 use std::{ops::Range, sync::LazyLock};
 
 use iban::Iban;
@@ -6,21 +8,21 @@ use regex::Regex;
 use super::place::{BLANK, DASH, is_joined, label};
 use crate::policy::privacy::masking::{extents::behind, patterns::compile};
 
-/// Norway's.
+/// Norway has the shortest IBANs.
 const SHORTEST: usize = 15;
 
-/// An IBAN, and perhaps some of the words after it.
+/// Matches an IBAN, and perhaps some of the words after it.
 static GROUPS: LazyLock<Regex> =
     LazyLock::new(|| compile(&format!("^[A-Za-z]{{2}}[0-9]{{2}}(?:(?:{BLANK}|{DASH})?[A-Za-z0-9]){{11,30}}")));
 
 static LABEL: LazyLock<Regex> = LazyLock::new(|| label(&["ibans?"], "now"));
 
-/// One that is mistyped, or of a country that the registry lacks.
+/// Matches an IBAN that is mistyped, or of a country that the registry lacks.
 static UNCHECKED: LazyLock<Regex> = LazyLock::new(|| {
     compile(&format!(r"^[A-Z]{{2}}[0-9]{{2}}(?:{BLANK}?[A-Z0-9]{{4}}){{2,7}}(?:{BLANK}?[A-Z0-9]{{1,3}})?(?-u:\b)"))
 });
 
-/// `digits` is where its check digits would be.
+/// Finds the IBAN whose check digits start at the offset `digits`, if there is one.
 pub fn iban(text: &str, digits: usize) -> Option<Range<usize>> {
     let start = digits.checked_sub(2)?;
     let (before, rest) = text.split_at_checked(start)?;
@@ -31,7 +33,8 @@ pub fn iban(text: &str, digits: usize) -> Option<Range<usize>> {
     length.map(|length| start..start + length)
 }
 
-/// Tries the end of each group, against the country's layout and the check digits.
+/// Returns the length of a valid IBAN. It tries the end of each group against the country's layout and the check
+/// digits.
 fn checked(text: &str) -> Option<usize> {
     let mut compact = String::new();
     let mut characters = GROUPS.find(text)?.as_str().char_indices().filter(|(_, c)| c.is_ascii_alphanumeric());

@@ -19,10 +19,10 @@ use place::Place;
 /// A number can begin at any group of digits, since others may stand right before it.
 static DIGITS: LazyLock<Regex> = LazyLock::new(|| compile("[0-9]+"));
 
-/// Each gives the length of its kind of number at a place.
+/// Each of these returns the length of its kind of number, if one starts at the given position.
 const KINDS: [fn(&Place) -> Option<usize>; 4] = [names::labelled, cards::card, social_security::number, phones::phone];
 
-/// `key` is the JSON key that `text` stands under.
+/// Finds the personal numbers in `text`. `key` is the JSON key whose value `text` is.
 pub fn personal_numbers(key: &str, text: &str) -> impl Iterator<Item = Range<usize>> {
     scan(&DIGITS, text, move |digits| {
         let at = digits.start();

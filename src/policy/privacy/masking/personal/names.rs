@@ -1,4 +1,4 @@
-//! The names whose values are personal, whether or not they pass a check.
+//! Recognises the names whose values are personal, whether or not those values have a valid format.
 
 use std::sync::LazyLock;
 
@@ -34,7 +34,7 @@ pub fn is_personal_key(key: &str) -> bool {
     NAME.is_match(key) && KEY.is_match(key) && key.split(' ').count() <= 3
 }
 
-/// In text, only a number is taken for the value: `ssn = form.ssn` is code.
+/// Finds a number that follows one of these names. Only a number counts as the value, because `ssn = form.ssn` is code.
 pub fn labelled(place: &Place) -> Option<usize> {
     LABELS.iter().find_map(|(name, value, fewest_digits)| {
         let number = place.whole(value)?;

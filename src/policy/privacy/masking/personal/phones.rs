@@ -1,4 +1,4 @@
-//! Phone numbers. Nearly any digits are one somewhere, so it takes a telling form, or a word that says so.
+//! Finds phone numbers. Nearly any digits are a phone number somewhere, so a distinctive format or a label is needed.
 
 use std::{collections::HashMap, ops::RangeInclusive, sync::LazyLock};
 
@@ -9,10 +9,10 @@ use regex::Regex;
 use super::place::{BLANK, DASH, Place, digits_of, label};
 use crate::policy::privacy::masking::patterns::compile;
 
-/// From a local number to the most that E.164 allows, behind `00`.
+/// A phone number has from the digits of a local number up to the most that E.164 allows after a leading `00`.
 const DIGITS: RangeInclusive<usize> = 7..=17;
 
-/// `_` stands for what separates two groups.
+/// Compiles an anchored pattern in which `_` stands for whatever separates two groups of digits.
 fn layout(pattern: &str) -> Regex {
     compile(&format!("^(?:{})", pattern.replace('_', &format!("(?:{BLANK}?(?:{DASH}|/){BLANK}?|{BLANK}|\\.)"))))
 }
@@ -27,7 +27,7 @@ static NORTH_AMERICAN: LazyLock<Regex> = LazyLock::new(|| {
         r"(?:(?:\+|00)?1_?)?(?:\([2-9][0-9]{2}\)_?[0-9]{3}_|[2-9][0-9]{2}(?:-[0-9]{3}-|\.[0-9]{3}\.| [0-9]{3}-))[0-9]{4}",
     )
 });
-/// With the 0 that most countries dial first, or North American with blanks.
+/// Matches a number with the 0 that most countries dial first, or a North American number with blanks.
 static NATIONAL: LazyLock<Regex> = LazyLock::new(|| {
     layout(
         r"(?:\(0[1-9][0-9]{0,3}\)_?|0[1-9][0-9]{0,3}_)[0-9]{2,8}(?:_[0-9]{2,4}){0,3}$|[2-9][0-9]{2} [2-9][0-9]{2} [0-9]{4}$",
@@ -44,7 +44,7 @@ static OTHER: LazyLock<Regex> = LazyLock::new(|| {
     layout(&others.join("|"))
 });
 
-/// Makes any digits a phone number.
+/// Matches the labels after which any digits are a phone number.
 static NOUN: LazyLock<Regex> = LazyLock::new(|| {
     let nouns = [
         "phones?",
@@ -62,7 +62,7 @@ static NOUN: LazyLock<Regex> = LazyLock::new(|| {
     ];
     label(&nouns, r"at|on|to|me|us|back|now|[0-9]{7,15}(?:,|\ or|\ and)\x20")
 });
-/// Makes digits a phone number if they are written like one.
+/// Matches the words after which digits are a phone number if they are written like one.
 static HINT: LazyLock<Regex> = LazyLock::new(|| {
     let hints = [
         "call(?:s|ed|ing)?",
@@ -80,12 +80,12 @@ static HINT: LazyLock<Regex> = LazyLock::new(|| {
     ];
     label(&hints, "at|on|to|from|me|us|him|her|them|back|my|our|this|the")
 });
-/// As in a signature.
+/// Matches a label that follows the number, as in an e-mail signature.
 static HINT_AFTER: LazyLock<Regex> =
     LazyLock::new(|| compile(r"(?i)^[ (-]{1,3}(?:phone|mobile|cell|fax|office|home|work) ?(?:$|[^ a-z])"));
 
-/// How long national numbers are, by calling code. The crate's own check compiles patterns under a global lock, which
-/// costs milliseconds a number, and it would refuse one that is mistyped.
+/// The lengths of national numbers, by calling code. The `phonenumber` crate's own check compiles patterns under a
+/// global lock, which costs milliseconds a number, and it would refuse a mistyped number.
 static LENGTHS: LazyLock<HashMap<u16, Vec<u16>>> = LazyLock::new(|| {
     let lengths = DATABASE.iter().flat_map(|region| {
         let kinds = [Type::FixedLine, Type::Mobile, Type::TollFree, Type::Voip];
@@ -105,13 +105,13 @@ pub fn phone(place: &Place) -> Option<usize> {
     north_american().or_else(international).or_else(|| by_context(place, groups))
 }
 
-/// With its extension, if the number ends there.
+/// Returns the length of the number with its extension, or `None` if the text does not end a number there.
 fn length_at(place: &Place, number: &str) -> Option<usize> {
     let length = number.len() + EXTENSION.find(&place.rest[number.len()..]).map_or(0, |found| found.end());
     place.ends_at(length).then_some(length)
 }
 
-/// The longest first. The last groups may be another number, such as a time.
+/// Returns each way to end the number, longest first. The last groups may be another number, such as a time.
 fn readings<'a>(place: &Place, groups: &'a str) -> impl Iterator<Item = (&'a str, usize)> {
     let bytes = groups.as_bytes();
     (1..=bytes.len())
@@ -122,7 +122,8 @@ fn readings<'a>(place: &Place, groups: &'a str) -> impl Iterator<Item = (&'a str
         .filter_map(|number| Some((number, length_at(place, number)?)))
 }
 
-/// Without a country's lengths to go by, it does not look for a number in the middle of others.
+/// Finds a number by the words around it. With no country's lengths to go by, it does not look in the middle of other
+/// numbers.
 fn by_context(place: &Place, groups: &str) -> Option<usize> {
     if place.before.strip_suffix([' ', '/', ':']).is_some_and(|before| before.ends_with(|c: char| c.is_ascii_digit())) {
         return None;
@@ -143,7 +144,7 @@ fn is_international(number: &str) -> bool {
         && (1..=3).any(|split| {
             let (code, national) = digits.split_at(split);
             let lengths = code.parse().ok().filter(|_| !code.starts_with('0')).and_then(|code| LENGTHS.get(&code));
-            // As in `+44 (0)20 …`. In Italy the 0 counts.
+            // The national part may start with a 0 that is not dialled, as in `+44 (0)20 …`. In Italy the 0 counts.
             let readings = [national, national.strip_prefix('0').unwrap_or(national)];
             lengths.is_some_and(|lengths| readings.iter().any(|national| lengths.contains(&(national.len() as u16))))
         })

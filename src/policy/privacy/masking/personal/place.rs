@@ -1,4 +1,4 @@
-//! Where a number begins, and what the words around it say.
+//! The text around a number, which helps to tell what kind of number it is.
 
 use std::sync::LazyLock;
 
@@ -10,11 +10,11 @@ use crate::policy::privacy::masking::{
     patterns::compile,
 };
 
-/// What can stand between the groups of a number: blanks and dashes, also as typesetters have them.
+/// Blanks and dashes can separate the groups of a number, including their typographic forms.
 pub const BLANK: &str = r"[\x20\u{a0}\u{2009}\u{202f}]";
 pub const DASH: &str = r"[\-\u{2010}-\u{2013}]";
 
-/// Those of a card's security code, the shortest of all kinds.
+/// A card's security code is the shortest personal number.
 const FEWEST_DIGITS: usize = 3;
 
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
@@ -38,7 +38,8 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// Any other word with a hyphen starts an id, as in `ORD-…`.
+/// Matches the labels that may be joined to a number by a hyphen. Any other word with a hyphen starts an id, as in
+/// `ORD-…`.
 static PREFIX: LazyLock<Regex> = LazyLock::new(|| compile(r"(?i-u)\b(?:card|cc|visa|iban|ssn|tel|phone|fax)-$"));
 
 /// Matches a text that ends in one of `names`, and then only punctuation, the usual small words, or `fillers`.
@@ -61,12 +62,12 @@ fn capitalised(name: &str) -> Option<String> {
 pub struct Place<'a> {
     key: &'a str,
     pub before: &'a str,
-    /// From the number on.
+    /// The text from the start of the number on.
     pub rest: &'a str,
 }
 
 impl<'a> Place<'a> {
-    /// `None` for an amount, and within a word, a fraction, a version or an id.
+    /// Returns `None` if the number is an amount, or is inside a word, a fraction, a version or an id.
     pub fn at(key: &'a str, text: &'a str, start: usize) -> Option<Self> {
         let (before, rest) = text.split_at(start);
         let digits = rest.bytes().take_while(|byte| !byte.is_ascii_alphabetic()).take(12).filter(u8::is_ascii_digit);
@@ -74,7 +75,7 @@ impl<'a> Place<'a> {
             .then(|| Self { key: behind(key), before: behind(before), rest: ahead(rest) })
     }
 
-    /// The match of an anchored pattern, if the number ends with it.
+    /// Returns the match of an anchored pattern, if the number ends where the match does.
     pub fn whole(&self, pattern: &Regex) -> Option<&'a str> {
         pattern.find(self.rest).map(|found| found.as_str()).filter(|number| self.ends_at(number.len()))
     }
@@ -87,12 +88,12 @@ impl<'a> Place<'a> {
         }
     }
 
-    /// Whether the text before the number matches, or its key if there is no such text.
+    /// Returns whether `words` matches the text before the number, or the JSON key if there is no such text.
     pub fn follows(&self, words: &Regex) -> bool {
         words.is_match(if self.before.is_empty() { self.key } else { self.before })
     }
 
-    /// As in `order no. …`, whatever the number looks like.
+    /// Returns whether the number is labelled as a reference, as in `order no. …`.
     pub fn is_reference(&self) -> bool {
         self.follows(&REFERENCE)
     }
@@ -102,7 +103,7 @@ pub fn digits_of(number: &str) -> String {
     number.chars().filter(char::is_ascii_digit).collect()
 }
 
-/// Whether what follows `before` continues a word or a number. An escape, such as `\n` or `%20`, ends one.
+/// Returns whether what follows `before` continues a word or a number. An escape, such as `\n` or `%20`, ends one.
 pub fn is_joined(before: &str) -> bool {
     match before.as_bytes() {
         [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', b'2' | b'3', b'0'..=b'9' | b'A'..=b'F'] => false,

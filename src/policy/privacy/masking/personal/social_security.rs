@@ -1,4 +1,4 @@
-//! US social security numbers. They have no check digit, so only their usual form counts without a word for them.
+//! Finds US social security numbers. They have no check digit, so without a label only their usual format counts.
 
 use std::sync::LazyLock;
 
@@ -19,7 +19,7 @@ pub fn number(place: &Place) -> Option<usize> {
     (is_plain || place.follows(&NEARBY)).then_some(number.len())
 }
 
-/// Those from 900 on are taxpayers' numbers, which are as personal.
+/// Numbers from 900 on are accepted too. They are taxpayer numbers, which are just as personal.
 fn can_be_issued(digits: &str) -> bool {
     !matches!(&digits[..3], "000" | "666") && &digits[3..5] != "00" && &digits[5..] != "0000"
 }
