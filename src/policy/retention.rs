@@ -6,7 +6,7 @@ use std::{cmp::Reverse, collections::BTreeMap, fmt};
 use chrono::{DateTime, TimeDelta, Utc};
 use strum::VariantArray;
 
-use super::settings::hold::{Configured, Safety};
+use super::settings::last_good::{Configured, Safety};
 use crate::base::vocabulary::vocabulary;
 
 pub const DEFAULT_DAYS: i64 = 30;

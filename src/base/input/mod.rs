@@ -1,11 +1,11 @@
 //! Reads JSON into validated types, and locates every fault with a JSON pointer. Valid input is parsed once. Only
 //! invalid input is parsed again, to learn where and why it fails.
 
+mod error;
 mod fault;
-mod flaw;
 mod reader;
 mod shapes;
-mod trail;
+mod tracker;
 
 use serde::{Deserialize, de::DeserializeOwned};
 use validator::Validate;
@@ -13,9 +13,9 @@ use validator::Validate;
 pub use fault::{Fault, Position, add_new, broken_rule, violations};
 pub use shapes::{Bounded, Fields, MOST_ENTRIES, Object, Scalar, list, object, or_default};
 
-use flaw::Flaw;
+use error::Flaw;
 use reader::Reader;
-use trail::Trail;
+use tracker::Trail;
 
 /// A larger record is not searched for further faults, because finding each one means parsing the record again.
 const LARGEST_SEARCHED: usize = 64 << 10;

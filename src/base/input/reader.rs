@@ -9,8 +9,8 @@ use serde::de::{
 };
 
 use super::{
-    flaw::{Flaw, Wanted},
-    trail::{Mark, Trail},
+    error::{Flaw, Wanted},
+    tracker::{Mark, Trail},
 };
 
 /// Wraps a parser, or the seed that is about to be given one.

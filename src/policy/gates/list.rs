@@ -5,18 +5,15 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{
-    access::AccessGate,
-    approval::ApprovalGate,
-    budget::BudgetGate,
     check::{Asked, Check, Glance},
-    context::ContextGate,
+    checks::{
+        access::AccessGate, approval::ApprovalGate, budget::BudgetGate, context::ContextGate, routing::RoutingGate,
+        rules::RulesGate, tool::ToolGate,
+    },
     finding::{EventKind, Finding, Ruling},
     matching::Offer,
     outcome::{Gate, Reason, Verdict},
-    routing::RoutingGate,
-    rules::RulesGate,
     scope::Scope,
-    tool::ToolGate,
 };
 use crate::base::values::Name;
 

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{access::refusal, outcome::Reason, scope::Scope};
+use super::{checks::access::refusal, outcome::Reason, scope::Scope};
 use crate::{
     base::values::Name,
     policy::{

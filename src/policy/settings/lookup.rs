@@ -5,8 +5,8 @@ use std::fmt::Display;
 use itertools::Itertools;
 
 use super::{
-    hold::Configured,
     ini::{self, Entry},
+    last_good::Configured,
     parse::Guarded,
     rows::{SettingRow, SettingSource, UNKNOWN, Warning, WarningCode},
     sources::{Sources, variable},

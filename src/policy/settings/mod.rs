@@ -1,7 +1,7 @@
 //! The settings in force. Each key is resolved once, so the readout and the code that acts on a key always agree.
 
-pub mod hold;
 pub mod ini;
+pub mod last_good;
 mod lookup;
 mod parse;
 mod readout;
@@ -24,7 +24,7 @@ use super::{
     schedule::Schedule,
 };
 use crate::base::vocabulary::{Enforcement, PolicyMode, PrivacyLevel, TrustLevel};
-use hold::Values;
+use last_good::Values;
 use lookup::{Guard, Lookup};
 use parse::{Guarded, days, time_zone, word};
 

@@ -6,7 +6,7 @@ use chrono_tz::Tz;
 use itertools::Itertools;
 use strum::VariantArray;
 
-use super::hold::Safety;
+use super::last_good::Safety;
 use crate::{
     base::vocabulary::{Enforcement, PrivacyLevel, TrustLevel},
     policy::retention::ContentDays,

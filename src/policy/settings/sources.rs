@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use heck::ToShoutySnakeCase;
 
-use super::{hold::Values, ini::Entry};
+use super::{ini::Entry, last_good::Values};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Sources {

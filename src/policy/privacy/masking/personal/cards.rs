@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::place::{BLANK, DASH, Place, digits_of};
+use super::context::{BLANK, DASH, Place, digits_of};
 use crate::policy::privacy::masking::patterns::compile;
 
 /// These match digits in one piece, or grouped as on a card. The longer layouts come first, because a shorter one may

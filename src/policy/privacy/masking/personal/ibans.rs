@@ -5,7 +5,7 @@ use std::{ops::Range, sync::LazyLock};
 use iban::Iban;
 use regex::Regex;
 
-use super::place::{BLANK, DASH, is_joined, label};
+use super::context::{BLANK, DASH, is_joined, label};
 use crate::policy::privacy::masking::{extents::behind, patterns::compile};
 
 /// Norway has the shortest IBANs.

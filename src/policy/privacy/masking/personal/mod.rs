@@ -1,10 +1,10 @@
 //! Finds the personal data that has a checkable form.
 
 mod cards;
+mod context;
 mod ibans;
 mod names;
 mod phones;
-mod place;
 mod social_security;
 
 use std::{ops::Range, sync::LazyLock};
@@ -14,7 +14,7 @@ use regex::Regex;
 pub use names::is_personal_key;
 
 use super::patterns::{compile, scan};
-use place::Place;
+use context::Place;
 
 /// A number can begin at any group of digits, since others may stand right before it.
 static DIGITS: LazyLock<Regex> = LazyLock::new(|| compile("[0-9]+"));

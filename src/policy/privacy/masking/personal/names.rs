@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::place::{BLANK, DASH, Place, digits_of, label};
+use super::context::{BLANK, DASH, Place, digits_of, label};
 use crate::policy::privacy::masking::patterns::compile;
 
 const SECURITY_CODES: &[&str] = &["cv[vc]2?", "card.?(?:security|verification).?(?:code|value)"];

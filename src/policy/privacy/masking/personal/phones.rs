@@ -6,7 +6,7 @@ use itertools::Itertools;
 use phonenumber::{Type, metadata::DATABASE};
 use regex::Regex;
 
-use super::place::{BLANK, DASH, Place, digits_of, label};
+use super::context::{BLANK, DASH, Place, digits_of, label};
 use crate::policy::privacy::masking::patterns::compile;
 
 /// A phone number has from the digits of a local number up to the most that E.164 allows after a leading `00`.

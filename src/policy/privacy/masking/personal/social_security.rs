@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::place::{BLANK, DASH, Place, digits_of};
+use super::context::{BLANK, DASH, Place, digits_of};
 use crate::policy::privacy::masking::patterns::compile;
 
 static USUAL: LazyLock<Regex> = LazyLock::new(|| compile(&format!("^[0-9]{{3}}{DASH}[0-9]{{2}}{DASH}[0-9]{{4}}")));

@@ -3,18 +3,18 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{
-    check::{Asked, Check, Glance},
-    finding::{EventKind, Ruling},
-    matching::{Match, Offer},
-    outcome::{Gate, Outcome, Reason},
-    scope::Scope,
-};
 use crate::{
     base::values::Name,
     policy::{
         approvals::{ApprovalStatus, ApproverSets, OpenApproval},
         catalogue::{Effect, RuleEffect, Tool},
+        gates::{
+            check::{Asked, Check, Glance},
+            finding::{EventKind, Ruling},
+            matching::{Match, Offer},
+            outcome::{Gate, Outcome, Reason},
+            scope::Scope,
+        },
     },
 };
 

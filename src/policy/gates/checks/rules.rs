@@ -3,16 +3,19 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{
-    check::{Asked, Check, Glance},
-    finding::{EventKind, Ruling},
-    matching::{Match, Offer},
-    outcome::{Gate, Outcome, Reason},
-    scope::Scope,
-};
 use crate::{
     base::values::Name,
-    policy::{catalogue::RuleEffect, rules::Unknown},
+    policy::{
+        catalogue::RuleEffect,
+        gates::{
+            check::{Asked, Check, Glance},
+            finding::{EventKind, Ruling},
+            matching::{Match, Offer},
+            outcome::{Gate, Outcome, Reason},
+            scope::Scope,
+        },
+        rules::Unknown,
+    },
 };
 
 /// The answer of the gate that checks whether a rule blocks the call.

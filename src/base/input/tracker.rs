@@ -5,8 +5,8 @@ use std::cell::{Cell, RefCell};
 use serde::de;
 
 use super::{
+    error::Flaw,
     fault::{Fault, pointer_step},
-    flaw::Flaw,
 };
 
 #[derive(Default)]

@@ -2,16 +2,18 @@
 
 use chrono::{DateTime, Utc};
 
-use super::{
-    access::AccessGate,
-    check::{Asked, Check, Planned},
-    finding::{Finding, Ruling},
-    list::{Glances, SendGates},
-    outcome::{Gate, Outcome, Verdict},
-    question::Facts,
-    scope::Scope,
+use crate::{
+    base::{values::Name, vocabulary::Operation},
+    policy::gates::{
+        check::{Asked, Check, Planned},
+        checks::access::AccessGate,
+        finding::{Finding, Ruling},
+        list::{Glances, SendGates},
+        outcome::{Gate, Outcome, Verdict},
+        question::Facts,
+        scope::Scope,
+    },
 };
-use crate::base::{values::Name, vocabulary::Operation};
 
 impl Scope<'_> {
     /// Runs the access gate alone, before a session with a tool server. Also returns the finding that a live decision

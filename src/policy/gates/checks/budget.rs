@@ -3,13 +3,13 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{
-    check::{Asked, Check, Planned},
-    finding::{EventKind, Ruling},
-    outcome::{Gate, Reason},
-};
 use crate::policy::{
     budgets::{BudgetLimit, Measure},
+    gates::{
+        check::{Asked, Check, Planned},
+        finding::{EventKind, Ruling},
+        outcome::{Gate, Reason},
+    },
     spending::{Calendar, Usage},
 };
 

@@ -5,20 +5,24 @@ use itertools::Itertools;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{
-    check::{Asked, Planned},
-    finding::Finding,
-    list::{Glances, SendGates, Standing},
-    outcome::{Reason, Verdict},
-    plan::Plan,
-    question::{Facts, SendQuestion},
-    scope::{ActorView, Scope},
-    serving::SkippedFallback,
-    tool_call::OfferedTool,
-};
+use super::tool_call::OfferedTool;
 use crate::{
     base::values::Name,
-    policy::{catalogue::Model, routing::Demand, spending::Usage},
+    policy::{
+        catalogue::Model,
+        gates::{
+            check::{Asked, Planned},
+            finding::Finding,
+            list::{Glances, SendGates, Standing},
+            outcome::{Reason, Verdict},
+            plan::Plan,
+            question::{Facts, SendQuestion},
+            scope::{ActorView, Scope},
+            serving::SkippedFallback,
+        },
+        routing::Demand,
+        spending::Usage,
+    },
 };
 
 /// The decision on a model call.

@@ -3,14 +3,17 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{
-    check::{Asked, Check},
-    finding::EventKind,
-    outcome::Gate,
-};
 use crate::{
     base::values::Name,
-    policy::{catalogue::Model, routing::NoModel},
+    policy::{
+        catalogue::Model,
+        gates::{
+            check::{Asked, Check},
+            finding::EventKind,
+            outcome::Gate,
+        },
+        routing::NoModel,
+    },
 };
 
 /// The answer of the gate that checks whether a model can serve the call.

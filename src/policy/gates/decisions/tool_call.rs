@@ -4,18 +4,18 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{
-    check::{Asked, Planned},
-    finding::Finding,
-    list::{Glances, SendGates, Standing, ToolCallGates},
-    outcome::{Outcome, Reason, Verdict},
-    question::{Facts, ToolCallQuestion},
-    scope::{ActorView, Scope},
-};
 use crate::{
     base::{values::Name, vocabulary::Operation},
     policy::{
         catalogue::Tool,
+        gates::{
+            check::{Asked, Planned},
+            finding::Finding,
+            list::{Glances, SendGates, Standing, ToolCallGates},
+            outcome::{Outcome, Reason, Verdict},
+            question::{Facts, ToolCallQuestion},
+            scope::{ActorView, Scope},
+        },
         settings::{Warning, WarningCode},
     },
 };

@@ -4,15 +4,17 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{
-    check::{Asked, Check},
-    finding::{EventKind, Ruling},
-    outcome::{Gate, Reason},
-    scope::Scope,
-};
-use crate::base::{
-    values::ContextSource,
-    vocabulary::{DataClass, TrustZone},
+use crate::{
+    base::{
+        values::ContextSource,
+        vocabulary::{DataClass, TrustZone},
+    },
+    policy::gates::{
+        check::{Asked, Check},
+        finding::{EventKind, Ruling},
+        outcome::{Gate, Reason},
+        scope::Scope,
+    },
 };
 
 /// The answer of the gate that checks the data class of the system prompt, the snippets and the skills.

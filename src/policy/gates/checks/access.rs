@@ -4,20 +4,26 @@ use itertools::Itertools;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{
-    check::{Asked, Check},
-    finding::EventKind,
-    outcome::{Gate, Reason},
-    scope::Actor,
+use crate::policy::{
+    catalogue::{Configuration, Task},
+    gates::{
+        check::{Asked, Check},
+        finding::EventKind,
+        outcome::{Gate, Reason},
+        scope::Actor,
+    },
 };
-use crate::policy::catalogue::{Configuration, Task};
 
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(transparent)]
 pub struct AccessGate(pub Gate);
 
 /// Returns why the actor may not use the configuration or the task, or `None` if they may.
-pub(super) fn refusal(actor: Actor, configuration: &Configuration, task: Option<&Task>) -> Option<Reason> {
+pub(in crate::policy::gates) fn refusal(
+    actor: Actor,
+    configuration: &Configuration,
+    task: Option<&Task>,
+) -> Option<Reason> {
     let is_in_group = configuration.allowed_user_groups.as_ref().is_none_or(|allowed| match actor {
         _ if actor.is_admin() => true,
         Actor::User(user) => user.groups.iter().any(|group| allowed.contains(group)),

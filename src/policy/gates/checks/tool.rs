@@ -3,16 +3,18 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{
-    check::{Asked, Check, Glance},
-    finding::{EventKind, Ruling},
-    matching::Offer,
-    outcome::{Gate, Outcome, Reason},
-    scope::Scope,
-};
 use crate::{
     base::vocabulary::{DataClass, TrustZone},
-    policy::catalogue::{ZoneSetter, allows},
+    policy::{
+        catalogue::{ZoneSetter, allows},
+        gates::{
+            check::{Asked, Check, Glance},
+            finding::{EventKind, Ruling},
+            matching::Offer,
+            outcome::{Gate, Outcome, Reason},
+            scope::Scope,
+        },
+    },
 };
 
 /// The answer of the gate that checks whether the tool may be used through the configuration.
