@@ -126,8 +126,8 @@ impl FromStr for ContextSource {
     }
 }
 
-fn has_length(text: &str, most: usize) -> bool {
-    !text.is_empty() && (text.len() <= most || text.chars().nth(most).is_none())
+fn has_length(text: &str, max: usize) -> bool {
+    !text.is_empty() && (text.len() <= max || text.chars().nth(max).is_none())
 }
 
 /// A count or a duration: a whole number from 0 to 2³¹−1.

@@ -68,7 +68,7 @@ pub struct OpenApproval {
 
 impl OpenApproval {
     /// Returns whether the approval still applies, now that the rules require the approvers in `sets`.
-    pub fn stands(&self, catalogue: &Catalogue, sets: &ApproverSets, requester: Option<&Name>) -> bool {
+    pub fn still_applies(&self, catalogue: &Catalogue, sets: &ApproverSets, requester: Option<&Name>) -> bool {
         match (self.status, &self.decided_by) {
             (ApprovalStatus::Pending, _) => self.approver_sets == *sets,
             (ApprovalStatus::Approved, Some(approver)) => {

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use crate::base::values::Name;
 
 /// Duplicates start at nearly the same time, so a report is compared with only this many earlier ones.
-const NEIGHBOURS: usize = 64;
+const MAX_EARLIER_COMPARED: usize = 64;
 
 /// One report of a call, reduced to what deduplication compares. The model and the origin are digests or ids, which are
 /// only tested for equality.
@@ -88,14 +88,14 @@ impl Sighting {
         measured.iter().any(is_part) || (measured.len() > 1 && sum == own)
     }
 
-    fn repeats_child(&self, child: &Self) -> bool {
+    fn duplicates_child(&self, child: &Self) -> bool {
         let is_unmeasured = child.tokens.is_none() && child.model == self.model;
         let is_same_answer = self.tokens == child.tokens || agree(self.origin.response, child.origin.response);
         self.success == child.success && (is_same_answer || is_unmeasured)
     }
 
     /// Returns whether this is a duplicate of `earlier`, which has the same response id.
-    fn has_answer_of(&self, earlier: &Self) -> bool {
+    fn has_response_of(&self, earlier: &Self) -> bool {
         // Instrumentations differ in how they add up a stream's output.
         let are_alike = |(own, other): ((i64, i64), (i64, i64))| {
             own == other || (own.0 == other.0 && differ(self.origin.source, earlier.origin.source))
@@ -122,19 +122,19 @@ impl Sighting {
 
 /// Marks duplicates and wrappers as superseded, and returns the indexes of the newly marked reports. All keys must
 /// differ.
-pub fn settle(sightings: &mut [Sighting]) -> Vec<usize> {
-    let mut calls = Calls::new(sightings);
-    let by_start = (0..sightings.len()).sorted_by_key(|&it| sightings[it].key()).collect_vec();
-    calls.join_families(&by_start);
-    let left = by_start.into_iter().filter(|it| !calls.wrappers.contains_key(it)).collect_vec();
-    calls.join_twins(grouped(&left, |it| sightings[it].origin.response), Sighting::has_answer_of);
-    calls.join_twins(grouped(&left, |it| sightings[it].origin.trace), Sighting::is_inside);
-    let yielding = calls.yielding();
-    let note = |(index, yielded): (usize, Yielded)| {
-        sightings[index].yielded = Some(yielded);
-        index
-    };
-    yielding.into_iter().map(note).collect()
+pub fn settle(seen_calls: &mut [Sighting]) -> Vec<usize> {
+    let mut groups = CallGroups::new(seen_calls);
+    let by_start = (0..seen_calls.len()).sorted_by_key(|&it| seen_calls[it].key()).collect_vec();
+    groups.join_parents_with_children(&by_start);
+    let left = by_start.into_iter().filter(|it| !groups.wrappers.contains_key(it)).collect_vec();
+    groups.join_duplicates(grouped(&left, |it| seen_calls[it].origin.response), Sighting::has_response_of);
+    groups.join_duplicates(grouped(&left, |it| seen_calls[it].origin.trace), Sighting::is_inside);
+    let mut marked = Vec::new();
+    for (index, superseded) in groups.newly_superseded() {
+        seen_calls[index].yielded = Some(superseded);
+        marked.push(index);
+    }
+    marked
 }
 
 fn grouped<K: std::hash::Hash + Eq>(indexes: &[usize], key: impl Fn(usize) -> Option<K>) -> HashMap<K, Vec<usize>> {
@@ -146,102 +146,105 @@ fn grouped<K: std::hash::Hash + Eq>(indexes: &[usize], key: impl Fn(usize) -> Op
 }
 
 /// Groups the reports that have turned out to describe the same call. Reports are identified by their index.
-struct Calls<'a> {
-    sightings: &'a [Sighting],
+struct CallGroups<'a> {
+    seen_calls: &'a [Sighting],
     /// For each report, the index of the report that represents its group.
-    call_of: Vec<usize>,
+    group_of: Vec<usize>,
     /// The members of each group that has more than one.
     members: HashMap<usize, Vec<usize>>,
     /// The reports that only wrap others. Each has one of its children, unless it was already known to be a wrapper.
     wrappers: HashMap<usize, Option<usize>>,
     /// The duplicates that were superseded by a report which is not in `seen_calls`.
-    strays: HashSet<usize>,
+    superseded_elsewhere: HashSet<usize>,
 }
 
-impl<'a> Calls<'a> {
+impl<'a> CallGroups<'a> {
     /// Starts from the groups that earlier runs of deduplication have found.
-    fn new(sightings: &'a [Sighting]) -> Self {
-        let (members, wrappers, strays) = Default::default();
-        let mut calls = Self { sightings, call_of: (0..sightings.len()).collect(), members, wrappers, strays };
-        let indexes = HashMap::from_iter(sightings.iter().map(Sighting::key).zip(0..));
-        for (index, sighting) in sightings.iter().enumerate() {
-            match (&sighting.yielded, sighting.successor().and_then(|key| indexes.get(&key))) {
+    fn new(seen_calls: &'a [Sighting]) -> Self {
+        let (members, wrappers, superseded_elsewhere) = Default::default();
+        let mut groups =
+            Self { seen_calls, group_of: (0..seen_calls.len()).collect(), members, wrappers, superseded_elsewhere };
+        let indexes = HashMap::from_iter(seen_calls.iter().map(Sighting::key).zip(0..));
+        for (index, seen_call) in seen_calls.iter().enumerate() {
+            match (&seen_call.yielded, seen_call.successor().and_then(|key| indexes.get(&key))) {
                 (None, _) => {}
-                (Some(Yielded { is_wrapper: true, .. }), _) => _ = calls.wrappers.insert(index, None),
-                (Some(_), Some(&successor)) => calls.join(index, successor),
-                (Some(_), None) => _ = calls.strays.insert(index),
+                (Some(Yielded { is_wrapper: true, .. }), _) => _ = groups.wrappers.insert(index, None),
+                (Some(_), Some(&successor)) => groups.join(index, successor),
+                (Some(_), None) => _ = groups.superseded_elsewhere.insert(index),
             }
         }
-        calls
+        groups
     }
 
     /// Finds the parents that wrap their children, and groups each parent that duplicates a child with that child.
-    fn join_families(&mut self, by_start: &[usize]) {
-        let (all, mut repeats) = (self.sightings, Vec::new());
+    fn join_parents_with_children(&mut self, by_start: &[usize]) {
+        let (all, mut duplicates) = (self.seen_calls, Vec::new());
         let children = grouped(by_start, |it| all[it].origin.trace.zip(all[it].origin.parent));
         for &parent in by_start {
             let children = all[parent].origin.trace.zip(all[parent].origin.span).and_then(|key| children.get(&key));
             let Some(children) = children.filter(|_| !self.wrappers.contains_key(&parent)) else { continue };
-            if children.iter().any(|&child| self.call_of[child] == self.call_of[parent]) {
+            if children.iter().any(|&child| self.group_of[child] == self.group_of[parent]) {
                 continue;
             }
             if all[parent].wraps(&children.iter().map(|&child| &all[child]).collect_vec()) {
                 self.wrappers.insert(parent, Some(children[0]));
             } else {
-                let repeated = children.iter().rfind(|&&child| all[parent].repeats_child(&all[child]));
-                repeats.extend(repeated.map(|&child| (parent, child)));
+                let duplicated = children.iter().rfind(|&&child| all[parent].duplicates_child(&all[child]));
+                duplicates.extend(duplicated.map(|&child| (parent, child)));
             }
         }
-        repeats.retain(|(_, child)| !self.wrappers.contains_key(child));
-        repeats.into_iter().for_each(|(parent, child)| self.join(parent, child));
+        duplicates.retain(|(_, child)| !self.wrappers.contains_key(child));
+        duplicates.into_iter().for_each(|(parent, child)| self.join(parent, child));
     }
 
     /// Returns the wrappers and all but the best report of each group, leaving out those that were already superseded.
-    fn yielding(&self) -> Vec<(usize, Yielded)> {
-        let all = self.sightings;
+    fn newly_superseded(&self) -> Vec<(usize, Yielded)> {
+        let all = self.seen_calls;
         let to = |(started, id): (_, &Name), is_wrapper| Yielded { to: (started, id.clone()), is_wrapper };
         let wrappers = self.wrappers.iter().filter_map(|(&it, &child)| Some((it, to(all[child?].key(), true))));
-        let mut yielding = wrappers.filter(|&(it, _)| all[it].yielded.is_none()).collect_vec();
+        let mut newly_superseded = wrappers.filter(|&(it, _)| all[it].yielded.is_none()).collect_vec();
         for members in self.members.values() {
             let counting =
                 || members.iter().filter(|it| all[**it].yielded.is_none() && !self.wrappers.contains_key(it));
-            let elsewhere = members.iter().find(|it| self.strays.contains(it)).and_then(|&it| all[it].successor());
+            let elsewhere =
+                members.iter().find(|it| self.superseded_elsewhere.contains(it)).and_then(|&it| all[it].successor());
             let best = counting().map(|&it| &all[it]).max_by_key(|it| it.rank()).map(Sighting::key);
             let Some(best) = elsewhere.or(best) else { continue };
-            yielding.extend(counting().filter(|&&it| all[it].key() != best).map(|&it| (it, to(best, false))));
+            newly_superseded.extend(counting().filter(|&&it| all[it].key() != best).map(|&it| (it, to(best, false))));
         }
-        yielding
+        newly_superseded
     }
 
-    fn members_with(&self, sighting: usize) -> &[usize] {
-        let call = &self.call_of[sighting];
+    fn members_with(&self, seen_call: usize) -> &[usize] {
+        let call = &self.group_of[seen_call];
         self.members.get(call).map_or(std::slice::from_ref(call), Vec::as_slice)
     }
 
     fn join(&mut self, a: usize, b: usize) {
         let [small, large] = if self.members_with(a).len() < self.members_with(b).len() { [a, b] } else { [b, a] };
-        let (from, to) = (self.call_of[small], self.call_of[large]);
+        let (from, to) = (self.group_of[small], self.group_of[large]);
         if from != to {
             let moved = self.members.remove(&from).unwrap_or_else(|| vec![from]);
-            moved.iter().for_each(|&it| self.call_of[it] = to);
+            moved.iter().for_each(|&it| self.group_of[it] = to);
             self.members.entry(to).or_insert_with(|| vec![to]).extend(moved);
         }
     }
 
     /// Returns whether both groups have a report from one source. They are then two calls, however alike they look.
     fn share_a_source(&self, a: usize, b: usize) -> bool {
-        let sources = |it| self.members_with(it).iter().take(8).map(|&member| self.sightings[member].origin.source);
+        let sources = |it| self.members_with(it).iter().take(8).map(|&member| self.seen_calls[member].origin.source);
         sources(a).any(|own| sources(b).any(|other| agree(own, other)))
     }
 
     /// Joins each report with the nearest earlier one that it duplicates. Each list must be sorted by start time.
-    fn join_twins(&mut self, groups: HashMap<i64, Vec<usize>>, are_twins: fn(&Sighting, &Sighting) -> bool) {
+    fn join_duplicates(&mut self, groups: HashMap<i64, Vec<usize>>, are_duplicates: fn(&Sighting, &Sighting) -> bool) {
         for group in groups.into_values() {
-            for (place, &later) in group.iter().enumerate() {
-                let twin = group[..place].iter().rev().take(NEIGHBOURS).find(|&&earlier| {
-                    are_twins(&self.sightings[later], &self.sightings[earlier]) && !self.share_a_source(later, earlier)
+            for (position, &later) in group.iter().enumerate() {
+                let duplicate = group[..position].iter().rev().take(MAX_EARLIER_COMPARED).find(|&&earlier| {
+                    are_duplicates(&self.seen_calls[later], &self.seen_calls[earlier])
+                        && !self.share_a_source(later, earlier)
                 });
-                if let Some(&earlier) = twin {
+                if let Some(&earlier) = duplicate {
                     self.join(later, earlier);
                 }
             }

@@ -105,9 +105,10 @@ impl<'a> Adviser<'a> {
                 changes: providers.iter().map(|id| patch(Kind::Providers, id, json!({"trustZone": needed}))).collect(),
             });
         }
-        if catalogue.leg(configuration).zone() <= needed {
-            let (kept, removed): (Vec<_>, Vec<_>) =
-                catalogue.fallbacks(configuration).partition(|fallback| catalogue.leg(fallback).zone() <= needed);
+        if catalogue.direct_reach(configuration).zone() <= needed {
+            let (kept, removed): (Vec<_>, Vec<_>) = catalogue
+                .fallbacks(configuration)
+                .partition(|fallback| catalogue.direct_reach(fallback).zone() <= needed);
             let kept = kept.iter().map(|fallback| &fallback.id).collect_vec();
             remedies.push(Remedy {
                 kind: RemedyKind::RemoveFallback,

@@ -117,7 +117,7 @@ pub struct Retention {
     pub overrides: BTreeMap<Category, Configured<i64>>,
     pub audit: Configured<i64>,
     pub content: Configured<ContentDays>,
-    pub held_content: Option<ContentDays>,
+    pub last_good_content: Option<ContentDays>,
 }
 
 impl Retention {
@@ -128,7 +128,7 @@ impl Retention {
 
     /// Returns the window in force, or `None` while the settings file cannot be read. Content without a window gets one
     /// so long that it has no [`cutoff`].
-    pub fn window(&self, kept: impl Into<Kept>, remembered: &Remembered) -> Option<Window> {
+    pub fn window(&self, kept: impl Into<Kept>, last_purges: &Remembered) -> Option<Window> {
         let kept = kept.into();
         let (own, global, default) = match kept {
             Kept::Rows(category) => (*self.overrides.get(&category)?, self.global, DEFAULT_DAYS),
@@ -147,14 +147,14 @@ impl Retention {
             WindowSource::Default => false,
         };
         let configured = Window { days, source, held: false };
-        let held = remembered.get(&kept).filter(key_is_lost).and_then(|last| last.held_over(configured));
-        Some(held.map_or(configured, |last| Window { held: true, ..last }))
+        let last_good = last_purges.get(&kept).filter(key_is_lost).and_then(|last| last.if_safer_than(configured));
+        Some(last_good.map_or(configured, |last| Window { held: true, ..last }))
     }
 
     fn content_window(&self) -> Option<Window> {
-        let content = self.held_content.unwrap_or(self.content.or(ContentDays(None)));
+        let content = self.last_good_content.unwrap_or(self.content.or(ContentDays(None)));
         let source = if content.0.is_some() { WindowSource::Override } else { WindowSource::Default };
-        let window = Window { days: content.days(), source, held: self.held_content.is_some() };
+        let window = Window { days: content.days(), source, held: self.last_good_content.is_some() };
         (self.content != Configured::Unreadable).then_some(window)
     }
 }

@@ -47,7 +47,7 @@ impl FromStr for Schedule {
         }
         let six_fields = fields.join(" ");
         let parser = CronParser::builder().seconds(Seconds::Required).dom_and_dow(true).build();
-        let cron = parser.parse(&six_fields).map_err(|error| format!("it is no valid cron schedule ({error})"))?;
+        let cron = parser.parse(&six_fields).map_err(|error| format!("it is not a valid cron schedule ({error})"))?;
         let schedule = Self { text, six_fields, cron };
         schedule.next_after(DateTime::UNIX_EPOCH).ok_or("it never fires, as no such date exists")?;
         Ok(schedule)

@@ -29,7 +29,7 @@ pub fn vendor(name: &str) -> &str {
 }
 
 /// Returns `google.vertex.chat`, then `google.vertex`, then `google`. Some sources append the API that they used.
-pub fn ever_shorter(name: &str) -> impl Iterator<Item = &str> {
+pub fn dotted_prefixes(name: &str) -> impl Iterator<Item = &str> {
     successors(Some(name), |name| Some(name.rsplit_once('.')?.0))
 }
 

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use serde::de::{self, Expected, Unexpected};
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Flaw {
+pub(super) enum ReadError {
     #[error("is required")]
     Missing(&'static str),
     #[error("is given twice")]
@@ -26,7 +26,7 @@ fn one_of(words: &[&str]) -> String {
     if words.is_empty() { "none".to_owned() } else { format!("one of `{}`", words.join("`, `")) }
 }
 
-impl de::Error for Flaw {
+impl de::Error for ReadError {
     fn custom<T: Display>(message: T) -> Self {
         Self::Refused(message.to_string())
     }
@@ -62,7 +62,7 @@ impl de::Error for Flaw {
 
 /// The JSON shape that a type asked its deserializer for.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Wanted {
+pub(super) enum ExpectedShape {
     Anything,
     Flag,
     Integer,
@@ -73,10 +73,10 @@ pub(super) enum Wanted {
     Word(&'static [&'static str]),
 }
 
-impl Wanted {
+impl ExpectedShape {
     /// Rewords a type mismatch in the terms of JSON. Serde's own messages would say `u32` or `struct Budget`.
-    pub fn explain(self, flaw: Flaw) -> Flaw {
-        let Flaw::Mismatch(expected) = flaw else { return flaw };
+    pub fn explain(self, error: ReadError) -> ReadError {
+        let ReadError::Mismatch(expected) = error else { return error };
         let expected = match self {
             Self::Anything => &expected,
             Self::Flag => "true or false",
@@ -87,6 +87,6 @@ impl Wanted {
             Self::Object => "an object",
             Self::Word(words) => &one_of(words),
         };
-        Flaw::Refused(format!("must be {expected}"))
+        ReadError::Refused(format!("must be {expected}"))
     }
 }

@@ -71,24 +71,25 @@ pub fn broken_rule(field: &'static str, message: &'static str) -> ValidationErro
 pub fn violations(value: &impl Validate) -> Vec<Fault> {
     let mut faults = Vec::new();
     if let Err(errors) = value.validate() {
-        gather(errors, "", &mut faults);
+        collect_violations(errors, "", &mut faults);
     }
     faults.sort_by(|a, b| a.pointer.cmp(&b.pointer));
     faults
 }
 
-fn gather(errors: ValidationErrors, parent: &str, faults: &mut Vec<Fault>) {
-    let place = |field: &str| parent.to_owned() + &pointer_step(&field.trim_start_matches("r#").to_lower_camel_case());
+fn collect_violations(errors: ValidationErrors, parent: &str, faults: &mut Vec<Fault>) {
+    let pointer_to =
+        |field: &str| parent.to_owned() + &pointer_step(&field.trim_start_matches("r#").to_lower_camel_case());
     for (field, kind) in errors.0 {
         match kind {
             ValidationErrorsKind::Field(errors) => faults.extend(errors.into_iter().map(|error| {
-                let blamed = if field == "__all__" { &error.code } else { &field };
-                Fault::new(place(blamed), error.message.unwrap_or("is invalid".into()))
+                let faulty_field = if field == "__all__" { &error.code } else { &field };
+                Fault::new(pointer_to(faulty_field), error.message.unwrap_or("is invalid".into()))
             })),
-            ValidationErrorsKind::Struct(errors) => gather(*errors, &place(&field), faults),
+            ValidationErrorsKind::Struct(errors) => collect_violations(*errors, &pointer_to(&field), faults),
             ValidationErrorsKind::List(entries) => {
                 for (index, errors) in entries {
-                    gather(*errors, &format!("{}/{index}", place(&field)), faults);
+                    collect_violations(*errors, &format!("{}/{index}", pointer_to(&field)), faults);
                 }
             }
         }

@@ -30,34 +30,34 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
 }
 
 /// An array that is refused as soon as it exceeds `MAX` entries.
-pub struct Bounded<T, const MOST: usize = MOST_ENTRIES>(pub Vec<T>);
+pub struct Bounded<T, const MAX: usize = MOST_ENTRIES>(pub Vec<T>);
 
-impl<'de, T: Deserialize<'de>, const MOST: usize> Deserialize<'de> for Bounded<T, MOST> {
+impl<'de, T: Deserialize<'de>, const MAX: usize> Deserialize<'de> for Bounded<T, MAX> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Entries<T, const MOST: usize>(PhantomData<T>);
-        impl<'de, T: Deserialize<'de>, const MOST: usize> Visitor<'de> for Entries<T, MOST> {
+        struct Entries<T, const MAX: usize>(PhantomData<T>);
+        impl<'de, T: Deserialize<'de>, const MAX: usize> Visitor<'de> for Entries<T, MAX> {
             type Value = Vec<T>;
             fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
                 formatter.write_str("an array")
             }
             fn visit_seq<A: SeqAccess<'de>>(self, mut source: A) -> Result<Vec<T>, A::Error> {
-                at_most(MOST, || source.next_element())
+                at_most(MAX, || source.next_element())
             }
         }
-        deserializer.deserialize_seq(Entries::<T, MOST>(PhantomData)).map(Self)
+        deserializer.deserialize_seq(Entries::<T, MAX>(PhantomData)).map(Self)
     }
 }
 
 /// An object's fields in their order, repeated ones included. It is refused as soon as it exceeds `MAX` fields.
-pub struct Fields<T, const MOST: usize>(pub Vec<(String, T)>);
+pub struct Fields<T, const MAX: usize>(pub Vec<(String, T)>);
 
-impl<'de, T: Deserialize<'de>, const MOST: usize> Deserialize<'de> for Fields<T, MOST> {
+impl<'de, T: Deserialize<'de>, const MAX: usize> Deserialize<'de> for Fields<T, MAX> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_map(Self(Vec::new()))
     }
 }
 
-impl<'de, T: Deserialize<'de>, const MOST: usize> Visitor<'de> for Fields<T, MOST> {
+impl<'de, T: Deserialize<'de>, const MAX: usize> Visitor<'de> for Fields<T, MAX> {
     type Value = Self;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -65,7 +65,7 @@ impl<'de, T: Deserialize<'de>, const MOST: usize> Visitor<'de> for Fields<T, MOS
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut source: A) -> Result<Self, A::Error> {
-        at_most(MOST, || source.next_entry()).map(Self)
+        at_most(MAX, || source.next_entry()).map(Self)
     }
 }
 
@@ -100,9 +100,9 @@ impl<'de> Deserialize<'de> for Scalar {
     }
 }
 
-fn at_most<T, E: de::Error>(most: usize, mut next: impl FnMut() -> Result<Option<T>, E>) -> Result<Vec<T>, E> {
-    let entries = std::iter::from_fn(|| next().transpose()).take(most + 1).collect::<Result<Vec<T>, E>>()?;
-    if entries.len() > most { Err(E::custom(format_args!("must have at most {most} entries"))) } else { Ok(entries) }
+fn at_most<T, E: de::Error>(max: usize, mut next: impl FnMut() -> Result<Option<T>, E>) -> Result<Vec<T>, E> {
+    let entries = std::iter::from_fn(|| next().transpose()).take(max + 1).collect::<Result<Vec<T>, E>>()?;
+    if entries.len() > max { Err(E::custom(format_args!("must have at most {max} entries"))) } else { Ok(entries) }
 }
 
 /// Reads null as the default value. It is meant for `deserialize_with`.

@@ -5,12 +5,12 @@ use std::cell::{Cell, RefCell};
 use serde::de;
 
 use super::{
-    error::Flaw,
+    error::ReadError,
     fault::{Fault, pointer_step},
 };
 
 #[derive(Default)]
-pub(super) struct Trail {
+pub(super) struct PathTracker {
     /// Whether all values arrive as text, as they do in a query string.
     pub is_textual: bool,
     /// The pointers of the fields to skip.
@@ -18,7 +18,7 @@ pub(super) struct Trail {
     pointer: RefCell<String>,
     /// The length of the part of the pointer that leads to the innermost field. Only array indexes follow it.
     field_end: Cell<usize>,
-    in_transit: Cell<Option<Flaw>>,
+    stored_error: Cell<Option<ReadError>>,
 }
 
 /// A saved position that the tracker can return to.
@@ -28,7 +28,7 @@ pub(super) struct Mark {
     field_end: usize,
 }
 
-impl Trail {
+impl PathTracker {
     pub fn textual() -> Self {
         Self { is_textual: true, ..Self::default() }
     }
@@ -56,23 +56,23 @@ impl Trail {
     }
 
     /// Stores the error until [`Self::recover`] fetches it, because the parser propagates only errors of its own type.
-    pub fn send<E: de::Error>(&self, flaw: Flaw) -> E {
-        self.in_transit.set(Some(flaw));
+    pub fn send<E: de::Error>(&self, error: ReadError) -> E {
+        self.stored_error.set(Some(error));
         E::custom("")
     }
 
     /// Returns the error that was stored by [`Self::send`]. If there is none, the parser itself has failed.
-    pub fn recover(&self) -> Flaw {
-        self.in_transit.take().unwrap_or(Flaw::Malformed)
+    pub fn recover(&self) -> ReadError {
+        self.stored_error.take().unwrap_or(ReadError::Malformed)
     }
 
     /// Ends a failed read. Returns the fault, and the pointer of the innermost field that contains it, if any does.
-    pub fn conclude(&self, flaw: &Flaw) -> (Fault, Option<String>) {
+    pub fn finish(&self, error: &ReadError) -> (Fault, Option<String>) {
         let (mut pointer, field_end) = (self.pointer.take(), self.field_end.take());
         let field = (field_end > 0).then(|| pointer[..field_end].to_owned());
-        if let Flaw::Missing(name) = flaw {
+        if let ReadError::Missing(name) = error {
             pointer += &pointer_step(name);
         }
-        (Fault::new(pointer, flaw.to_string()), field)
+        (Fault::new(pointer, error.to_string()), field)
     }
 }

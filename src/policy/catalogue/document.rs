@@ -7,20 +7,20 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 use strum::VariantArray;
 
-use super::{Edit, Kind, Record, edit::MOST_FAULTS};
+use super::{Edit, Kind, Record, edit::MAX_FAULTS};
 use crate::base::{
     input::{self, Bounded, Fault, Fields},
     values::Name,
 };
 
-const LARGEST_RECORD: usize = 1 << 20;
+const MAX_RECORD_BYTES: usize = 1 << 20;
 
 impl Edit {
     /// Reads an edit that replaces all records of each kind that the document has.
     pub fn from_document(json: &str) -> Self {
         let mut edit = Self::default();
         let sections =
-            input::deserialize::<Fields<&RawValue, MOST_FAULTS>>(json).map_err(|fault| edit.faults.push(fault));
+            input::deserialize::<Fields<&RawValue, MAX_FAULTS>>(json).map_err(|fault| edit.faults.push(fault));
         let mut seen = BTreeSet::new();
         for (key, section) in sections.map(|sections| sections.0).unwrap_or_default() {
             match Kind::VARIANTS.iter().find(|kind| kind.to_string() == key) {
@@ -81,7 +81,7 @@ impl Edit {
         };
         self.replaced.push(kind);
         for (index, record) in records.into_iter().enumerate() {
-            if self.faults.len() >= MOST_FAULTS {
+            if self.faults.len() >= MAX_FAULTS {
                 return;
             }
             self.read_record(kind, format!("/{kind}/{index}"), record.get());
@@ -109,7 +109,7 @@ struct Identified {
 }
 
 fn within_size(json: &str) -> Result<(), Fault> {
-    if json.len() > LARGEST_RECORD { Err(Fault::new("", "must be at most 1 MiB")) } else { Ok(()) }
+    if json.len() > MAX_RECORD_BYTES { Err(Fault::new("", "must be at most 1 MiB")) } else { Ok(()) }
 }
 
 /// Applies a merge patch, except that a null stays in place instead of removing its field. It still reads as the

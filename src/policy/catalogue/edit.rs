@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// Checking stops at about this many faults, so that a document that is all wrong is refused quickly.
-pub(super) const MOST_FAULTS: usize = 1_000;
+pub(super) const MAX_FAULTS: usize = 1_000;
 
 #[derive(Default)]
 pub struct Edit {
@@ -107,7 +107,7 @@ impl Catalogue {
         if let Some((kind, id)) = &edit.removal {
             removed.push(self.get(*kind, id).ok_or_else(|| EditError::Unknown(kind.unknown(id)))?);
         }
-        let may_orphan = removed.iter().any(|record| record.kind().is_referred_to());
+        let may_break_references = removed.iter().any(|record| record.kind().is_referred_to());
         changes.extend(removed.into_iter().map(|record| Change {
             kind: record.kind(),
             id: record.id().clone(),
@@ -119,53 +119,56 @@ impl Catalogue {
         let revision = self.revision + i64::from(!changes.is_empty());
         let next =
             self.with(revision, changes.iter().map(|change| (change.kind, change.id.clone(), change.after.clone())));
-        if faults.len() >= MOST_FAULTS {
-            faults.truncate(MOST_FAULTS);
+        if faults.len() >= MAX_FAULTS {
+            faults.truncate(MAX_FAULTS);
             return Err(EditError::Invalid(faults));
         }
         // This comes first, because the other checks would compile all conditions however large they are.
         if let Some(fault) = next.pattern_memory_fault(changes.iter().flat_map(|change| &change.after)) {
             return Err(EditError::Invalid([faults, vec![fault]].concat()));
         }
-        let unsound = edit.puts.iter().flat_map(|(pointer, given)| {
+        let record_faults = edit.puts.iter().flat_map(|(pointer, given)| {
             let before = self.get(given.kind(), given.id());
             // The stored copy of an unchanged rule is already compiled.
             let (record, mut found) = match &before {
                 Some(stored) if stored == given => (stored, Vec::new()),
                 _ => (given, next.faults_of_change(before.as_ref(), given)),
             };
-            found.extend(next.dangling(record, edit).into_iter().map(|reference| reference.to_fault(record)));
+            found
+                .extend(next.dangling_references(record, edit).into_iter().map(|reference| reference.to_fault(record)));
             found.into_iter().map(|fault| fault.under(pointer))
         });
-        input::add_new(&mut faults, unsound.take(MOST_FAULTS));
+        input::add_new(&mut faults, record_faults.take(MAX_FAULTS));
         let grown = changes.iter().filter(|change| change.before.is_none()).map(|change| change.kind);
         if let Some(kind) = grown.into_iter().find(|&kind| next.count(kind) > kind.most_records()) {
-            faults.push(Fault::new("", format!("the catalogue holds at most {} {kind}", kind.most_records())));
+            faults.push(Fault::new("", format!("the catalogue can have at most {} {kind}", kind.most_records())));
         }
 
-        let orphans = if may_orphan { next.orphans(edit, &given) } else { Vec::new() };
-        match (faults.is_empty(), orphans.is_empty()) {
+        let broken_references = if may_break_references { next.broken_references(edit, &given) } else { Vec::new() };
+        match (faults.is_empty(), broken_references.is_empty()) {
             (true, true) => Ok((next, changes)),
-            _ if edit.removal.is_some() => Err(EditError::InUse(orphans)),
-            _ => Err(EditError::Invalid([faults, orphans].concat())),
+            _ if edit.removal.is_some() => Err(EditError::InUse(broken_references)),
+            _ => Err(EditError::Invalid([faults, broken_references].concat())),
         }
     }
 
     /// Returns a fault for each reference that the edit breaks in a record which it does not touch.
-    fn orphans(&self, edit: &Edit, given: &HashSet<(Kind, &Name)>) -> Vec<Fault> {
+    fn broken_references(&self, edit: &Edit, given: &HashSet<(Kind, &Name)>) -> Vec<Fault> {
         let referrers = [Kind::Models, Kind::Configurations, Kind::Tasks, Kind::Rules]
             .into_iter()
             .flat_map(|kind| self.records(kind, None));
         let mut faults = Vec::new();
         for record in referrers.filter(|record| !given.contains(&(record.kind(), record.id()))) {
-            faults.extend(self.dangling(&record, edit).into_iter().map(|Reference { field, kind, id, .. }| {
-                let pointer = if edit.removal.is_some() { String::new() } else { format!("/{kind}") };
-                Fault::new(
-                    pointer,
-                    format!("`{id}` is still used by `{}` of the {}, at {field}", record.id(), record.kind()),
-                )
-            }));
-            if faults.len() >= MOST_FAULTS {
+            faults.extend(self.dangling_references(&record, edit).into_iter().map(
+                |Reference { field, kind, id, .. }| {
+                    let pointer = if edit.removal.is_some() { String::new() } else { format!("/{kind}") };
+                    Fault::new(
+                        pointer,
+                        format!("`{id}` is still used by `{}` of the {}, at {field}", record.id(), record.kind()),
+                    )
+                },
+            ));
+            if faults.len() >= MAX_FAULTS {
                 break;
             }
         }
@@ -173,7 +176,7 @@ impl Catalogue {
     }
 
     /// Returns the record's references to records that do not exist.
-    fn dangling<'a>(&self, record: &'a Record, edit: &Edit) -> Vec<Reference<'a>> {
+    fn dangling_references<'a>(&self, record: &'a Record, edit: &Edit) -> Vec<Reference<'a>> {
         let is_missing = |kind, id: &str| {
             self.get(kind, id).is_none() && !id.parse().is_ok_and(|id| edit.unreadable.contains(&(kind, id)))
         };

@@ -7,7 +7,7 @@ use super::{Catalogue, Tool};
 use crate::base::values::Name;
 
 /// Model APIs accept tool names up to this length.
-const LONGEST_ID: usize = 64;
+const MAX_ID_LENGTH: usize = 64;
 const SUFFIX_BYTES: usize = 4;
 
 /// The operator's name for a server.
@@ -26,8 +26,8 @@ impl McpServer<'_> {
     /// Returns the id that the tool gets when it is first imported.
     pub fn new_id(self, name: &str) -> Name {
         let plain = self.plain_id(name);
-        let is_fit = plain.len() <= LONGEST_ID && plain.chars().all(is_usable);
-        Name::try_from(if is_fit { plain } else { self.mended_id(name) }).unwrap_or(Name::UNKNOWN)
+        let is_fit = plain.len() <= MAX_ID_LENGTH && plain.chars().all(is_usable);
+        Name::try_from(if is_fit { plain } else { self.sanitised_id(name) }).unwrap_or(Name::UNKNOWN)
     }
 
     /// Finds the tool that was imported under this name. Release 0.1 gave it the plain id even where models cannot use
@@ -37,7 +37,7 @@ impl McpServer<'_> {
             let tool = catalogue.tools.get(id.as_str())?.as_ref();
             (self.has(tool) && tool.mcp.as_ref().is_none_or(|origin| *origin.name == *name)).then_some(tool)
         };
-        under(self.plain_id(name)).or_else(|| under(self.mended_id(name)))
+        under(self.plain_id(name)).or_else(|| under(self.sanitised_id(name)))
     }
 
     /// Returns the server's imported tools in the order of their ids, each with the server's name for it.
@@ -69,11 +69,11 @@ impl McpServer<'_> {
 
     /// Returns an id that model APIs accept. Its hash suffix keeps apart names that sanitising or truncating makes
     /// equal.
-    fn mended_id(self, name: &str) -> CompactString {
+    fn sanitised_id(self, name: &str) -> CompactString {
         let digest = Sha256::new_with_prefix(self.0.as_bytes()).chain_update([0]).chain_update(name).finalize();
         let plain = self.plain_id(name);
         let letters = plain.chars().map(|letter| if is_usable(letter) { letter } else { '_' });
-        let stem: CompactString = letters.take(LONGEST_ID - 1 - 2 * SUFFIX_BYTES).collect();
+        let stem: CompactString = letters.take(MAX_ID_LENGTH - 1 - 2 * SUFFIX_BYTES).collect();
         format_compact!("{stem}_{}", hex::encode(&digest[..SUFFIX_BYTES]))
     }
 }

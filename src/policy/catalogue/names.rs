@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::records::{Model, Provider};
 use crate::{
     base::values::Name,
-    policy::spellings::{ever_shorter, undated, vendor},
+    policy::spellings::{dotted_prefixes, undated, vendor},
 };
 
 /// An index of provider and model names. If two records share a name, an id wins over an alias, and then an active
@@ -63,7 +63,7 @@ impl Names {
     /// Returns the id of the provider that has this id, this alias, or another spelling of either.
     pub fn provider(&self, name: &Name) -> Option<&Name> {
         self.providers.get(name).or_else(|| {
-            ever_shorter(&name.to_lowercase())
+            dotted_prefixes(&name.to_lowercase())
                 .find_map(|it| self.spelled.get(it).or_else(|| self.spelled.get(vendor(it))))
         })
     }

@@ -37,25 +37,29 @@ pub struct Reach {
 
 /// Where a call through a configuration can go without its fallbacks.
 #[derive(Default)]
-pub struct Leg {
+pub struct DirectReach {
     /// The indexes of the candidates that meet the criteria, sorted by tier.
     matching: Vec<u16>,
     pub providers: Vec<Arc<Provider>>,
 }
 
-impl Leg {
+impl DirectReach {
     pub fn zone(&self) -> TrustZone {
         self.providers.iter().map(|provider| provider.trust_zone).max().unwrap_or(TrustZone::ExternalGlobal)
     }
 }
 
-type Slots = (OnceLock<Leg>, OnceLock<Reach>);
+#[derive(Default)]
+pub(super) struct ConfigurationCaches {
+    pub direct_reach: OnceLock<DirectReach>,
+    pub reach: OnceLock<Reach>,
+}
 
 /// The caches that are valid until a provider, a model or a configuration changes.
 #[derive(Default)]
 pub(super) struct Derived {
     candidates: OnceLock<Vec<Candidate>>,
-    by_configuration: OnceLock<HashMap<Name, Slots>>,
+    by_configuration: OnceLock<HashMap<Name, ConfigurationCaches>>,
     by_model_id: OnceLock<HashMap<Name, Vec<Arc<Model>>>>,
     names: OnceLock<Names>,
 }
@@ -77,7 +81,7 @@ impl Catalogue {
     /// Returns the candidates that meet a configuration's criteria, sorted by tier.
     pub fn matching(&self, configuration: &Configuration) -> impl Iterator<Item = &Candidate> {
         let candidates = self.candidates();
-        self.leg(configuration).matching.iter().map(|&index| &candidates[usize::from(index)])
+        self.direct_reach(configuration).matching.iter().map(|&index| &candidates[usize::from(index)])
     }
 
     /// Returns the models with this `modelId`, the active ones first.
@@ -100,41 +104,46 @@ impl Catalogue {
         configuration.fallbacks.iter().unique().filter_map(|id| self.configuration(id).ok())
     }
 
-    pub fn leg(&self, configuration: &Configuration) -> &Leg {
-        self.slots(configuration).0.get_or_init(|| {
+    pub fn direct_reach(&self, configuration: &Configuration) -> &DirectReach {
+        self.caches_of(configuration).direct_reach.get_or_init(|| {
             let Some(criteria) = &configuration.criteria else {
                 let model = configuration.model.as_ref().and_then(|id| self.models.get(id));
                 let provider = model.and_then(|model| self.providers.get(&model.provider));
-                return Leg { providers: Vec::from_iter(provider.cloned()), ..Leg::default() };
+                return DirectReach { providers: Vec::from_iter(provider.cloned()), ..DirectReach::default() };
             };
             let (matching, candidates): (Vec<_>, Vec<_>) = (0..)
                 .zip(self.candidates())
                 .filter(|(_, candidate)| unmet_criteria(criteria, candidate).next().is_none())
                 .sorted_by_key(|(_, candidate)| candidate.tier())
                 .unzip();
-            Leg { matching, providers: distinct(candidates.iter().map(|candidate| &candidate.provider)) }
+            DirectReach { matching, providers: distinct(candidates.iter().map(|candidate| &candidate.provider)) }
         })
     }
 
     pub fn reach(&self, configuration: &Configuration) -> &Reach {
-        self.slots(configuration).1.get_or_init(|| {
-            let fallbacks = self.fallbacks(configuration).map(|fallback| (Some(&fallback.id), self.leg(fallback)));
-            let legs = [(None, self.leg(configuration))].into_iter().chain(fallbacks).collect_vec();
-            let zone = legs.iter().map(|(_, leg)| leg.zone()).max().unwrap_or_default();
+        self.caches_of(configuration).reach.get_or_init(|| {
+            let fallbacks =
+                self.fallbacks(configuration).map(|fallback| (Some(&fallback.id), self.direct_reach(fallback)));
+            let direct_reaches = [(None, self.direct_reach(configuration))].into_iter().chain(fallbacks).collect_vec();
+            let zone = direct_reaches.iter().map(|(_, direct)| direct.zone()).max().unwrap_or_default();
             let mut zone_set_by = Vec::new();
-            for (via_fallback, leg) in &legs {
+            for (via_fallback, direct) in &direct_reaches {
                 let setter = |provider| ZoneSetter { provider, via_fallback: via_fallback.cloned() };
-                let in_zone = leg.providers.iter().filter(|provider| provider.trust_zone == zone);
+                let in_zone = direct.providers.iter().filter(|provider| provider.trust_zone == zone);
                 zone_set_by.extend(in_zone.map(|provider| setter(Some(provider.id.clone()))));
-                zone_set_by.extend(leg.providers.is_empty().then(|| setter(None)));
+                zone_set_by.extend(direct.providers.is_empty().then(|| setter(None)));
             }
-            Reach { zone, zone_set_by, providers: distinct(legs.iter().flat_map(|(_, leg)| &leg.providers)) }
+            Reach {
+                zone,
+                zone_set_by,
+                providers: distinct(direct_reaches.iter().flat_map(|(_, direct)| &direct.providers)),
+            }
         })
     }
 
     /// Returns the caches of a configuration, which must be one of this catalogue's own.
-    fn slots(&self, configuration: &Configuration) -> &Slots {
-        let empty = || self.configurations.keys().map(|id| (id.clone(), Slots::default())).collect();
+    fn caches_of(&self, configuration: &Configuration) -> &ConfigurationCaches {
+        let empty = || self.configurations.keys().map(|id| (id.clone(), ConfigurationCaches::default())).collect();
         &self.derived.by_configuration.get_or_init(empty)[&configuration.id]
     }
 }

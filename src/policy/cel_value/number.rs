@@ -79,7 +79,7 @@ impl Number {
         Self { value, is_rounded: false }
     }
 
-    /// Gives `None` for text that is no number, and for a number that cannot be held exactly.
+    /// Gives `None` for text that is no number, and for a number that cannot be represented exactly.
     pub fn parse(text: &str) -> Option<Self> {
         if let Ok(whole) = text.parse::<i64>() {
             return Some(whole.into());

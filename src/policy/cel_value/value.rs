@@ -1,4 +1,4 @@
-//! A value, and the map that holds values.
+//! A value, and the map that contains values.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ pub enum Value {
     Null,
     Bool(bool),
     Number(Number),
-    /// A number with more digits than can be held. Any operation on it is unknown.
+    /// A number with more digits than can be represented. Any operation on it is unknown.
     OversizedNumber,
     String(Arc<str>),
     Bytes(Arc<[u8]>),

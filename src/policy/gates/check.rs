@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 
 use super::{
     finding::{EventKind, Ruling},
-    matching::Offer,
+    matching::ToolMatches,
     outcome::Gate,
     plan::Pricing,
     question::Facts,
@@ -26,20 +26,20 @@ pub struct Planned<'a> {
 }
 
 /// Everything that a gate may look at.
-pub struct Asked<'q, 'a> {
+pub struct GateInput<'q, 'a> {
     pub scope: &'q Scope<'a>,
     pub facts: &'q Facts,
     pub demand: Demand,
     pub planned: Planned<'a>,
     /// This and `tool_matches` are placeholders if the question is not about one particular tool.
     pub tool: &'q Name,
-    pub offer: &'q Offer<'a>,
+    pub tool_matches: &'q ToolMatches<'a>,
 }
 
-impl<'q, 'a> Asked<'q, 'a> {
+impl<'q, 'a> GateInput<'q, 'a> {
     pub fn without_tool(scope: &'q Scope<'a>, facts: &'q Facts, demand: Demand, planned: Planned<'a>) -> Self {
-        static NO_TOOL: (Name, Offer) = (Name::UNKNOWN, Offer::NOTHING);
-        Self { scope, facts, demand, planned, tool: &NO_TOOL.0, offer: &NO_TOOL.1 }
+        static NO_TOOL: (Name, ToolMatches) = (Name::UNKNOWN, ToolMatches::NOTHING);
+        Self { scope, facts, demand, planned, tool: &NO_TOOL.0, tool_matches: &NO_TOOL.1 }
     }
 }
 
@@ -48,7 +48,7 @@ pub trait Check<'a> {
     /// The kind of event that is recorded when the gate does not simply permit the call.
     const EVENT: EventKind;
 
-    fn ask(asked: &Asked<'_, 'a>) -> Self;
+    fn evaluate(input: &GateInput<'_, 'a>) -> Self;
 
     fn gate(&self) -> &Gate;
 
@@ -60,6 +60,6 @@ pub trait Check<'a> {
 
 /// A gate that depends on the tool must also answer without building a message, because thousands of tools may be
 /// checked at once.
-pub trait Glance<'a>: Check<'a> {
-    fn glance(scope: &Scope<'a>, offer: &Offer<'a>) -> Ruling<'a>;
+pub trait QuickCheck<'a>: Check<'a> {
+    fn quick_check(scope: &Scope<'a>, tool_matches: &ToolMatches<'a>) -> Ruling<'a>;
 }

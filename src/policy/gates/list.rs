@@ -5,13 +5,13 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{
-    check::{Asked, Check, Glance},
+    check::{Check, GateInput, QuickCheck},
     checks::{
         access::AccessGate, approval::ApprovalGate, budget::BudgetGate, context::ContextGate, routing::RoutingGate,
         rules::RulesGate, tool::ToolGate,
     },
     finding::{EventKind, Finding, Ruling},
-    matching::Offer,
+    matching::ToolMatches,
     outcome::{Gate, Reason, Verdict},
     scope::Scope,
 };
@@ -28,8 +28,8 @@ macro_rules! answers {
         }
 
         impl<'a> $name<'a> {
-            pub(super) fn ask(asked: &Asked<'_, 'a>) -> Self {
-                Self { $($field: Check::ask(asked),)+ }
+            pub(super) fn evaluate(input: &GateInput<'_, 'a>) -> Self {
+                Self { $($field: Check::evaluate(input),)+ }
             }
 
             pub fn all(&self) -> impl Iterator<Item = &Gate> {
@@ -70,7 +70,10 @@ macro_rules! gates {
             /// shown.
             ToolCallGates { $($any: $any_gate,)+ }
         }
-        answers! { SendGates { $($call: $call_gate,)+ } }
+        answers! {
+            /// The answer of each gate to a model call. Every gate is evaluated, so all the reasons for a refusal are shown.
+            SendGates { $($call: $call_gate,)+ }
+        }
 
         /// The refusals of the gates that do not depend on the tool. They are worked out once and reused for many
         /// tools.
@@ -86,14 +89,14 @@ macro_rules! gates {
         }
 
         /// The rulings of the gates that depend on the tool, without their messages.
-        pub(super) struct Glances<'a> {
+        pub(super) struct QuickChecks<'a> {
             $(pub $tool: Ruling<'a>,)+
         }
 
-        impl<'a> Glances<'a> {
+        impl<'a> QuickChecks<'a> {
             #[inline]
-            pub fn at(scope: &Scope<'a>, offer: &Offer<'a>) -> Self {
-                Self { $($tool: <$tool_gate>::glance(scope, offer),)+ }
+            pub fn run(scope: &Scope<'a>, tool_matches: &ToolMatches<'a>) -> Self {
+                Self { $($tool: <$tool_gate>::quick_check(scope, tool_matches),)+ }
             }
 
             #[inline]
@@ -103,8 +106,8 @@ macro_rules! gates {
 
             /// Returns the reason of the first gate that refuses, in the order of the whole list.
             #[inline]
-            pub fn refusal(&self, standing: Standing) -> Option<Reason> {
-                $(let $call = standing.$call;)+
+            pub fn refusal(&self, call_level: Standing) -> Option<Reason> {
+                $(let $call = call_level.$call;)+
                 $(let $tool = self.$tool.refusal();)+
                 None$(.or($any))+
             }

@@ -10,7 +10,7 @@ use crate::policy::{
 };
 
 /// A tool, with the rules that match its use.
-pub struct Offer<'a> {
+pub struct ToolMatches<'a> {
     /// This is `None` if the tool is not registered.
     pub tool: Option<&'a Tool>,
     /// The matching rules, in the order of their ids.
@@ -38,7 +38,7 @@ impl Match<'_> {
     }
 }
 
-impl<'a> Offer<'a> {
+impl<'a> ToolMatches<'a> {
     pub const NOTHING: Self = Self { tool: None, matches: Vec::new(), is_actor_scoped: false };
 
     /// Returns the matches that have this effect. To fail closed, a waiver that cannot be evaluated is left out.
@@ -58,17 +58,19 @@ impl<'a> Scope<'a> {
 
     /// Matches only the rules without a condition. Nothing more is known before the tool is called.
     #[inline]
-    pub(super) fn offer(tool: Option<&'a Tool>, rules: &[&'a Rule]) -> Offer<'a> {
-        let mut offer = Offer { tool, ..Offer::NOTHING };
-        offer.matches.extend(rules.iter().filter(|rule| rule.when.is_none()).map(|rule| Match { rule, failure: None }));
-        offer
+    pub(super) fn unconditional_matches(tool: Option<&'a Tool>, rules: &[&'a Rule]) -> ToolMatches<'a> {
+        let mut tool_matches = ToolMatches { tool, ..ToolMatches::NOTHING };
+        tool_matches
+            .matches
+            .extend(rules.iter().filter(|rule| rule.when.is_none()).map(|rule| Match { rule, failure: None }));
+        tool_matches
     }
 
-    pub(super) fn match_rules(&self, question: &ToolCallQuestion, facts: &Facts) -> Offer<'a> {
+    pub(super) fn match_rules(&self, question: &ToolCallQuestion, facts: &Facts) -> ToolMatches<'a> {
         let tool = self.tool(&question.tool);
         let rules = self.rules_for(tool);
         let Some(called) = tool.filter(|_| rules.iter().any(|rule| rule.when.is_some())) else {
-            return Self::offer(tool, &rules);
+            return Self::unconditional_matches(tool, &rules);
         };
         let call = self.call(called, question, facts);
         let evaluate = |rule: &&Rule| {
@@ -84,7 +86,7 @@ impl<'a> Scope<'a> {
             answer => Some(Match { rule, failure: answer.and_then(Result::err) }),
         });
         let is_actor_scoped = rules.iter().flat_map(|rule| &rule.when).any(|when| when.reads_actor());
-        Offer { tool, matches: matches.collect(), is_actor_scoped }
+        ToolMatches { tool, matches: matches.collect(), is_actor_scoped }
     }
 
     fn call<'c>(&'c self, tool: &'c Tool, question: &'c ToolCallQuestion, facts: &'c Facts) -> Call<'c> {

@@ -56,8 +56,16 @@ impl Gate {
         Self { outcome, reason, actor_scoped: false, message: message.into() }
     }
 
+    pub(super) fn permitted(message: impl Into<Cow<'static, str>>) -> Self {
+        Self::new(Outcome::Permitted, None, message)
+    }
+
+    pub(super) fn refused(reason: Reason, message: impl Into<Cow<'static, str>>) -> Self {
+        Self::new(Outcome::Refused, Some(reason), message)
+    }
+
     /// Refuses the call if there is a reason, and otherwise permits it.
-    pub(super) fn unless(reason: Option<Reason>, message: impl Into<Cow<'static, str>>) -> Self {
+    pub(super) fn from_refusal(reason: Option<Reason>, message: impl Into<Cow<'static, str>>) -> Self {
         Self::new(if reason.is_some() { Outcome::Refused } else { Outcome::Permitted }, reason, message)
     }
 

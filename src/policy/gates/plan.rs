@@ -6,7 +6,7 @@ use crate::{
     policy::{budgets::Tariff, catalogue::Model, complexity::tools_and_tokens, spending::Usage},
 };
 
-const USUAL_OUTPUT_TOKENS: i64 = 1_000;
+const DEFAULT_OUTPUT_TOKENS: i64 = 1_000;
 
 /// How the cost limits see a send.
 #[derive(Debug, Clone, Copy, Default)]
@@ -18,20 +18,20 @@ pub struct Pricing<'a> {
 }
 
 /// The estimated size of a send to which a budget applies.
-pub(super) struct Plan<'q, 'a> {
+pub(super) struct SendEstimate<'q, 'a> {
     scope: &'q Scope<'a>,
     question: &'q SendQuestion,
     input_tokens: i64,
     output_tokens: i64,
 }
 
-impl<'q, 'a> Plan<'q, 'a> {
+impl<'q, 'a> SendEstimate<'q, 'a> {
     pub fn of(scope: &'q Scope<'a>, question: &'q SendQuestion) -> Option<Self> {
         (!scope.budgets().is_empty()).then(|| Self {
             scope,
             question,
             input_tokens: tools_and_tokens(&question.messages, question.declared_tools()).1 as i64,
-            output_tokens: question.max_output_tokens.map_or(USUAL_OUTPUT_TOKENS, Count::get),
+            output_tokens: question.max_output_tokens.map_or(DEFAULT_OUTPUT_TOKENS, Count::get),
         })
     }
 
@@ -59,8 +59,8 @@ impl<'q, 'a> Plan<'q, 'a> {
         let output_tokens = if self.question.operation.has_output_tokens() { self.output_tokens } else { 0 };
         let cost_on =
             |model: &&Model| self.scope.policy.catalogue.limited_cost(model, self.input_tokens, output_tokens);
-        let dearest = || models.iter().filter_map(cost_on).max();
-        let cost = self.question.planned_cost.or_else(dearest).unwrap_or_default();
+        let highest_cost = || models.iter().filter_map(cost_on).max();
+        let cost = self.question.planned_cost.or_else(highest_cost).unwrap_or_default();
         Usage { requests: 1, tokens: self.input_tokens + self.output_tokens, cost, unpriced_calls: 0 }
     }
 }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::sides::{Difference, MOST_NAMED, Pair, Sides};
+use super::sides::{Difference, MAX_NAMES_PER_ENTRY, Pair, Sides};
 use crate::{
     base::values::Name,
     policy::{
@@ -74,7 +74,7 @@ impl Difference for AdminChange {
 }
 
 /// A configuration before and after.
-type Doors<'a> = [Option<&'a Configuration>; 2];
+type Versions<'a> = [Option<&'a Configuration>; 2];
 
 struct Users<'a> {
     all: Vec<Pair<'a, User>>,
@@ -89,17 +89,22 @@ impl<'a> Users<'a> {
 
     /// Finds who gains or loses access to `versions`. With `parent`, only those count whom the parent admits on both
     /// sides.
-    fn compare(&self, configuration: &Name, doors: Doors<'a>, behind: Option<Doors<'a>>) -> Option<AccessChange> {
-        let pass = |doors: Doors, actors: [Option<Actor>; 2]| {
-            [0, 1].map(|side| doors[side].zip(actors[side]).is_some_and(|(door, actor)| admits(door, actor)))
+    fn compare(
+        &self,
+        configuration: &Name,
+        versions: Versions<'a>,
+        parent: Option<Versions<'a>>,
+    ) -> Option<AccessChange> {
+        let admits_each = |versions: Versions, actors: [Option<Actor>; 2]| {
+            [0, 1].map(|side| versions[side].zip(actors[side]).is_some_and(|(version, actor)| admits(version, actor)))
         };
-        let admitted = |actors| match behind {
-            Some(first) if pass(first, actors) != [true; 2] => [false; 2],
-            _ => pass(doors, actors),
+        let admitted = |actors| match parent {
+            Some(parent) if admits_each(parent, actors) != [true; 2] => [false; 2],
+            _ => admits_each(versions, actors),
         };
-        let locks = doors.map(|door| door.map(|it| (it.active, &it.allowed_user_groups)));
+        let access_fields = versions.map(|version| version.map(|it| (it.active, &it.allowed_user_groups)));
         let (mut gained, mut lost) = (Vec::new(), Vec::new());
-        for &(id, before, after) in if locks[0] == locks[1] { &self.changed } else { &self.all } {
+        for &(id, before, after) in if access_fields[0] == access_fields[1] { &self.changed } else { &self.all } {
             match admitted([before, after].map(|user| user.filter(|user| user.active).map(Actor::User))) {
                 [false, true] => gained.push(id),
                 [true, false] => lost.push(id),
@@ -107,7 +112,7 @@ impl<'a> Users<'a> {
             }
         }
         let [before, after] = admitted([Some(Actor::Anonymous); 2]).map(|anonymous| Admitted { anonymous });
-        let first = |users: &[&Name]| users.iter().take(MOST_NAMED).copied().cloned().collect();
+        let first = |users: &[&Name]| users.iter().take(MAX_NAMES_PER_ENTRY).copied().cloned().collect();
         (before != after || gained.len() + lost.len() > 0).then(|| AccessChange {
             configuration: configuration.clone(),
             before,
@@ -137,8 +142,8 @@ impl<'a> Sides<'a> {
         self.configurations().filter_map(|(_, old, new)| old.zip(new)).flat_map(move |(old, new)| {
             let users = users.clone();
             old.fallbacks.iter().chain(&new.fallbacks).unique().filter_map(move |id| {
-                let doors = [usable(self.before, old, id), usable(self.after, new, id)];
-                let access = users.compare(&new.id, doors, Some([Some(old), Some(new)]))?;
+                let versions = [usable(self.before, old, id), usable(self.after, new, id)];
+                let access = users.compare(&new.id, versions, Some([Some(old), Some(new)]))?;
                 Some(FallbackChange { fallback: id.clone(), access })
             })
         })

@@ -24,7 +24,7 @@ pub struct ScopeChange {
 
 impl Difference for ScopeChange {
     fn widens(&self) -> bool {
-        self.after.iter().any(|&scope| !self.before.iter().any(|held| held.includes(scope)))
+        self.after.iter().any(|&scope| !self.before.iter().any(|granted| granted.includes(scope)))
     }
 }
 

@@ -87,13 +87,13 @@ pub struct PreviewTotals {
 
 impl Preview {
     /// Compares two policies. Recorded traffic, row counts and spending are left empty for the caller to fill in.
-    pub fn of(before: &Policy, after: &Policy, remembered: &Remembered) -> Self {
+    pub fn of(before: &Policy, after: &Policy, last_purges: &Remembered) -> Self {
         let sides = Sides { before, after };
         let (mut widens, mut totals) = (false, PreviewTotals::default());
         let is_new = |warning: &&Warning| !before.settings.warnings.contains(warning);
         Self {
             catalogue_revision: before.catalogue.revision,
-            settings: capped(sides.settings(remembered), &mut 0, &mut widens),
+            settings: capped(sides.settings(last_purges), &mut 0, &mut widens),
             tools: capped(sides.tools(), &mut totals.tools, &mut widens),
             rules: capped(sides.rules(), &mut totals.rules, &mut widens),
             tool_traits: capped(sides.tool_traits(), &mut totals.tool_traits, &mut widens),
@@ -110,7 +110,7 @@ impl Preview {
             reach: capped(sides.reach(), &mut totals.reach, &mut widens),
             routing: capped(sides.routing(), &mut totals.routing, &mut widens),
             privacy: capped(sides.privacy(), &mut totals.privacy, &mut widens),
-            retention: capped(sides.retention(remembered), &mut 0, &mut widens),
+            retention: capped(sides.retention(last_purges), &mut 0, &mut widens),
             warnings: after
                 .settings
                 .warnings

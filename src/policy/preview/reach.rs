@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::sides::{Difference, MOST_NAMED, Sides};
+use super::sides::{Difference, MAX_NAMES_PER_ENTRY, Sides};
 use crate::{
     base::{values::Name, vocabulary::TrustZone},
     policy::catalogue::{Configuration, Provider, Reach},
@@ -55,7 +55,10 @@ impl Reached {
     fn of(reach: &Reach, other: Option<&Reach>) -> Self {
         let others = other.map(|other| zones(&other.providers)).unwrap_or_default();
         let own = reach.providers.iter().filter(|provider| others.get(&provider.id) != Some(&provider.trust_zone));
-        Self { zone: reach.zone, providers: own.take(MOST_NAMED).map(|provider| provider.id.clone()).collect() }
+        Self {
+            zone: reach.zone,
+            providers: own.take(MAX_NAMES_PER_ENTRY).map(|provider| provider.id.clone()).collect(),
+        }
     }
 }
 
@@ -77,12 +80,14 @@ impl<'a> Sides<'a> {
     /// compared with what they were, and a new fallback's with everything that was in reach.
     fn reaches_further(self, old: &Configuration, new: &Configuration) -> bool {
         let (before, after) = (&self.before.catalogue, &self.after.catalogue);
-        let earlier = |leg: &Configuration| match before.configuration(&leg.id) {
-            Ok(leg) if leg.id == old.id || old.fallbacks.contains(&leg.id) => &before.leg(leg).providers,
+        let earlier = |member: &Configuration| match before.configuration(&member.id) {
+            Ok(member) if member.id == old.id || old.fallbacks.contains(&member.id) => {
+                &before.direct_reach(member).providers
+            }
             _ => &before.reach(old).providers,
         };
-        let mut legs = [new].into_iter().chain(after.fallbacks(new));
+        let mut chain = [new].into_iter().chain(after.fallbacks(new));
         after.reach(new).zone > before.reach(old).zone
-            || legs.any(|leg| goes_further(earlier(leg), &after.leg(leg).providers))
+            || chain.any(|member| goes_further(earlier(member), &after.direct_reach(member).providers))
     }
 }

@@ -98,9 +98,9 @@ impl<'a> Selection<'a> {
     /// Returns whether the call newly has a model, goes to a less trusted zone, or is treated differently by a cost
     /// limit.
     fn is_wider_than(self, before: Self, is_cost_limited: bool) -> bool {
-        let is_let_off =
+        let is_treated_differently =
             self.tariff != before.tariff && (self.tariff.is_some() || before.tariff == Some(Tariff::Unpriced));
-        self.zone > before.zone || (is_cost_limited && is_let_off)
+        self.zone > before.zone || (is_cost_limited && is_treated_differently)
     }
 
     fn route(self) -> Route {
@@ -122,14 +122,14 @@ impl<'a> Sides<'a> {
         let (limited, demotes) = (cost_limited(self.after), self.admins().any(|change| !change.widens()));
         self.configurations().flat_map(move |(id, old, new)| {
             let change =
-                |(leg, old, new): Pair<'a, Configuration>, operation: Operation, [offered, offers]: [bool; 2]| {
+                |(member, old, new): Pair<'a, Configuration>, operation: Operation, [offered, offers]: [bool; 2]| {
                     let before = old.map(|it| Selection::of(self.before, it, operation, offered));
                     let after = new.map(|it| Selection::of(self.after, it, operation, offers));
                     (before.map(Selection::target) != after.map(Selection::target)).then(|| RoutingChange {
                         configuration: id.clone(),
                         operation,
                         with_tools: offered,
-                        fallback: (leg != id).then(|| leg.clone()),
+                        fallback: (member != id).then(|| member.clone()),
                         before: before.map(Selection::route),
                         after: after.map(Selection::route),
                         calls: 0,
@@ -137,14 +137,14 @@ impl<'a> Sides<'a> {
                         output_tokens: 0,
                         widens: before
                             .zip(after)
-                            .is_some_and(|(before, after)| after.is_wider_than(before, limited.contains(leg))),
+                            .is_some_and(|(before, after)| after.is_wider_than(before, limited.contains(member))),
                     })
                 };
             let fallbacks = new.into_iter().flat_map(|it| self.after.catalogue.fallbacks(it));
             let fallbacks = fallbacks.map(|it| (&it.id, self.before.catalogue.configuration(&it.id).ok(), Some(it)));
-            let legs = [(id, old, new)].into_iter().chain(fallbacks).collect_vec();
+            let chain = [(id, old, new)].into_iter().chain(fallbacks).collect_vec();
             let loses_a_tool =
-                LazyCell::new(|| old.zip(new).is_some_and(|(old, new)| self.takes_a_tool_out(old, new, demotes)));
+                LazyCell::new(|| old.zip(new).is_some_and(|(old, new)| self.removes_a_tool(old, new, demotes)));
 
             let changes = Operation::VARIANTS.iter().flat_map(|&operation| {
                 let plain = change((id, old, new), operation, [false, false]);
@@ -155,8 +155,9 @@ impl<'a> Sides<'a> {
                         let kept = operation.capability().and_then(|_| change((id, old, new), operation, [true, true]));
                         // A send whose last tool is taken out no longer needs models that can call tools.
                         let freed = || {
-                            legs.iter()
-                                .filter_map(|&leg| change(leg, operation, [true, false]))
+                            chain
+                                .iter()
+                                .filter_map(|&member| change(member, operation, [true, false]))
                                 .find(Difference::widens)
                         };
                         kept.filter(Difference::widens).or_else(|| freed().filter(|_| *loses_a_tool))

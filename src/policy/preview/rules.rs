@@ -97,9 +97,10 @@ impl<'a> Sides<'a> {
             let is_judged =
                 |it: &Traits| rules.iter().any(|rule| allows(&rule.tools, id) && allows(&rule.tool_groups, &it.group));
             let is_noticed = before.as_ref().is_some_and(|was| {
-                let is_recast = (&was.group, was.effect, was.remote) != (&after.group, after.effect, after.remote);
+                let is_reclassified =
+                    (&was.group, was.effect, was.remote) != (&after.group, after.effect, after.remote);
                 (after.data_class < was.data_class && !rules.is_empty())
-                    || (is_recast && (is_judged(was) || is_judged(&after)))
+                    || (is_reclassified && (is_judged(was) || is_judged(&after)))
             });
             let widens = is_noticed || (after.trusted_output && !was_trusted);
             (widens || was_trusted != after.trusted_output).then(|| ToolTraitChange {

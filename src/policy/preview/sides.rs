@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// The maximum number of names within one entry.
-pub const MOST_NAMED: usize = 100;
+pub const MAX_NAMES_PER_ENTRY: usize = 100;
 
 /// An entry of one of the preview's lists.
 pub trait Difference {

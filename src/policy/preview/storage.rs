@@ -115,8 +115,8 @@ fn levels<'a>(
     all
 }
 
-fn days(policy: &Policy, kept: Kept, remembered: &Remembered) -> Option<i64> {
-    policy.settings.retention.window(kept, remembered).map(|window| window.days)
+fn days(policy: &Policy, kept: Kept, last_purges: &Remembered) -> Option<i64> {
+    policy.settings.retention.window(kept, last_purges).map(|window| window.days)
 }
 
 /// Returns the categories that some scheduled job purges.
@@ -125,8 +125,8 @@ fn purged(policy: &Policy) -> BTreeSet<Category> {
 }
 
 impl<'a> Sides<'a> {
-    pub(super) fn settings(self, remembered: &Remembered) -> impl Iterator<Item = SettingChange> {
-        let rows = |policy: &Policy| policy.settings.readout(remembered, true).settings;
+    pub(super) fn settings(self, last_purges: &Remembered) -> impl Iterator<Item = SettingChange> {
+        let rows = |policy: &Policy| policy.settings.readout(last_purges, true).settings;
         let (old, new) = (&self.before.settings, &self.after.settings);
         let stops_a_purge = !purged(self.before).is_subset(&purged(self.after));
         // In another zone the day or month may have just begun, with nothing spent.
@@ -136,7 +136,7 @@ impl<'a> Sides<'a> {
         changed.map(move |(before, after)| SettingChange {
             widens: old.is_safer(&before.key, &before.value, &after.value)
                 || Kept::of_key(&before.key)
-                    .is_some_and(|kept| days(self.after, kept, remembered) > days(self.before, kept, remembered))
+                    .is_some_and(|kept| days(self.after, kept, last_purges) > days(self.before, kept, last_purges))
                 || (moves_budgets && before.key == "budget.timeZone")
                 || (stops_a_purge && after.value == "off"),
             key: before.key,
@@ -155,9 +155,9 @@ impl<'a> Sides<'a> {
         })
     }
 
-    pub(super) fn retention(self, remembered: &Remembered) -> impl Iterator<Item = RetentionChange> {
+    pub(super) fn retention(self, last_purges: &Remembered) -> impl Iterator<Item = RetentionChange> {
         Category::VARIANTS.iter().filter_map(move |&category| {
-            let [before, after] = [self.before, self.after].map(|policy| days(policy, category.into(), remembered));
+            let [before, after] = [self.before, self.after].map(|policy| days(policy, category.into(), last_purges));
             (before != after).then_some(RetentionChange { category, before, after, rows: 0 })
         })
     }

@@ -96,14 +96,14 @@ impl Difference for TaskChange {
 }
 
 /// Gives verdicts on tools for one configuration of one policy, as an admin and as an ordinary user.
-struct Judge<'a>([(Scope<'a>, Standing); 2]);
+struct RoleScopes<'a>([(Scope<'a>, Standing); 2]);
 
-impl<'a> Judge<'a> {
+impl<'a> RoleScopes<'a> {
     fn new(policy: &'a Policy, configuration: &'a Configuration, task: Option<&'a Task>) -> Self {
         Self([true, false].map(|admin| {
             let scope = Scope::new(policy, configuration, task, Actor::Member { admin });
-            let standing = scope.standing(&Facts::default(), None);
-            (scope, standing)
+            let call_level = scope.standing(&Facts::default(), None);
+            (scope, call_level)
         }))
     }
 
@@ -112,7 +112,7 @@ impl<'a> Judge<'a> {
     }
 
     fn on(&self, tool: Option<&'a Tool>) -> RoleVerdicts {
-        let [admin, user] = self.0.each_ref().map(|(scope, standing)| scope.tool_verdict(*standing, tool));
+        let [admin, user] = self.0.each_ref().map(|(scope, call_level)| scope.tool_verdict(*call_level, tool));
         RoleVerdicts { admin, user }
     }
 
@@ -126,8 +126,8 @@ impl<'a> Sides<'a> {
     pub(super) fn tools(self) -> impl Iterator<Item = ToolChange> + 'a {
         let tools: Rc<[_]> = paired(&self.before.catalogue.tools, &self.after.catalogue.tools).collect();
         self.configurations().flat_map(move |(configuration, before, after)| {
-            let old = before.map(|it| Judge::new(self.before, it, None));
-            let new = after.map(|it| Judge::new(self.after, it, None));
+            let old = before.map(|it| RoleScopes::new(self.before, it, None));
+            let new = after.map(|it| RoleScopes::new(self.after, it, None));
             let changes = tools.iter().filter_map(|&(tool, before, after)| {
                 let (before, after) = (old.as_ref().map(|it| it.on(before)), new.as_ref().map(|it| it.on(after)));
                 (before != after).then(|| ToolChange {
@@ -171,14 +171,15 @@ impl<'a> Sides<'a> {
 
     /// Returns whether some send loses a tool that it could offer, under any task or for any role. `demotes` says that
     /// someone is no longer an admin.
-    pub(super) fn takes_a_tool_out(self, before: &'a Configuration, after: &'a Configuration, demotes: bool) -> bool {
+    pub(super) fn removes_a_tool(self, before: &'a Configuration, after: &'a Configuration, demotes: bool) -> bool {
         let tasks =
             paired(&self.before.catalogue.tasks, &self.after.catalogue.tasks).filter_map(|(_, old, new)| old.zip(new));
         let tasks = tasks.unique_by(|(old, new)| (&old.skills, &new.skills)).map(|(old, new)| (Some(old), Some(new)));
         [(None, None)].into_iter().chain(tasks).any(|(old_task, new_task)| {
-            let (old, new) = (Judge::new(self.before, before, old_task), Judge::new(self.after, after, new_task));
-            let offers = |judge: &Judge, id| {
-                let RoleVerdicts { admin, user } = judge.on(judge.scope().tool(id));
+            let (old, new) =
+                (RoleScopes::new(self.before, before, old_task), RoleScopes::new(self.after, after, new_task));
+            let offers = |scopes: &RoleScopes, id| {
+                let RoleVerdicts { admin, user } = scopes.on(scopes.scope().tool(id));
                 [admin, user].map(|role| role.outcome != Outcome::Refused)
             };
             self.before.catalogue.tools.keys().any(|id| {
@@ -194,8 +195,10 @@ impl<'a> Sides<'a> {
         }
         self.configurations().find_map(|(id, before, after)| {
             let (before, after) = (before?, after?);
-            let (old, new) = (Judge::new(self.before, before, old_task), Judge::new(self.after, after, Some(new_task)));
-            let (plain_old, plain_new) = (Judge::new(self.before, before, None), Judge::new(self.after, after, None));
+            let (old, new) =
+                (RoleScopes::new(self.before, before, old_task), RoleScopes::new(self.after, after, Some(new_task)));
+            let (plain_old, plain_new) =
+                (RoleScopes::new(self.before, before, None), RoleScopes::new(self.after, after, None));
             if new.may_send() && !old.may_send() && (plain_old.may_send() || !plain_new.may_send()) {
                 return Some((id, None));
             }

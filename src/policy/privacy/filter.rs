@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::{Treatment, masking::mask_json::mask_json};
 
-const LONGEST_STRING: usize = 2_000;
+const MAX_STRING_CHARS: usize = 2_000;
 
 /// Any JSON. It is stored only as far as the privacy level permits.
 #[derive(Clone, Deserialize, ToSchema)]
@@ -71,7 +71,7 @@ impl Filter {
         let original_bytes = Some(i32::try_from(json.get().len()).unwrap_or(i32::MAX));
         let json = match self.0 {
             Treatment::Dropped => None,
-            Treatment::MaskedAndCut => Some(mask_json(json.get(), Some(LONGEST_STRING))),
+            Treatment::MaskedAndCut => Some(mask_json(json.get(), Some(MAX_STRING_CHARS))),
             Treatment::Masked => Some(mask_json(json.get(), None)),
             Treatment::Verbatim => Some(Box::<str>::from(json).into()),
         };

@@ -40,13 +40,13 @@ impl Demand {
 pub fn unmet_criteria(criteria: &Criteria, candidate: &Candidate) -> impl Iterator<Item = RefusalReason> + use<> {
     let model = &candidate.model;
     let lacks_capability = criteria.capabilities.iter().any(|needed| !model.capabilities.contains(needed));
-    let too_small = criteria.min_context_length.is_some_and(|least| model.window().unwrap_or(0) < least.get());
-    let too_dear = criteria.max_input_price.zip(model.input_price).is_some_and(|(most, price)| price > most);
+    let too_small = criteria.min_context_length.is_some_and(|min| model.window().unwrap_or(0) < min.get());
+    let too_expensive = criteria.max_input_price.zip(model.input_price).is_some_and(|(max, price)| price > max);
     [
         lacks_capability.then_some(RefusalReason::CapabilityMissing),
         (!allows(&criteria.adapters, &candidate.provider.adapter)).then_some(RefusalReason::AdapterNotAllowed),
         too_small.then_some(RefusalReason::ContextTooSmall),
-        too_dear.then_some(RefusalReason::CostAboveLimit),
+        too_expensive.then_some(RefusalReason::CostAboveLimit),
     ]
     .into_iter()
     .flatten()

@@ -79,8 +79,8 @@ impl<'a> Ranker<'a> {
     pub fn best(&self, matching: impl Iterator<Item = &'a Candidate>) -> Option<&'a Model> {
         let mut eligible = matching.filter(|candidate| !self.refuses_operation(candidate)).peekable();
         let tier = eligible.peek()?.tier();
-        let rivals = eligible.take_while(|candidate| candidate.tier() == tier);
-        let best = rivals.map(|candidate| self.score(candidate)).min_by(|a, b| self.compare(a, b).0)?;
+        let first_tier = eligible.take_while(|candidate| candidate.tier() == tier);
+        let best = first_tier.map(|candidate| self.score(candidate)).min_by(|a, b| self.compare(a, b).0)?;
         Some(&best.candidate.model)
     }
 

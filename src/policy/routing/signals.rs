@@ -10,7 +10,7 @@ use crate::base::{
 
 pub const HEALTH_WINDOW: TimeDelta = TimeDelta::minutes(15);
 /// A mean latency of this or more gets the full penalty.
-const SLOWEST_MS: f64 = 5_000.0;
+const MAX_PENALISED_LATENCY_MS: f64 = 5_000.0;
 
 vocabulary! {
     /// A measurement that models can be ranked by.
@@ -54,7 +54,7 @@ impl HealthInputs {
     }
 
     pub fn health(&self) -> Option<f64> {
-        let penalty = (self.mean_latency_ms().unwrap_or(0.0) / SLOWEST_MS).min(1.0);
+        let penalty = (self.mean_latency_ms().unwrap_or(0.0) / MAX_PENALISED_LATENCY_MS).min(1.0);
         (self.calls > 0).then(|| 0.8 * self.own_successes as f64 / self.calls as f64 + 0.2 * (1.0 - penalty))
     }
 }

@@ -87,7 +87,7 @@ impl Condition {
         call.meter.start_condition();
         let mut context = Context::new(call, true);
         let mut is_true = evaluate(program, &context)?;
-        // An assumption about unread history may restrict a call, but must never be the reason that it passes.
+        // An assumption about unread history may restrict a call, but must never be the reason that it is allowed.
         if context.has_assumed.get() && is_true == (role == Role::Waiver) {
             context = Context::new(call, false);
             is_true = evaluate(program, &context)?;

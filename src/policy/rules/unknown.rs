@@ -4,7 +4,7 @@ use serde::{Serialize, Serializer};
 
 use crate::policy::cel_value::CaseConflict;
 
-/// Why a condition is neither true nor false. It never holds a value, because a value could be content.
+/// Why a condition is neither true nor false. It never includes a value, because a value could be content.
 #[derive(Debug, Clone, Copy, PartialEq, derive_more::Display)]
 pub enum Unknown {
     #[display("the question has no `arguments`")]

@@ -23,7 +23,7 @@ pub fn parse(file: &str) -> Result<Vec<Entry>, String> {
     let file = file.replace("\r\n", "\n");
     for (line, whole) in (1..).zip(file.split(['\n', '\r'])) {
         if whole.contains('\0') {
-            return Err(format!("line {line} holds a NUL byte; save the file as UTF-8"));
+            return Err(format!("line {line} contains a NUL byte; save the file as UTF-8"));
         }
         // No valid value has either character, so they start a comment even inside quotes.
         let text = whole.split(['#', ';']).next().unwrap_or_default().trim_matches([' ', '\u{feff}']).trim();

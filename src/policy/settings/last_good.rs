@@ -34,7 +34,7 @@ pub trait Safety: Copy {
     }
 
     /// Returns this last good value if it must be kept in place of `fallback`.
-    fn held_over(self, fallback: Self) -> Option<Self> {
+    fn if_safer_than(self, fallback: Self) -> Option<Self> {
         self.is_safer_than(fallback).then_some(self)
     }
 }

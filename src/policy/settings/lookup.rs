@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::{
     ini::{self, Entry},
     last_good::Configured,
-    parse::Guarded,
+    parse::FailSafeValue,
     rows::{SettingRow, SettingSource, UNKNOWN, Warning, WarningCode},
     sources::{Sources, variable},
 };
@@ -15,7 +15,7 @@ use crate::policy::{jobs::Job, schedule::Schedule};
 
 /// A key whose values have a safer direction, so that its last good value may be kept.
 #[derive(Debug)]
-pub(super) struct Guard {
+pub(super) struct FailSafeKey {
     pub key: &'static str,
     /// The key's value, or `None` if it is broken or misspelt. A key that is left out has its default.
     pub good: Option<String>,
@@ -30,10 +30,10 @@ pub(super) struct Lookup<'a> {
     sources: &'a Sources,
     file: Option<&'a [Entry]>,
     /// The code of the warning for a value that cannot be parsed.
-    broken: WarningCode,
+    broken_value_code: WarningCode,
     rows: Vec<SettingRow>,
     warnings: Vec<Warning>,
-    guards: Vec<Guard>,
+    fail_safe_keys: Vec<FailSafeKey>,
 }
 
 impl<'a> Lookup<'a> {
@@ -45,10 +45,10 @@ impl<'a> Lookup<'a> {
         Self {
             sources,
             file,
-            broken: WarningCode::BrokenValue,
+            broken_value_code: WarningCode::BrokenValue,
             rows: Vec::new(),
             warnings: Vec::from_iter(unreadable),
-            guards: Vec::new(),
+            fail_safe_keys: Vec::new(),
         }
     }
 
@@ -64,7 +64,10 @@ impl<'a> Lookup<'a> {
         let (configured, note) = match text.map(&parse) {
             Some(Ok(value)) => (Configured::Valid(value), None),
             Some(Err(cause)) => {
-                self.warn(self.broken, format!("`{key}` is set to `{}`, but {cause}.", text.unwrap_or_default()));
+                self.warn(
+                    self.broken_value_code,
+                    format!("`{key}` is set to `{}`, but {cause}.", text.unwrap_or_default()),
+                );
                 (Configured::Broken, Some(format!("The configured text is not used: {cause}.")))
             }
             None if source == SettingSource::Default => (Configured::Missing, None),
@@ -95,33 +98,38 @@ impl<'a> Lookup<'a> {
     }
 
     /// Returns the value in force of a fail-safe key, and whether its configured text could not be used.
-    pub fn guarded<T: Guarded>(&mut self, key: &'static str, resolver: &'static str, default: T) -> (T, bool) {
+    pub fn fail_safe<T: FailSafeValue>(&mut self, key: &'static str, resolver: &'static str, default: T) -> (T, bool) {
         let configured = self.key(key, resolver, T::read, default);
-        let held = self.hold(key, configured, default);
-        let is_lost = held.is_some() || matches!(configured, Configured::Broken | Configured::Unreadable);
-        (held.unwrap_or(configured.or(default)), is_lost)
+        let kept = self.last_good_to_keep(key, configured, default);
+        let is_lost = kept.is_some() || matches!(configured, Configured::Broken | Configured::Unreadable);
+        (kept.unwrap_or(configured.or(default)), is_lost)
     }
 
     /// Returns the last good value of the key that was just looked up, if that value must stay in force.
-    pub fn hold<T: Guarded>(&mut self, key: &'static str, configured: Configured<T>, default: T) -> Option<T> {
+    pub fn last_good_to_keep<T: FailSafeValue>(
+        &mut self,
+        key: &'static str,
+        configured: Configured<T>,
+        default: T,
+    ) -> Option<T> {
         let good = match configured {
             Configured::Valid(value) => Some(value),
             Configured::Missing if !self.sources.has_near_miss(key) => Some(default),
             _ => None,
         };
         let is_safer = |a: &str, b: &str| T::read(a).is_ok_and(|a| T::read(b).is_ok_and(|b| a.is_safer_than(b)));
-        self.guards.push(Guard { key, good: good.map(|value| value.to_string()), is_safer });
+        self.fail_safe_keys.push(FailSafeKey { key, good: good.map(|value| value.to_string()), is_safer });
 
         let last_good = self.sources.last_good.get(key).filter(|_| good.is_none())?;
-        let held = T::read(last_good).ok()?.held_over(default)?;
+        let kept = T::read(last_good).ok()?.if_safer_than(default)?;
         let row = self.rows.last_mut().filter(|row| row.value != UNKNOWN)?;
-        row.value = held.to_string();
+        row.value = kept.to_string();
         let note = format!(
-            "`{key}` is held at `{held}`, its last good value, because it is broken, misspelt or unreadable; \
-             give it a valid value to lift the hold."
+            "`{key}` keeps its last good value `{kept}`, because it is broken, misspelt or unreadable; \
+             give it a valid value to change that."
         );
-        self.warnings.push(row.hold(WarningCode::ValueHeld, note));
-        Some(held)
+        self.warnings.push(row.mark_last_good(WarningCode::ValueHeld, note));
+        Some(kept)
     }
 
     /// Returns the job's schedule, or `None` if it is `off`. From here on, keys are read from the file as it was at
@@ -133,7 +141,7 @@ impl<'a> Lookup<'a> {
         if self.sources.file.as_ref().is_ok_and(|now| text_in(now) != text_in(&self.sources.file_at_start)) {
             self.warn(WarningCode::RestartNeeded, format!("`{key}` was edited, and is only read at start."));
         }
-        (self.file, self.broken) = (Some(&self.sources.file_at_start[..]), WarningCode::BrokenSchedule);
+        (self.file, self.broken_value_code) = (Some(&self.sources.file_at_start[..]), WarningCode::BrokenSchedule);
         let checked = |text: &str| match text.eq_ignore_ascii_case(OFF) {
             true => Ok(OFF.to_owned()),
             false => text.parse::<Schedule>().map(|schedule| schedule.to_string()),
@@ -164,7 +172,7 @@ impl<'a> Lookup<'a> {
         }
     }
 
-    pub fn finish(mut self) -> (Vec<SettingRow>, Vec<Warning>, Vec<Guard>) {
+    pub fn finish(mut self) -> (Vec<SettingRow>, Vec<Warning>, Vec<FailSafeKey>) {
         let keys = self.rows.iter().map(|row| row.key.clone()).collect_vec();
         for Entry { key, line, .. } in self.sources.file.iter().flatten() {
             if let Some(nearest) = nearest_if_unknown(key, &keys) {
@@ -179,7 +187,7 @@ impl<'a> Lookup<'a> {
                 self.warn(WarningCode::UnknownVariable, message);
             }
         }
-        (self.rows, self.warnings, self.guards)
+        (self.rows, self.warnings, self.fail_safe_keys)
     }
 
     fn warn(&mut self, code: WarningCode, message: String) {

@@ -25,8 +25,8 @@ use super::{
 };
 use crate::base::vocabulary::{Enforcement, PolicyMode, PrivacyLevel, TrustLevel};
 use last_good::Values;
-use lookup::{Guard, Lookup};
-use parse::{Guarded, days, time_zone, word};
+use lookup::{FailSafeKey, Lookup};
+use parse::{FailSafeValue, days, time_zone, word};
 
 #[derive(Debug)]
 pub struct Settings {
@@ -45,38 +45,38 @@ pub struct Settings {
     pub sources: Sources,
     pub warnings: Vec<Warning>,
     rows: Vec<SettingRow>,
-    guards: Vec<Guard>,
+    fail_safe_keys: Vec<FailSafeKey>,
 }
 
 impl Settings {
     pub fn resolve(sources: Sources) -> Self {
         let mut lookup = Lookup::new(&sources);
         let (privacy_level, privacy_level_is_broken) =
-            lookup.guarded("privacy.level", "privacyLevel", PrivacyLevel::default());
+            lookup.fail_safe("privacy.level", "privacyLevel", PrivacyLevel::default());
         let global = lookup.window(retention::GLOBAL_KEY, |text| days(text, 1), retention::DEFAULT_DAYS);
         let (data_class_enforcement, _) =
-            lookup.guarded("tools.dataClassEnforcement", "dataClassEnforcement", Enforcement::default());
-        let (min_trust_level, _) = lookup.guarded("skills.minTrustLevel", "skillTrustFloor", TrustLevel::default());
+            lookup.fail_safe("tools.dataClassEnforcement", "dataClassEnforcement", Enforcement::default());
+        let (min_trust_level, _) = lookup.fail_safe("skills.minTrustLevel", "skillTrustFloor", TrustLevel::default());
         let overrides = Category::VARIANTS
             .iter()
             .map(|&category| (category, lookup.window(&Kept::Rows(category).key(), |text| days(text, 0), 0)))
             .collect();
         let content = lookup.window(retention::CONTENT_KEY, ContentDays::read, ContentDays(None));
-        let held_content = lookup.hold(retention::CONTENT_KEY, content, ContentDays(None));
+        let last_good_content = lookup.last_good_to_keep(retention::CONTENT_KEY, content, ContentDays(None));
         let audit = lookup.window(retention::AUDIT_KEY, |text| days(text, 1), retention::DEFAULT_AUDIT_DAYS);
         let policy_mode = lookup
             .key("routing.policyMode", "routingPolicyMode", word, PolicyMode::default())
             .or(PolicyMode::default());
         let (operation_enforcement, _) =
-            lookup.guarded("routing.operationCapabilityEnforcement", "operationEnforcement", Enforcement::default());
-        let (telemetry_enabled, _) = lookup.guarded("telemetry.enabled", "telemetrySwitch", true);
+            lookup.fail_safe("routing.operationCapabilityEnforcement", "operationEnforcement", Enforcement::default());
+        let (telemetry_enabled, _) = lookup.fail_safe("telemetry.enabled", "telemetrySwitch", true);
         let budget_time_zone = lookup.key("budget.timeZone", "budgetTimeZone", time_zone, Tz::UTC).or(Tz::UTC);
         let schedules = JOBS.iter().filter_map(|job| Some((job.name, lookup.schedule(job)?))).collect();
-        let (rows, warnings, guards) = lookup.finish();
+        let (rows, warnings, fail_safe_keys) = lookup.finish();
         Self {
             privacy_level,
             privacy_level_is_broken,
-            retention: Retention { global, overrides, audit, content, held_content },
+            retention: Retention { global, overrides, audit, content, last_good_content },
             data_class_enforcement,
             min_trust_level,
             policy_mode,
@@ -87,14 +87,14 @@ impl Settings {
             sources,
             warnings,
             rows,
-            guards,
+            fail_safe_keys,
         }
     }
 
     /// Returns the settings for display. Without `all`, it lists only the four main keys, the keys that keep a last
     /// good value, and the windows that differ from the global one.
-    pub fn readout(&self, remembered: &Remembered, all: bool) -> PolicyReadout {
-        PolicyReadout::new(&self.rows, self.warnings.clone(), &self.retention, remembered, all)
+    pub fn readout(&self, last_purges: &Remembered, all: bool) -> PolicyReadout {
+        PolicyReadout::new(&self.rows, self.warnings.clone(), &self.retention, last_purges, all)
     }
 
     /// Returns each key's own value. A category without an override has 0.
@@ -104,12 +104,17 @@ impl Settings {
 
     /// Returns the values of the fail-safe keys that are neither broken nor misspelt.
     pub fn good_values(&self) -> Values {
-        self.guards.iter().filter_map(|guard| Some((guard.key.to_owned(), guard.good.clone()?))).collect()
+        self.fail_safe_keys
+            .iter()
+            .filter_map(|fail_safe_key| Some((fail_safe_key.key.to_owned(), fail_safe_key.good.clone()?)))
+            .collect()
     }
 
     /// Returns whether `key` is a fail-safe key, and `value` is safer than `other`.
     pub fn is_safer(&self, key: &str, value: &str, other: &str) -> bool {
-        self.guards.iter().any(|guard| guard.key == key && (guard.is_safer)(value, other))
+        self.fail_safe_keys
+            .iter()
+            .any(|fail_safe_key| fail_safe_key.key == key && (fail_safe_key.is_safer)(value, other))
     }
 
     /// Returns the sources to apply an edit to, with the current values recorded as the last good ones.

@@ -13,13 +13,13 @@ use crate::{
 };
 
 /// The value of a fail-safe key. `read` must accept whatever `Display` writes.
-pub(super) trait Guarded: Safety + Display {
+pub(super) trait FailSafeValue: Safety + Display {
     fn read(text: &str) -> Result<Self, String>;
 }
 
 macro_rules! read_by {
     ($($value:ty: $read:expr),+) => {$(
-        impl Guarded for $value {
+        impl FailSafeValue for $value {
             fn read(text: &str) -> Result<Self, String> {
                 $read(text)
             }
@@ -38,13 +38,13 @@ pub(super) fn word<T: FromStr + VariantArray + Display>(text: &str) -> Result<T,
     text.parse().map_err(|_| format!("it must be one of {}", T::VARIANTS.iter().join(", ")))
 }
 
-pub(super) fn days(text: &str, least: i64) -> Result<i64, String> {
+pub(super) fn days(text: &str, min: i64) -> Result<i64, String> {
     match text.parse::<i64>() {
-        Ok(days) if days >= least => Ok(days),
+        Ok(days) if days >= min => Ok(days),
         Err(error) if *error.kind() == IntErrorKind::PosOverflow && !text.contains(|c: char| c > '9' || c == '.') => {
             Ok(i64::MAX)
         }
-        _ => Err(format!("it must be whole days, {least} or more")),
+        _ => Err(format!("it must be whole days, {min} or more")),
     }
 }
 

@@ -23,7 +23,7 @@ impl PolicyReadout {
         rows: &[SettingRow],
         mut warnings: Vec<Warning>,
         retention: &Retention,
-        remembered: &Remembered,
+        last_purges: &Remembered,
         all: bool,
     ) -> Self {
         let (mut settings, mut digest) = (Vec::new(), Sha256::new());
@@ -33,19 +33,19 @@ impl PolicyReadout {
                 // The last good value of this key does not come from a purge, so its row is already complete.
                 Some(Kept::Content) => shown |= row.configured.is_some(),
                 Some(kept) => {
-                    let window = retention.window(kept, remembered);
+                    let window = retention.window(kept, last_purges);
                     let days = window.map(|window| window.days);
                     row.value = days.map_or(UNKNOWN.to_owned(), |days| days.to_string());
                     shown |=
                         if kept == Kept::Audit { row.configured.is_some() } else { days != retention.global_days() };
-                    if let Some(held) = window.filter(|window| window.held) {
-                        let lost = if held.source == WindowSource::Override { &row.key } else { GLOBAL_KEY };
+                    if let Some(last_good) = window.filter(|window| window.held) {
+                        let lost = if last_good.source == WindowSource::Override { &row.key } else { GLOBAL_KEY };
                         let note = format!(
-                            "`{kept}` is held at the {} days of its last purge, because `{lost}` is now missing or \
-                             broken; give that key a valid value to lift the hold.",
-                            held.days
+                            "`{kept}` keeps the {} days of its last purge, because `{lost}` is now missing or \
+                             broken; give that key a valid value to change the window.",
+                            last_good.days
                         );
-                        warnings.push(row.hold(WarningCode::WindowHeld, note));
+                        warnings.push(row.mark_last_good(WarningCode::WindowHeld, note));
                     }
                 }
                 None => {}

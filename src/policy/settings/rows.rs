@@ -33,7 +33,7 @@ pub struct SettingRow {
 
 impl SettingRow {
     /// Marks the row as keeping its last good value, and returns the matching warning.
-    pub(super) fn hold(&mut self, code: WarningCode, note: String) -> Warning {
+    pub(super) fn mark_last_good(&mut self, code: WarningCode, note: String) -> Warning {
         (self.source, self.note) = (SettingSource::Held, Some(note.clone()));
         Warning::new(code, note)
     }

@@ -11,8 +11,8 @@ use serde::{Deserialize, Deserializer, de};
 use super::{canonical::canonical, json::Json};
 use crate::policy::cel_value::{Key, Map, Value};
 
-const DEEPEST: u8 = 64;
-const MOST_VALUES: usize = 1_000_000;
+const MAX_DEPTH: u8 = 64;
+const MAX_VALUES: usize = 1_000_000;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum BadArguments {
@@ -22,7 +22,7 @@ pub enum BadArguments {
     RepeatedKey,
     #[error("must have only whole characters and finite numbers")]
     BadScalar,
-    #[error("must be nested at most {DEEPEST} deep, and have at most {MOST_VALUES} values")]
+    #[error("must be nested at most {MAX_DEPTH} deep, and have at most {MAX_VALUES} values")]
     TooLarge,
 }
 
@@ -94,7 +94,7 @@ impl<'a, T: Iterator<Item = Json<'a>>> Builder<T> {
     fn value(&mut self, depth: u8) -> Result<Option<Value>, BadArguments> {
         let Some(token) = self.tokens.next().filter(|token| token.source() != "]") else { return Ok(None) };
         self.values += 1;
-        if depth > DEEPEST || self.values > MOST_VALUES {
+        if depth > MAX_DEPTH || self.values > MAX_VALUES {
             return Err(BadArguments::TooLarge);
         }
         Ok(Some(match token.source() {

@@ -14,7 +14,7 @@ use crate::base::{
     values::Name,
 };
 
-const DEEPEST_NAMESPACE: u8 = 4;
+const MAX_NAMESPACE_DEPTH: u8 = 4;
 const UNNAMED: &str =
     "must be an object that names each of its tools, in a shape of OpenAI, Anthropic, Gemini or Bedrock";
 
@@ -35,7 +35,7 @@ pub struct Declared {
 
 impl Declared {
     pub fn add_all(&mut self, declarations: Json, depth: u8) {
-        if depth > DEEPEST_NAMESPACE || declarations.each(|one| self.add(one, depth)).is_err() {
+        if depth > MAX_NAMESPACE_DEPTH || declarations.each(|one| self.add(one, depth)).is_err() {
             self.push(None, declarations);
         }
     }

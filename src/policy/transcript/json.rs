@@ -150,7 +150,7 @@ fn unescaped_size(inner: &str) -> usize {
 /// Visits the items of an array as they are read.
 pub fn each_item<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
-    most: usize,
+    max: usize,
     visit: impl FnMut(T),
 ) -> Result<(), D::Error> {
     struct Items<T, F>(usize, F, std::marker::PhantomData<T>);
@@ -163,13 +163,13 @@ pub fn each_item<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
             Ok(())
         }
         fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-            let Self(most, mut visit, _) = self;
-            for _ in 0..=most {
+            let Self(max, mut visit, _) = self;
+            for _ in 0..=max {
                 let Some(item) = items.next_element()? else { return Ok(()) };
                 visit(item);
             }
-            Err(de::Error::custom(format_args!("must have at most {most} entries")))
+            Err(de::Error::custom(format_args!("must have at most {max} entries")))
         }
     }
-    deserializer.deserialize_any(Items(most, visit, std::marker::PhantomData))
+    deserializer.deserialize_any(Items(max, visit, std::marker::PhantomData))
 }

@@ -17,10 +17,10 @@ use crate::base::{values::Name, vocabulary::DataClass};
 /// The parsed messages of a question. It lives as long as the question, and is never stored. Copies share the text.
 #[derive(Debug, Clone, Deref)]
 #[deref(forward)]
-pub struct Transcript(Arc<Kept>);
+pub struct Transcript(Arc<ParsedTranscript>);
 
 #[derive(Debug, Default)]
-pub struct Kept {
+pub struct ParsedTranscript {
     /// This is the text of system, developer and user messages.
     pub from_user: Searchable,
     pub results: Vec<ToolResult>,
@@ -50,7 +50,7 @@ impl ToolResult {
     }
 }
 
-impl Kept {
+impl ParsedTranscript {
     /// Returns the arguments of the result's call, or `None` if the transcript lacks that call.
     pub fn arguments_of(&self, result: &ToolResult) -> Option<&Searchable> {
         self.arguments.get(result.call?)
@@ -87,7 +87,7 @@ impl Transcript {
             Piece::Output(_) | Piece::Text(..) => {}
             piece => builder.take(piece),
         });
-        Ok(Self(Arc::new(builder.kept)))
+        Ok(Self(Arc::new(builder.transcript)))
     }
 }
 
@@ -95,7 +95,7 @@ impl<'de> Deserialize<'de> for Transcript {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut builder = Builder::default();
         reader::read(deserializer, |piece| builder.take(piece))?;
-        Ok(Self(Arc::new(builder.kept)))
+        Ok(Self(Arc::new(builder.transcript)))
     }
 }
 
@@ -117,7 +117,7 @@ struct PendingCalls {
 
 #[derive(Default)]
 struct Builder<'a> {
-    kept: Kept,
+    transcript: ParsedTranscript,
     calls: HashMap<CallKey<'a>, PendingCalls>,
     entries: usize,
     /// Whether output belongs to the last of the results. It does not after a result that could not be matched.
@@ -143,8 +143,8 @@ impl<'a> Builder<'a> {
             Piece::PartialResult(reference) => self.result(reference, true),
             Piece::HostedResult(tool) => self.hosted_result(tool),
             Piece::Output(output) => {
-                if let Some(result) = self.kept.results.last_mut().filter(|_| self.is_in_result) {
-                    self.kept.bytes += output.source().len();
+                if let Some(result) = self.transcript.results.last_mut().filter(|_| self.is_in_result) {
+                    self.transcript.bytes += output.source().len();
                     result.output.add_json(output);
                 }
             }
@@ -157,8 +157,8 @@ impl<'a> Builder<'a> {
     }
 
     fn unread(&mut self, kind: Unread) {
-        if self.kept.unread.iter().all(|(known, _)| *known != kind) {
-            self.kept.unread.push((kind, self.entries.saturating_sub(1)));
+        if self.transcript.unread.iter().all(|(known, _)| *known != kind) {
+            self.transcript.unread.push((kind, self.entries.saturating_sub(1)));
         }
     }
 
@@ -170,12 +170,12 @@ impl<'a> Builder<'a> {
             Some(Wrapper::CodeOutput) => self.hosted_result(HostedTool::CodeExecution),
             Some(Wrapper::RetryPrompt) => {}
             Some(Wrapper::OtherAgent) => {
-                (self.kept.has_other_agent, self.message_wrapper) = (true, Some(Wrapper::OtherAgent));
+                (self.transcript.has_other_agent, self.message_wrapper) = (true, Some(Wrapper::OtherAgent));
                 relayed_tools(text).for_each(|tool| self.add_result(tool.parse().ok().map(ToolResult::without_call)));
             }
             None => {
-                self.kept.bytes += text.len();
-                self.kept.from_user.add_text(text);
+                self.transcript.bytes += text.len();
+                self.transcript.from_user.add_text(text);
                 if !self.tools_of_turn.is_empty() {
                     self.tools_of_turn = HashSet::default();
                 }
@@ -187,15 +187,15 @@ impl<'a> Builder<'a> {
         let (tool, Some(key)) = split(reference) else { return };
         let calls = self.calls.entry(key).or_default();
         if calls.waiting == 0 {
-            (calls.tool, calls.arguments) = (tool, self.kept.arguments.len());
-            self.kept.arguments.push(Searchable::default());
+            (calls.tool, calls.arguments) = (tool, self.transcript.arguments.len());
+            self.transcript.arguments.push(Searchable::default());
         } else if calls.tool != tool {
             calls.tool = None;
         }
         calls.waiting += 1;
         if let Some(arguments) = arguments {
-            self.kept.bytes += arguments.source().len();
-            self.kept.arguments[calls.arguments].add_json(arguments);
+            self.transcript.bytes += arguments.source().len();
+            self.transcript.arguments[calls.arguments].add_json(arguments);
         }
     }
 
@@ -231,8 +231,8 @@ impl<'a> Builder<'a> {
     fn add_result(&mut self, result: Option<ToolResult>) {
         self.is_in_result = result.is_some();
         let Some(result) = result else { return self.unread(Unread::UnmatchedResult) };
-        self.kept.bytes += size_of::<ToolResult>();
+        self.transcript.bytes += size_of::<ToolResult>();
         self.tools_of_turn.insert(result.tool.clone());
-        self.kept.results.push(result);
+        self.transcript.results.push(result);
     }
 }

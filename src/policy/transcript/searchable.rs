@@ -5,7 +5,7 @@ use std::fmt;
 use super::json::Json;
 
 /// JSON text is decoded inside the strings of JSON text to this depth.
-const DEEPEST_ENCODING: u8 = 4;
+const MAX_ENCODING_DEPTH: u8 = 4;
 
 /// A series of texts, each followed by a NUL so that no match can span two of them.
 #[derive(Default)]
@@ -32,7 +32,7 @@ impl Searchable {
     /// Adds the strings and numbers of a JSON value.
     pub(super) fn add_json(&mut self, json: Json) {
         self.0.reserve(json.source().len());
-        self.add_decoded(json, DEEPEST_ENCODING);
+        self.add_decoded(json, MAX_ENCODING_DEPTH);
     }
 
     fn add_decoded(&mut self, json: Json, depth: u8) {

@@ -24,7 +24,7 @@ pub struct Sizes {
 }
 
 #[derive(Default)]
-struct Measuring {
+struct SizeCounter {
     sizes: Sizes,
     declared: Declared,
     last_role: Option<Role>,
@@ -32,7 +32,7 @@ struct Measuring {
     is_blank: bool,
 }
 
-impl Measuring {
+impl SizeCounter {
     fn take(&mut self, piece: Piece) {
         let was_blank = std::mem::take(&mut self.is_blank);
         match piece {
@@ -71,8 +71,8 @@ impl Measuring {
 
 impl<'de> Deserialize<'de> for Sizes {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut measuring = Measuring::default();
-        reader::read(deserializer, |piece| measuring.take(piece))?;
-        Ok(Self { tools: within_limit(measuring.declared.tools).map_err(de::Error::custom)?, ..measuring.sizes })
+        let mut counter = SizeCounter::default();
+        reader::read(deserializer, |piece| counter.take(piece))?;
+        Ok(Self { tools: within_limit(counter.declared.tools).map_err(de::Error::custom)?, ..counter.sizes })
     }
 }

@@ -14,7 +14,7 @@ macro_rules! record {
             /// A name for display. It has no effect on decisions.
             pub name: Option<Name>,
             /// Whether the record is in use. The default is true.
-            #[serde(default = "yes", deserialize_with = "or_yes")]
+            #[serde(default = "default_active", deserialize_with = "active_or_default")]
             pub active: bool,
             $($fields)*
         }
@@ -44,10 +44,10 @@ fn allow_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Index
     Ok(Option::<Bounded<Name>>::deserialize(deserializer)?.map(|names| names.0.into_iter().collect()))
 }
 
-fn yes() -> bool {
+fn default_active() -> bool {
     true
 }
 
-fn or_yes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
-    Ok(Option::deserialize(deserializer)?.unwrap_or_else(yes))
+fn active_or_default<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+    Ok(Option::deserialize(deserializer)?.unwrap_or_else(default_active))
 }

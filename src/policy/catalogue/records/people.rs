@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use validator::Validate;
 
-use super::{or_yes, routes::Budget, yes};
+use super::{active_or_default, default_active, routes::Budget};
 use crate::{
     base::{
         input::{list, object, or_default},

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use validator::Validate;
 
-use super::{allow_list, or_yes, yes};
+use super::{active_or_default, allow_list, default_active};
 use crate::base::{
     input::{list, or_default},
     values::Name,

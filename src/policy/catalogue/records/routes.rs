@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 use validator::{Validate, ValidationError};
 
-use super::{allow_list, or_yes, yes};
+use super::{active_or_default, allow_list, default_active};
 use crate::{
     base::{
         input::{Object, broken_rule, list, object, or_default},
@@ -29,7 +29,7 @@ record! {
         #[serde(default, deserialize_with = "or_default")]
         pub trust_zone: TrustZone,
         /// The provider's priority in routing, where the higher one is preferred. The default is 50.
-        #[serde(default = "middle_priority", deserialize_with = "or_middle_priority")]
+        #[serde(default = "default_priority", deserialize_with = "priority_or_default")]
         #[validate(range(min = 0, max = 100, message = "must be from 0 to 100"))]
         #[schema(minimum = 0, maximum = 100)]
         pub priority: i32,
@@ -97,8 +97,8 @@ impl Model {
     }
 
     fn rates_at(&self, input_tokens: i64) -> Rates {
-        let passed = self.tiers.iter().filter(|tier| input_tokens > tier.above_input_tokens.get());
-        passed.max_by_key(|tier| tier.above_input_tokens).map(PriceTier::rates).unwrap_or_default().or(self.rates())
+        let exceeded = self.tiers.iter().filter(|tier| input_tokens > tier.above_input_tokens.get());
+        exceeded.max_by_key(|tier| tier.above_input_tokens).map(PriceTier::rates).unwrap_or_default().or(self.rates())
     }
 
     /// Returns each price that a call can be charged, paired with what `other` charges for the same tokens in a call of
@@ -193,10 +193,10 @@ pub struct Budget {
     pub cost_per_month: Option<Money>,
 }
 
-fn middle_priority() -> i32 {
+fn default_priority() -> i32 {
     50
 }
 
-fn or_middle_priority<'de, D: Deserializer<'de>>(deserializer: D) -> Result<i32, D::Error> {
-    Ok(Option::deserialize(deserializer)?.unwrap_or_else(middle_priority))
+fn priority_or_default<'de, D: Deserializer<'de>>(deserializer: D) -> Result<i32, D::Error> {
+    Ok(Option::deserialize(deserializer)?.unwrap_or_else(default_priority))
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use validator::{Validate, ValidationError};
 
-use super::{Parameters, allow_list, allows, or_yes, yes};
+use super::{Parameters, active_or_default, allow_list, allows, default_active};
 use crate::{
     base::{
         input::{broken_rule, object, or_default},

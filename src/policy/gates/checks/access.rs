@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 use crate::policy::{
     catalogue::{Configuration, Task},
     gates::{
-        check::{Asked, Check},
+        check::{Check, GateInput},
         finding::EventKind,
         outcome::{Gate, Reason},
         scope::Actor,
@@ -49,13 +49,13 @@ impl<'a> Check<'a> for AccessGate {
         &self.0
     }
 
-    fn ask(&Asked { scope, facts, .. }: &Asked<'_, 'a>) -> Self {
+    fn evaluate(&GateInput { scope, facts, .. }: &GateInput<'_, 'a>) -> Self {
         let has_ended = facts.trail.as_ref().is_some_and(|trail| trail.run_has_ended);
         let reason = refusal(scope.actor, scope.configuration, scope.task).or(has_ended.then_some(Reason::RunEnded));
         let id = &scope.configuration.id;
         let message = match (reason, scope.actor.id(), scope.task) {
             (None, ..) => {
-                return Self(Gate::unless(None, "The configuration is open to this caller.").for_this_actor());
+                return Self(Gate::permitted("The configuration is open to this caller.").for_this_actor());
             }
             (Some(Reason::RunEnded), ..) => "The run has ended; start another.".to_owned(),
             (Some(Reason::ActorUnresolved), Some(actor), _) => {
@@ -72,6 +72,6 @@ impl<'a> Check<'a> for AccessGate {
                 scope.configuration.allowed_user_groups.iter().flatten().take(20).join(", ")
             ),
         };
-        Self(Gate::unless(reason, message).for_this_actor())
+        Self(Gate::from_refusal(reason, message).for_this_actor())
     }
 }

@@ -9,9 +9,9 @@ use crate::{
         approvals::{ApprovalStatus, ApproverSets, OpenApproval},
         catalogue::{Effect, RuleEffect, Tool},
         gates::{
-            check::{Asked, Check, Glance},
+            check::{Check, GateInput, QuickCheck},
             finding::{EventKind, Ruling},
-            matching::{Match, Offer},
+            matching::{Match, ToolMatches},
             outcome::{Gate, Outcome, Reason},
             scope::Scope,
         },
@@ -39,20 +39,23 @@ pub struct ApprovalRef {
 }
 
 /// Whether a call needs an approval, and why.
-enum Need<'a> {
+enum ApprovalNeed<'a> {
     None,
     OfTool(&'static str),
     OfRule(Match<'a>),
     Waived(Match<'a>),
 }
 
-impl<'a> Need<'a> {
+impl<'a> ApprovalNeed<'a> {
     #[inline]
-    fn of(offer: &Offer<'a>) -> Self {
-        match (offer.with_effect(RuleEffect::RequireApproval).next(), offer.tool.and_then(own_need)) {
+    fn of(tool_matches: &ToolMatches<'a>) -> Self {
+        match (
+            tool_matches.with_effect(RuleEffect::RequireApproval).next(),
+            tool_matches.tool.and_then(tool_requirement),
+        ) {
             (Some(requirement), _) => Self::OfRule(requirement),
             (None, Some(cause)) => {
-                offer.with_effect(RuleEffect::WaiveApproval).next().map_or(Self::OfTool(cause), Self::Waived)
+                tool_matches.with_effect(RuleEffect::WaiveApproval).next().map_or(Self::OfTool(cause), Self::Waived)
             }
             (None, None) => Self::None,
         }
@@ -70,7 +73,7 @@ impl<'a> Need<'a> {
 }
 
 /// Returns why the tool needs an approval regardless of any rule, or `None` if it does not.
-fn own_need(tool: &Tool) -> Option<&'static str> {
+fn tool_requirement(tool: &Tool) -> Option<&'static str> {
     match tool.requires_approval {
         _ if !tool.remote && tool.effect == Effect::Write => {
             Some("The tool writes, so a person must approve each call.")
@@ -83,44 +86,46 @@ fn own_need(tool: &Tool) -> Option<&'static str> {
     }
 }
 
-impl<'a> Glance<'a> for ApprovalGate<'a> {
+impl<'a> QuickCheck<'a> for ApprovalGate<'a> {
     #[inline]
-    fn glance(_: &Scope<'a>, offer: &Offer<'a>) -> Ruling<'a> {
-        Need::of(offer).ruling()
+    fn quick_check(_: &Scope<'a>, tool_matches: &ToolMatches<'a>) -> Ruling<'a> {
+        ApprovalNeed::of(tool_matches).ruling()
     }
 }
 
 impl<'a> Check<'a> for ApprovalGate<'a> {
     const EVENT: EventKind = EventKind::ApprovalRequired;
 
-    fn ask(&Asked { scope, facts, offer, .. }: &Asked<'_, 'a>) -> Self {
-        let need = Need::of(offer);
+    fn evaluate(&GateInput { scope, facts, tool_matches, .. }: &GateInput<'_, 'a>) -> Self {
+        let need = ApprovalNeed::of(tool_matches);
         let Ruling { outcome, rule, .. } = need.ruling();
         let gate = match need {
-            Need::None => Gate::new(outcome, None, "No approval is needed."),
-            Need::OfTool(cause) => Gate::new(outcome, None, cause),
-            Need::OfRule(requirement) => Gate::new(outcome, None, requirement.describe("requires a person's approval")),
-            Need::Waived(waiver) => Gate::new(outcome, None, waiver.describe("waives the approval")),
+            ApprovalNeed::None => Gate::new(outcome, None, "No approval is needed."),
+            ApprovalNeed::OfTool(cause) => Gate::new(outcome, None, cause),
+            ApprovalNeed::OfRule(requirement) => {
+                Gate::new(outcome, None, requirement.describe("requires a person's approval"))
+            }
+            ApprovalNeed::Waived(waiver) => Gate::new(outcome, None, waiver.describe("waives the approval")),
         };
-        let named = offer.with_effect(RuleEffect::RequireApproval).filter_map(|it| it.rule.approvers.as_ref());
+        let named = tool_matches.with_effect(RuleEffect::RequireApproval).filter_map(|it| it.rule.approvers.as_ref());
         let approvers = ApproverSets(named.map(|groups| groups.iter().cloned().collect()).collect());
         let counts = |open: &&OpenApproval| {
-            outcome == Outcome::ApprovalRequired && open.stands(&scope.policy.catalogue, &approvers, scope.actor.id())
+            outcome == Outcome::ApprovalRequired
+                && open.still_applies(&scope.policy.catalogue, &approvers, scope.actor.id())
         };
         let open = facts.approval.as_ref().filter(counts);
         let gate = match open.map(|open| (open.status, &open.id)) {
             Some((ApprovalStatus::Approved, id)) => {
-                Gate::unless(None, format!("Approval `{id}` lets exactly this call pass, once."))
+                Gate::permitted(format!("Approval `{id}` allows exactly this call, once."))
             }
-            Some((ApprovalStatus::Rejected, id)) => Gate::unless(
-                Some(Reason::ApprovalRejected),
-                format!("A person has rejected this call, in approval `{id}`."),
-            ),
+            Some((ApprovalStatus::Rejected, id)) => {
+                Gate::refused(Reason::ApprovalRejected, format!("A person has rejected this call, in approval `{id}`."))
+            }
             _ => gate,
         };
         let approval = open.map(|open| ApprovalRef { id: open.id.clone(), status: open.status });
         Self {
-            gate: Gate { actor_scoped: offer.is_actor_scoped || approval.is_some(), ..gate },
+            gate: Gate { actor_scoped: tool_matches.is_actor_scoped || approval.is_some(), ..gate },
             rule,
             approval,
             approvers,

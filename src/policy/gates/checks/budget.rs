@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use crate::policy::{
     budgets::{BudgetLimit, Measure},
     gates::{
-        check::{Asked, Check, Planned},
+        check::{Check, GateInput, Planned},
         finding::{EventKind, Ruling},
         outcome::{Gate, Reason},
     },
@@ -33,7 +33,7 @@ impl Check<'_> for BudgetGate {
         std::iter::once(Ruling { limit: self.limits.iter().find(|limit| limit.exceeded), ..Ruling::of(&self.gate) })
     }
 
-    fn ask(&Asked { scope, facts, planned, .. }: &Asked<'_, '_>) -> Self {
+    fn evaluate(&GateInput { scope, facts, planned, .. }: &GateInput<'_, '_>) -> Self {
         let mut limits = Vec::new();
         if let Some(now) = planned.at.filter(|_| !scope.budgets().is_empty()) {
             let calendar = Calendar::at(now, scope.policy.settings.budget_time_zone);
@@ -44,25 +44,22 @@ impl Check<'_> for BudgetGate {
         }
         let fullest = || limits.iter().max_by(|a, b| a.fullness().total_cmp(&b.fullness()));
         let gate = match (limits.iter().find(|limit| limit.exceeded), planned.send.and_then(|send| send.unpriced)) {
-            (Some(limit), _) => Gate::unless(Some(Reason::BudgetExceeded), excess(limit, planned)),
-            (None, Some(model)) => Gate::unless(
-                Some(Reason::ModelUnpriced),
+            (Some(limit), _) => Gate::refused(Reason::BudgetExceeded, describe_exceeded(limit, planned)),
+            (None, Some(model)) => Gate::refused(
+                Reason::ModelUnpriced,
                 format!(
                     "Model `{model}` has no price, so a cost limit could not count the call; give it one, or 0 if it is free."
                 ),
             ),
             (None, None) => match fullest() {
-                None => Gate::unless(None, "No budget applies."),
+                None => Gate::permitted("No budget applies."),
                 Some(limit) if limit.thresholds(Usage::default()).next().is_none() => {
-                    Gate::unless(None, "The call is within all budgets.")
+                    Gate::permitted("The call is within all budgets.")
                 }
-                Some(it @ BudgetLimit { scope, id, measure, period, limit, .. }) => Gate::unless(
-                    None,
-                    format!(
-                        "The {scope} `{id}` has {} left of its {measure} limit of {limit} per {period}.",
-                        it.left()
-                    ),
-                ),
+                Some(it @ BudgetLimit { scope, id, measure, period, limit, .. }) => Gate::permitted(format!(
+                    "The {scope} `{id}` has {} left of its {measure} limit of {limit} per {period}.",
+                    it.left()
+                )),
             },
         };
         Self { gate: gate.for_this_actor(), limits }
@@ -79,10 +76,10 @@ fn refuses(limit: &BudgetLimit, planned: Planned) -> bool {
     }
 }
 
-fn excess(it: &BudgetLimit, planned: Planned) -> String {
+fn describe_exceeded(it: &BudgetLimit, planned: Planned) -> String {
     let BudgetLimit { scope, id, measure, period, limit, used, reserved, resets_at, .. } = it;
     let cost = planned.cost.filter(|_| *measure == Measure::Cost);
-    let held = if reserved.0.is_zero() { String::new() } else { format!(" and reserved {reserved}") };
+    let reservation = if reserved.0.is_zero() { String::new() } else { format!(" and reserved {reserved}") };
     let plan = cost.map(|cost| format!(", and this call plans {cost}")).unwrap_or_default();
     let would_fit_later = !limit.0.is_zero() && cost.is_none_or(|cost| cost <= *limit);
     let is_only_reserved = used < limit && *used + cost.unwrap_or_default() <= *limit;
@@ -92,7 +89,7 @@ fn excess(it: &BudgetLimit, planned: Planned) -> String {
         (true, false) => format!(" or wait until {resets_at}"),
     };
     format!(
-        "The {scope} `{id}` has used {used}{held} of its {measure} limit of {limit} per {period}, which leaves {}{plan}; raise the limit{wait}.",
+        "The {scope} `{id}` has used {used}{reservation} of its {measure} limit of {limit} per {period}, which leaves {}{plan}; raise the limit{wait}.",
         it.left()
     )
 }

@@ -10,7 +10,7 @@ use crate::{
         vocabulary::{DataClass, TrustZone},
     },
     policy::gates::{
-        check::{Asked, Check},
+        check::{Check, GateInput},
         finding::{EventKind, Ruling},
         outcome::{Gate, Reason},
         scope::Scope,
@@ -36,8 +36,8 @@ pub struct ContextGate {
 impl<'a> Check<'a> for ContextGate {
     const EVENT: EventKind = EventKind::ContextBlocked;
 
-    fn ask(asked: &Asked<'_, 'a>) -> Self {
-        asked.scope.context_gate()
+    fn evaluate(input: &GateInput<'_, 'a>) -> Self {
+        input.scope.context_gate()
     }
 
     fn gate(&self) -> &Gate {
@@ -61,16 +61,16 @@ impl Scope<'_> {
     pub fn context_gate(&self) -> ContextGate {
         let highest = self.injected().reduce(|highest, next| if next.0 > highest.0 { next } else { highest });
         let gate = match &highest {
-            None => Gate::unless(None, "Nothing that is injected declares a data class."),
+            None => Gate::permitted("Nothing that is injected declares a data class."),
             Some((class, _)) if *class <= self.ceiling() => {
-                Gate::unless(None, "All that is injected is within the zone's ceiling.")
+                Gate::permitted("All that is injected is within the zone's ceiling.")
             }
             Some((class, source)) => {
                 let outcome = self.outcome_above_ceiling();
                 Gate::new(
                     outcome,
                     Some(Reason::TrustZone),
-                    format!("`{source}` holds {}", self.describe_excess(*class, outcome)),
+                    format!("`{source}` contains {}", self.describe_excess(*class, outcome)),
                 )
             }
         };

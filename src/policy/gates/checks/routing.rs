@@ -8,7 +8,7 @@ use crate::{
     policy::{
         catalogue::Model,
         gates::{
-            check::{Asked, Check},
+            check::{Check, GateInput},
             finding::EventKind,
             outcome::Gate,
         },
@@ -37,18 +37,19 @@ impl<'a> Check<'a> for RoutingGate<'a> {
         &self.gate
     }
 
-    fn ask(&Asked { scope, demand, .. }: &Asked<'_, 'a>) -> Self {
+    fn evaluate(&GateInput { scope, demand, .. }: &GateInput<'_, 'a>) -> Self {
         let serving = scope.serving(demand);
         let gate = match serving {
             Ok((Model { id, provider, .. }, None)) => {
-                Gate::unless(None, format!("Model `{id}` of provider `{provider}` serves the call."))
+                Gate::permitted(format!("Model `{id}` of provider `{provider}` serves the call."))
             }
-            Ok((Model { id, provider, .. }, Some(fallback))) => Gate::unless(
-                None,
-                format!("The configuration's provider is down, so fallback `{fallback}` serves the call with model `{id}` of provider `{provider}`."),
+            Ok((Model { id, provider, .. }, Some(fallback))) => Gate::permitted(format!("The configuration's provider is down, so fallback `{fallback}` serves the call with model `{id}` of provider `{provider}`."),
             )
             .for_this_actor(),
-            Err(cause) => Gate { actor_scoped: cause == NoModel::ProviderDown, ..Gate::unless(Some(cause.into()), remedy(cause)) },
+            Err(cause) => {
+                let gate = Gate::refused(cause.into(), remedy(cause));
+                Gate { actor_scoped: cause == NoModel::ProviderDown, ..gate }
+            }
         };
         let (selected, via_fallback) = serving.ok().unzip();
         Self { gate, model: selected.map(|model| &model.id), via_fallback: via_fallback.flatten(), selected }

@@ -8,9 +8,9 @@ use crate::{
     policy::{
         catalogue::RuleEffect,
         gates::{
-            check::{Asked, Check, Glance},
+            check::{Check, GateInput, QuickCheck},
             finding::{EventKind, Ruling},
-            matching::{Match, Offer},
+            matching::{Match, ToolMatches},
             outcome::{Gate, Outcome, Reason},
             scope::Scope,
         },
@@ -40,8 +40,8 @@ pub struct MatchedRule<'a> {
 }
 
 /// Returns the blocking rule that decides the outcome. An enforced rule comes before one that is only observed.
-fn deciding_block<'a>(offer: &Offer<'a>) -> Option<Match<'a>> {
-    offer.with_effect(RuleEffect::Block).min_by_key(|block| block.rule.observe)
+fn deciding_block<'a>(tool_matches: &ToolMatches<'a>) -> Option<Match<'a>> {
+    tool_matches.with_effect(RuleEffect::Block).min_by_key(|block| block.rule.observe)
 }
 
 fn ruling_of(block: Option<Match<'_>>) -> Ruling<'_> {
@@ -50,29 +50,29 @@ fn ruling_of(block: Option<Match<'_>>) -> Ruling<'_> {
     Ruling { rule: Some(&rule.id), ..Ruling::new(outcome, Some(Reason::RuleBlocked)) }
 }
 
-impl<'a> Glance<'a> for RulesGate<'a> {
+impl<'a> QuickCheck<'a> for RulesGate<'a> {
     #[inline]
-    fn glance(_: &Scope<'a>, offer: &Offer<'a>) -> Ruling<'a> {
-        ruling_of(deciding_block(offer))
+    fn quick_check(_: &Scope<'a>, tool_matches: &ToolMatches<'a>) -> Ruling<'a> {
+        ruling_of(deciding_block(tool_matches))
     }
 }
 
 impl<'a> Check<'a> for RulesGate<'a> {
     const EVENT: EventKind = EventKind::ToolDenied;
 
-    fn ask(&Asked { offer, .. }: &Asked<'_, 'a>) -> Self {
-        let block = deciding_block(offer);
+    fn evaluate(&GateInput { tool_matches, .. }: &GateInput<'_, 'a>) -> Self {
+        let block = deciding_block(tool_matches);
         let Ruling { outcome, reason, .. } = ruling_of(block);
         let gate = match block {
-            None => Gate::unless(None, "No rule blocks the call."),
+            None => Gate::permitted("No rule blocks the call."),
             Some(block) if block.rule.observe => Gate::new(outcome, reason, block.describe("would block the call")),
             Some(block) => Gate::new(outcome, reason, block.describe("blocks the call")),
         };
         let view = |it: &Match<'a>| MatchedRule { rule: &it.rule.id, effect: it.rule.effect, error: it.failure };
         Self {
-            gate: Gate { actor_scoped: offer.is_actor_scoped, ..gate },
-            matched: offer.matches.iter().map(view).collect(),
-            blocks: offer.with_effect(RuleEffect::Block).collect(),
+            gate: Gate { actor_scoped: tool_matches.is_actor_scoped, ..gate },
+            matched: tool_matches.matches.iter().map(view).collect(),
+            blocks: tool_matches.with_effect(RuleEffect::Block).collect(),
         }
     }
 

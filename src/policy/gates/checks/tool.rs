@@ -8,9 +8,9 @@ use crate::{
     policy::{
         catalogue::{ZoneSetter, allows},
         gates::{
-            check::{Asked, Check, Glance},
+            check::{Check, GateInput, QuickCheck},
             finding::{EventKind, Ruling},
-            matching::Offer,
+            matching::ToolMatches,
             outcome::{Gate, Outcome, Reason},
             scope::Scope,
         },
@@ -33,10 +33,10 @@ pub struct ToolGate<'a> {
     pub zone_set_by: &'a [ZoneSetter],
 }
 
-impl<'a> Glance<'a> for ToolGate<'a> {
+impl<'a> QuickCheck<'a> for ToolGate<'a> {
     #[inline]
-    fn glance(scope: &Scope<'a>, offer: &Offer<'a>) -> Ruling<'a> {
-        let Some(tool) = offer.tool else {
+    fn quick_check(scope: &Scope<'a>, tool_matches: &ToolMatches<'a>) -> Ruling<'a> {
+        let Some(tool) = tool_matches.tool else {
             return Ruling::new(Outcome::Refused, Some(Reason::NotRegistered));
         };
         let (class, is_enabled) = scope.policy.catalogue.class_and_state(tool);
@@ -69,8 +69,9 @@ impl<'a> Check<'a> for ToolGate<'a> {
         std::iter::once(Ruling { data_class: self.data_class, ..Ruling::of(&self.gate) })
     }
 
-    fn ask(&Asked { scope, tool: id, offer, .. }: &Asked<'_, 'a>) -> Self {
-        let (tool, Ruling { outcome, reason, data_class, .. }) = (offer.tool, Self::glance(scope, offer));
+    fn evaluate(&GateInput { scope, tool: id, tool_matches, .. }: &GateInput<'_, 'a>) -> Self {
+        let (tool, Ruling { outcome, reason, data_class, .. }) =
+            (tool_matches.tool, Self::quick_check(scope, tool_matches));
         let configuration = &scope.configuration.id;
         let message = match (tool.zip(data_class), reason) {
             (None, _) => format!("`{id}` is not registered; add it to the catalogue's tools."),

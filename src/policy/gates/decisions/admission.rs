@@ -5,10 +5,10 @@ use chrono::{DateTime, Utc};
 use crate::{
     base::{values::Name, vocabulary::Operation},
     policy::gates::{
-        check::{Asked, Check, Planned},
+        check::{Check, GateInput, Planned},
         checks::access::AccessGate,
         finding::{Finding, Ruling},
-        list::{Glances, SendGates},
+        list::{QuickChecks, SendGates},
         outcome::{Gate, Outcome, Verdict},
         question::Facts,
         scope::Scope,
@@ -20,7 +20,7 @@ impl Scope<'_> {
     /// records.
     pub fn decide_access(&self, facts: &Facts) -> (Gate, Verdict, Option<Finding<'static>>) {
         let planned = Planned { send: None, cost: None, at: None };
-        let AccessGate(gate) = Check::ask(&Asked::without_tool(self, facts, Operation::Tools.into(), planned));
+        let AccessGate(gate) = Check::evaluate(&GateInput::without_tool(self, facts, Operation::Tools.into(), planned));
         let verdict = Verdict::of([gate.outcome]);
         let finding = Ruling::of(&gate).finding(AccessGate::EVENT, None, verdict);
         (gate, verdict, finding)
@@ -29,7 +29,7 @@ impl Scope<'_> {
     /// Whether the gates that do not look at the tool permit a call without a planned cost, and observe nothing.
     pub fn is_clear(&self, facts: &Facts, now: DateTime<Utc>) -> bool {
         let planned = Planned { send: None, cost: None, at: Some(now) };
-        let gates = SendGates::ask(&Asked::without_tool(self, facts, Operation::Tools.into(), planned));
+        let gates = SendGates::evaluate(&GateInput::without_tool(self, facts, Operation::Tools.into(), planned));
         gates.all().all(|gate| gate.outcome == Outcome::Permitted)
     }
 
@@ -37,6 +37,8 @@ impl Scope<'_> {
     pub fn is_clear_for(&self, tool: &Name) -> bool {
         let tool = self.tool(tool);
         self.rules_for(tool).is_empty()
-            && Glances::at(self, &Scope::offer(tool, &[])).all().all(|(_, ruling)| ruling.outcome == Outcome::Permitted)
+            && QuickChecks::run(self, &Scope::unconditional_matches(tool, &[]))
+                .all()
+                .all(|(_, ruling)| ruling.outcome == Outcome::Permitted)
     }
 }

@@ -11,11 +11,11 @@ use crate::{
     policy::{
         catalogue::Model,
         gates::{
-            check::{Asked, Planned},
+            check::{GateInput, Planned},
             finding::Finding,
-            list::{Glances, SendGates, Standing},
+            list::{QuickChecks, SendGates, Standing},
             outcome::{Reason, Verdict},
-            plan::Plan,
+            plan::SendEstimate,
             question::{Facts, SendQuestion},
             scope::{ActorView, Scope},
             serving::SkippedFallback,
@@ -84,8 +84,9 @@ impl<'a> SendDecision<'a> {
         let mut findings = Vec::new();
         for OfferedTool { tool: id, .. } in self.tools.iter().filter(|offered| offered.reason.is_some()) {
             let tool = scope.tool(id);
-            let glances = Glances::at(scope, &Scope::offer(tool, &scope.rules_for(tool)));
-            findings.extend(glances.all().filter_map(|(kind, ruling)| ruling.finding(kind, Some(id), self.verdict)));
+            let quick_checks = QuickChecks::run(scope, &Scope::unconditional_matches(tool, &scope.rules_for(tool)));
+            findings
+                .extend(quick_checks.all().filter_map(|(kind, ruling)| ruling.finding(kind, Some(id), self.verdict)));
         }
         findings.extend(self.gates.findings(None));
         findings
@@ -98,7 +99,7 @@ impl<'a> Scope<'a> {
         let tools = offered.unique().map(|id| self.offered_tool(Standing::default(), id, self.tool(id))).collect_vec();
         let with_tools = tools.iter().any(|offered| offered.verdict != Verdict::Blocked);
         let demand = Demand { with_tools, ..question.operation.into() };
-        let (plan, serving) = (Plan::of(self, question), self.serving(demand).ok());
+        let (plan, serving) = (SendEstimate::of(self, question), self.serving(demand).ok());
         let (mut fallbacks, mut skipped_fallbacks) = (Vec::new(), Vec::new());
         let is_serving = |id| serving.is_some_and(|(_, fallback)| fallback == Some(id));
         for (configuration, model) in self.fallbacks(demand).filter(|(id, _)| !is_serving(*id)) {
@@ -118,7 +119,7 @@ impl<'a> Scope<'a> {
         });
         let (pricing, to_reserve) = priced.unzip();
         let planned = Planned { send: Some(pricing.unwrap_or_default()), cost: question.planned_cost, at: Some(now) };
-        let gates = SendGates::ask(&Asked::without_tool(self, facts, demand, planned));
+        let gates = SendGates::evaluate(&GateInput::without_tool(self, facts, demand, planned));
         SendDecision {
             verdict: gates.verdict(),
             catalogue_revision: self.policy.catalogue.revision,

@@ -9,9 +9,9 @@ use crate::{
     policy::{
         catalogue::Tool,
         gates::{
-            check::{Asked, Planned},
+            check::{GateInput, Planned},
             finding::Finding,
-            list::{Glances, SendGates, Standing, ToolCallGates},
+            list::{QuickChecks, SendGates, Standing, ToolCallGates},
             outcome::{Outcome, Reason, Verdict},
             question::{Facts, ToolCallQuestion},
             scope::{ActorView, Scope},
@@ -66,10 +66,10 @@ pub struct OfferedTool {
     pub rules: Vec<Name>,
 }
 
-impl Glances<'_> {
+impl QuickChecks<'_> {
     #[inline]
-    pub fn verdict(&self, standing: Standing) -> ToolVerdict {
-        let refusal = self.refusal(standing);
+    pub fn verdict(&self, call_level: Standing) -> ToolVerdict {
+        let refusal = self.refusal(call_level);
         let outcomes = self.all().map(|(_, ruling)| ruling.outcome).chain(refusal.map(|_| Outcome::Refused));
         let reason = refusal.or_else(|| self.all().find_map(|(_, ruling)| ruling.reason));
         ToolVerdict { verdict: Verdict::of(outcomes), outcome: self.tool.outcome, reason }
@@ -83,13 +83,13 @@ impl<'a> Scope<'a> {
         facts: &Facts,
         now: DateTime<Utc>,
     ) -> ToolCallDecision<'a> {
-        let gates = ToolCallGates::ask(&Asked {
+        let gates = ToolCallGates::evaluate(&GateInput {
             scope: self,
             facts,
             demand: Operation::Tools.into(),
             planned: Planned { send: None, cost: question.planned_cost, at: Some(now) },
             tool: &question.tool,
-            offer: &self.match_rules(question, facts),
+            tool_matches: &self.match_rules(question, facts),
         });
         let warnings = question.messages.iter().flat_map(|transcript| transcript.warnings());
         ToolCallDecision {
@@ -106,17 +106,18 @@ impl<'a> Scope<'a> {
     /// ask what is permitted and not what has been spent.
     pub fn standing(&self, facts: &Facts, now: Option<DateTime<Utc>>) -> Standing {
         let planned = Planned { send: None, cost: None, at: now };
-        Standing::of(&SendGates::ask(&Asked::without_tool(self, facts, Operation::Tools.into(), planned)))
+        Standing::of(&SendGates::evaluate(&GateInput::without_tool(self, facts, Operation::Tools.into(), planned)))
     }
 
-    pub fn tool_verdict(&self, standing: Standing, tool: Option<&'a Tool>) -> ToolVerdict {
-        Glances::at(self, &Scope::offer(tool, &self.rules_for(tool))).verdict(standing)
+    pub fn tool_verdict(&self, call_level: Standing, tool: Option<&'a Tool>) -> ToolVerdict {
+        QuickChecks::run(self, &Scope::unconditional_matches(tool, &self.rules_for(tool))).verdict(call_level)
     }
 
     /// Returns the verdict on the tool with this id, and the rules that may apply to a call of it.
-    pub fn offered_tool(&self, standing: Standing, id: &Name, tool: Option<&'a Tool>) -> OfferedTool {
+    pub fn offered_tool(&self, call_level: Standing, id: &Name, tool: Option<&'a Tool>) -> OfferedTool {
         let rules = self.rules_for(tool);
-        let ToolVerdict { verdict, outcome, reason } = Glances::at(self, &Scope::offer(tool, &rules)).verdict(standing);
+        let ToolVerdict { verdict, outcome, reason } =
+            QuickChecks::run(self, &Scope::unconditional_matches(tool, &rules)).verdict(call_level);
         let rules = rules.into_iter().map(|rule| rule.id.clone()).collect();
         OfferedTool { tool: id.clone(), verdict, outcome, reason, rules }
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 /// Only this many bytes on either side of a match are read to judge it. The bound keeps masking linear.
-const CONTEXT: usize = 120;
+const CONTEXT_BYTES: usize = 120;
 
 /// Returns the length of the quoted text that starts `text`, quotes included, or all of `text` if it is not closed.
 pub fn end_of_quoted(text: &str, quote: &str) -> usize {
@@ -56,7 +56,7 @@ pub fn opening_quote(text: &str) -> Option<&str> {
 
 /// Returns the start of `text`, as the bounded context after a match.
 pub fn ahead(text: &str) -> &str {
-    &text[..text.floor_char_boundary(CONTEXT)]
+    &text[..text.floor_char_boundary(CONTEXT_BYTES)]
 }
 
 pub fn shift(range: Range<usize>, by: usize) -> Range<usize> {
@@ -65,7 +65,7 @@ pub fn shift(range: Range<usize>, by: usize) -> Range<usize> {
 
 /// Returns the end of `text`, as the bounded context before a match.
 pub fn behind(text: &str) -> &str {
-    &text[text.ceil_char_boundary(text.len().saturating_sub(CONTEXT))..]
+    &text[text.ceil_char_boundary(text.len().saturating_sub(CONTEXT_BYTES))..]
 }
 
 pub fn first_line(text: &str) -> &str {

@@ -169,7 +169,7 @@ fn is_prose_after_bearer(scheme: &str, word: &str) -> bool {
     let is_usual =
         ["token", "jwt", "auth", "authentication", "authorization", "scheme", "header", "value", "credential"]
             .contains(&lower.trim_end_matches('s'));
-    let longest = if scheme.starts_with('b') { "responsibilities".len() } else { "bonds".len() };
-    let is_word = word.len() <= longest && word.bytes().skip(1).all(|byte| byte.is_ascii_lowercase());
+    let max_length = if scheme.starts_with('b') { "responsibilities".len() } else { "bonds".len() };
+    let is_word = word.len() <= max_length && word.bytes().skip(1).all(|byte| byte.is_ascii_lowercase());
     is_usual || (is_word && !STEM.is_match(word))
 }

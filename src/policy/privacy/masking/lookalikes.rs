@@ -40,12 +40,12 @@ static STATEMENT: LazyLock<Regex> = LazyLock::new(|| compile(r"^[ \t]*(?:class|d
 
 pub fn is_code(key: &str, operator: &str, ahead: &str) -> bool {
     let is_path = operator == ":" && ahead.starts_with(':');
-    is_path || CODE.is_match(ahead) || is_namesake(key, operator, ahead)
+    is_path || CODE.is_match(ahead) || is_variable_named_like_key(key, operator, ahead)
 }
 
 /// Returns whether the value is a variable named like its key, as in `token = next_token` and `password=user.password`,
 /// but not in `PASSWORD=my_password`.
-fn is_namesake(key: &str, operator: &str, ahead: &str) -> bool {
+fn is_variable_named_like_key(key: &str, operator: &str, ahead: &str) -> bool {
     let last_word = key.rsplit('_').next().unwrap_or(key);
     VARIABLE
         .captures(ahead)

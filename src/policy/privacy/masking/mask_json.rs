@@ -16,15 +16,15 @@ use super::{
 
 const CUT_MARKER: &str = "…[cut]";
 /// JSON nested inside strings is masked as JSON to this depth, and as plain text below it.
-const DEEPEST_EMBEDDING: usize = 4;
+const MAX_EMBEDDING_DEPTH: usize = 4;
 
 /// Masks `json`, which must be valid. Strings are truncated after masking, so that truncation never leaves half a
 /// secret.
-pub fn mask_json(json: &str, longest: Option<usize>) -> String {
-    mask_embedded(json, longest, 0)
+pub fn mask_json(json: &str, max_length: Option<usize>) -> String {
+    mask_embedded(json, max_length, 0)
 }
 
-fn mask_embedded(json: &str, longest: Option<usize>, depth: usize) -> String {
+fn mask_embedded(json: &str, max_length: Option<usize>, depth: usize) -> String {
     let mut masked = String::new();
     let mut keys = MaskedKeys::default();
     // The latest key is kept because it says what kind of number its value is.
@@ -37,7 +37,7 @@ fn mask_embedded(json: &str, longest: Option<usize>, depth: usize) -> String {
         let (literal, after) = rest[start..].split_at(end_of_quoted(&rest[start..], "\""));
         let text = decode(literal);
         let is_key = after.trim_start().starts_with(':');
-        let mut shown = cut(mask_string(if is_key { "" } else { &key }, &text, depth), longest);
+        let mut shown = cut(mask_string(if is_key { "" } else { &key }, &text, depth), max_length);
         if is_key && (shown.contains(MASK) || shown.contains(CUT_MARKER)) {
             shown = keys.distinct(&shown).into();
         }
@@ -136,16 +136,16 @@ fn decode(literal: &str) -> Cow<'_, str> {
 }
 
 fn mask_string<'a>(key: &str, text: &'a str, depth: usize) -> Cow<'a, str> {
-    let holds_json = text.trim_start().starts_with(['{', '[']) && serde_json::from_str::<IgnoredAny>(text).is_ok();
-    if holds_json && depth < DEEPEST_EMBEDDING {
+    let is_json = text.trim_start().starts_with(['{', '[']) && serde_json::from_str::<IgnoredAny>(text).is_ok();
+    if is_json && depth < MAX_EMBEDDING_DEPTH {
         mask_embedded(text, None, depth + 1).into()
     } else {
         mask_under(key, text)
     }
 }
 
-fn cut(text: Cow<'_, str>, longest: Option<usize>) -> Cow<'_, str> {
-    match longest.and_then(|longest| text.char_indices().nth(longest)) {
+fn cut(text: Cow<'_, str>, max_length: Option<usize>) -> Cow<'_, str> {
+    match max_length.and_then(|max_length| text.char_indices().nth(max_length)) {
         Some((end, _)) => [&text[..end], CUT_MARKER].concat().into(),
         None => text,
     }

@@ -39,7 +39,7 @@ static DESCRIPTION: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Finds the secrets that a sentence states, as in `my password is …`.
-pub fn told_secrets(text: &str) -> impl Iterator<Item = Range<usize>> {
+pub fn stated_secrets(text: &str) -> impl Iterator<Item = Range<usize>> {
     scan(&NOUN, text, |noun| {
         let after = ahead(&text[noun.end()..]);
         let start =
@@ -58,8 +58,8 @@ pub fn told_secrets(text: &str) -> impl Iterator<Item = Range<usize>> {
             word.len() >= 8 && word.contains(char::is_numeric) && word.contains(char::is_alphabetic)
         } else if quote.is_none() && is_plain_word(word) {
             let words = &rest[..end_of_words(rest)];
-            let is_told = OWNED.is_match(before) && !DESCRIPTION.is_match(words);
-            return is_told.then_some(start..start + words.len());
+            let is_stated = OWNED.is_match(before) && !DESCRIPTION.is_match(words);
+            return is_stated.then_some(start..start + words.len());
         } else {
             quote.is_some() || (word.len() >= 4 && !word.starts_with(['(', '{', '<', '*']))
         };

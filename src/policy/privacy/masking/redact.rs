@@ -17,7 +17,7 @@ pub fn mask_under<'a>(key: &str, text: &'a str) -> Cow<'a, str> {
         text = replace(&text, rule.secrets(&text)).unwrap_or(text);
     }
     text = replace(&text, assignments::secret_values(&text)).unwrap_or(text);
-    text = replace(&text, mentions::told_secrets(&text)).unwrap_or(text);
+    text = replace(&text, mentions::stated_secrets(&text)).unwrap_or(text);
     text = replace(&text, mentions::values_before_names(&text)).unwrap_or(text);
     text = replace(&text, mentions::random_keys(&text)).unwrap_or(text);
     text = replace(&text, commands::passwords(&text)).unwrap_or(text);

@@ -1,4 +1,4 @@
-//! Reads an argument that holds e-mail addresses, URLs or host names. Nobody knows which program will get it, so it is
+//! Reads an argument with e-mail addresses, URLs or host names. Nobody knows which program will get it, so it is
 //! read both as a mail program's list of recipients and as a browser's URL.
 
 use percent_encoding::percent_decode_str;

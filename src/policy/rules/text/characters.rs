@@ -16,7 +16,7 @@ pub fn is_cjk(c: char) -> bool {
     )
 }
 
-/// Says whether it is a blank, or punctuation that no address, number or URL holds.
+/// Says whether it is a blank, or punctuation that no address, number or URL contains.
 pub fn is_gap(c: char) -> bool {
     if c.is_ascii() {
         return c <= ' ' || matches!(c, '"' | '<' | '>' | '`' | '\x7f');
@@ -31,7 +31,7 @@ pub fn is_gap(c: char) -> bool {
         )
 }
 
-/// Says whether a host name may hold it. Browsers take almost any character outside ASCII, and drop the invisible ones.
+/// Says whether a host name may contain it. Browsers take almost any character outside ASCII, and drop the invisible ones.
 pub fn is_host_character(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_') || (!c.is_ascii() && !is_gap(c) && c != '’')
 }

@@ -11,9 +11,9 @@ use super::keys::Key;
 use crate::policy::transcript::json::Json;
 
 /// The maximum number of parts in one message. Any further ones count as not understood.
-const MOST_PARTS: usize = 50_000;
+const MAX_PARTS: usize = 50_000;
 /// No vendor's object has more repeatable fields than this, so further ones can only be repeated keys.
-const MOST_REPEATABLE: usize = 16;
+const MAX_REPEATABLE: usize = 16;
 const SPEAKERS: [&str; 4] = [r#""user""#, r#""assistant""#, r#""system""#, r#""developer""#];
 
 /// The fields of a JSON object that the reader knows. A field that is null counts as absent.
@@ -23,7 +23,7 @@ pub struct Fields<'a> {
     /// The non-empty fields whose [`Key`] may occur several times under different names.
     pub repeatable: Vec<(Key, Json<'a>)>,
     /// A message's content or a part's text, if it was parsed right away and so is not among the known fields.
-    pub said: Option<Said<'a>>,
+    pub parsed_content: Option<MessageContent<'a>>,
     /// The number of fields that are not null, including unknown ones.
     pub count: usize,
     /// Whether the object has a field twice, so that another parser might see something else in it.
@@ -49,7 +49,7 @@ impl<'a> Fields<'a> {
     }
 
     pub fn text(&self) -> Option<&str> {
-        if let Some(Said::Text(text)) = &self.said { Some(text) } else { None }
+        if let Some(MessageContent::Text(text)) = &self.parsed_content { Some(text) } else { None }
     }
 
     pub fn inner(&self, key: Key) -> Option<Self> {
@@ -64,16 +64,18 @@ impl<'a> Fields<'a> {
 }
 
 /// The content of a message or of a part.
-pub enum Said<'a> {
+pub enum MessageContent<'a> {
     Text(Cow<'a, str>),
     Part(Box<Fields<'a>>),
-    Parts(Vec<Said<'a>>),
+    Parts(Vec<MessageContent<'a>>),
     Other,
 }
 
-impl<'a> Said<'a> {
+impl<'a> MessageContent<'a> {
     pub fn of(content: Json<'a>) -> Self {
-        Saying::Content.deserialize(&mut serde_json::Deserializer::from_str(content.source())).unwrap_or(Self::Other)
+        ContentLevel::Content
+            .deserialize(&mut serde_json::Deserializer::from_str(content.source()))
+            .unwrap_or(Self::Other)
     }
 
     pub fn parts(&self) -> impl Iterator<Item = &Fields<'a>> {
@@ -85,78 +87,78 @@ impl<'a> Said<'a> {
 /// The nesting level at which content is parsed. Each level accepts fewer shapes than the one above it, which bounds
 /// the memory that a message takes.
 #[derive(Clone, Copy, PartialEq)]
-enum Saying {
+enum ContentLevel {
     Content,
     Part,
     Text,
 }
 
-impl<'de> DeserializeSeed<'de> for Saying {
-    type Value = Said<'de>;
+impl<'de> DeserializeSeed<'de> for ContentLevel {
+    type Value = MessageContent<'de>;
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Said<'de>, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<MessageContent<'de>, D::Error> {
         deserializer.deserialize_any(self)
     }
 }
 
-macro_rules! say_nothing {
+macro_rules! visit_as_other {
     ($($visit:ident($type:ty)),+) => {
-        $(fn $visit<E>(self, _: $type) -> Result<Said<'de>, E> {
-            Ok(Said::Other)
+        $(fn $visit<E>(self, _: $type) -> Result<MessageContent<'de>, E> {
+            Ok(MessageContent::Other)
         })+
     };
 }
 
-impl<'de> Visitor<'de> for Saying {
-    type Value = Said<'de>;
+impl<'de> Visitor<'de> for ContentLevel {
+    type Value = MessageContent<'de>;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str("any value")
     }
 
-    say_nothing!(visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64));
+    visit_as_other!(visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64));
 
-    fn visit_unit<E>(self) -> Result<Said<'de>, E> {
-        Ok(Said::Parts(Vec::new()))
+    fn visit_unit<E>(self) -> Result<MessageContent<'de>, E> {
+        Ok(MessageContent::Parts(Vec::new()))
     }
 
-    fn visit_borrowed_str<E>(self, text: &'de str) -> Result<Said<'de>, E> {
-        Ok(Said::Text(text.into()))
+    fn visit_borrowed_str<E>(self, text: &'de str) -> Result<MessageContent<'de>, E> {
+        Ok(MessageContent::Text(text.into()))
     }
 
-    fn visit_str<E>(self, text: &str) -> Result<Said<'de>, E> {
-        Ok(Said::Text(text.to_owned().into()))
+    fn visit_str<E>(self, text: &str) -> Result<MessageContent<'de>, E> {
+        Ok(MessageContent::Text(text.to_owned().into()))
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<Said<'de>, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<MessageContent<'de>, A::Error> {
         match self {
-            Self::Text => IgnoredAny.visit_map(entries).map(|_| Said::Other),
-            _ => Ok(Said::Part(Box::new(Entries::OfPart.visit_map(entries)?))),
+            Self::Text => IgnoredAny.visit_map(entries).map(|_| MessageContent::Other),
+            _ => Ok(MessageContent::Part(Box::new(ObjectKind::OfPart.visit_map(entries)?))),
         }
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Said<'de>, A::Error> {
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<MessageContent<'de>, A::Error> {
         let mut parts = Vec::new();
-        while self == Self::Content && parts.len() < MOST_PARTS {
-            let Some(part) = items.next_element_seed(Self::Part)? else { return Ok(Said::Parts(parts)) };
+        while self == Self::Content && parts.len() < MAX_PARTS {
+            let Some(part) = items.next_element_seed(Self::Part)? else { return Ok(MessageContent::Parts(parts)) };
             parts.push(part);
         }
         IgnoredAny.visit_seq(items)?;
-        parts.push(Said::Other);
-        Ok(Said::Parts(parts))
+        parts.push(MessageContent::Other);
+        Ok(MessageContent::Parts(parts))
     }
 }
 
 /// The kind of object whose fields are read. Most bytes are in what people and models say, so that text is parsed right
 /// away, without a second scan, if the role is known by then.
 #[derive(Clone, Copy, PartialEq)]
-enum Entries {
+enum ObjectKind {
     OfMessage,
     OfPart,
     Plain,
 }
 
-impl<'de> Visitor<'de> for Entries {
+impl<'de> Visitor<'de> for ObjectKind {
     type Value = Fields<'de>;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -167,24 +169,25 @@ impl<'de> Visitor<'de> for Entries {
         let mut fields = Fields::default();
         while let Some(key) = entries.next_key::<Key>()? {
             let is_speech = || fields.get(Key::Role).is_some_and(|role| SPEAKERS.contains(&role.source()));
-            let saying = match (self, key) {
-                (Self::OfMessage, Key::Content) if is_speech() => Some(Saying::Content),
-                (Self::OfPart, Key::Text) => Some(Saying::Text),
+            let level = match (self, key) {
+                (Self::OfMessage, Key::Content) if is_speech() => Some(ContentLevel::Content),
+                (Self::OfPart, Key::Text) => Some(ContentLevel::Text),
                 _ => None,
             };
-            if let Some(saying) = saying {
-                let said = entries.next_value_seed(saying)?;
-                if !matches!(&said, Said::Parts(parts) if parts.is_empty()) {
+            if let Some(level) = level {
+                let parsed_content = entries.next_value_seed(level)?;
+                if !matches!(&parsed_content, MessageContent::Parts(parts) if parts.is_empty()) {
                     fields.count += 1;
-                    fields.is_ambiguous |= fields.said.replace(said).is_some() || fields.has(key);
+                    fields.is_ambiguous |= fields.parsed_content.replace(parsed_content).is_some() || fields.has(key);
                 }
             } else if let Some(value) = entries.next_value::<Option<Json>>()? {
                 fields.count += 1;
                 if matches!(key, Key::Citations | Key::ToolOutputs | Key::Envelope) && !value.is_empty() {
-                    fields.is_ambiguous |= fields.repeatable.len() == MOST_REPEATABLE;
+                    fields.is_ambiguous |= fields.repeatable.len() == MAX_REPEATABLE;
                     fields.repeatable.extend((!fields.is_ambiguous).then_some((key, value)));
                 }
-                fields.is_ambiguous |= key == Key::Content && self == Self::OfMessage && fields.said.is_some();
+                fields.is_ambiguous |=
+                    key == Key::Content && self == Self::OfMessage && fields.parsed_content.is_some();
                 let earlier = fields.known.get_mut(key as usize).and_then(|slot| slot.replace(value));
                 fields.is_ambiguous |= earlier.is_some_and(|earlier| earlier.source() != value.source());
             }
@@ -195,7 +198,7 @@ impl<'de> Visitor<'de> for Entries {
 
 impl<'de> Deserialize<'de> for Fields<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Entries::Plain)
+        deserializer.deserialize_map(ObjectKind::Plain)
     }
 }
 
@@ -204,6 +207,6 @@ pub struct Message<'a>(pub Fields<'a>);
 
 impl<'de> Deserialize<'de> for Message<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Entries::OfMessage).map(Self)
+        deserializer.deserialize_map(ObjectKind::OfMessage).map(Self)
     }
 }

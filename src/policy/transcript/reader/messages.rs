@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 
 use super::{
     citations,
-    fields::{Fields, Message, Said},
+    fields::{Fields, Message, MessageContent},
     keys::Key,
     parts::Reader,
     pieces::{Piece, Role},
@@ -39,7 +39,7 @@ pub fn read_answer<'a>(parts: &'a [AnswerPart], take: impl FnMut(Piece<'a, '_>))
                 message if message.string(Key::Type).is_some_and(|kind| kind == "message") => {
                     reader.message(Role::Model, &message);
                 }
-                _ => reader.said(Role::Model, &Said::of((&**item).into())),
+                _ => reader.content(Role::Model, &MessageContent::of((&**item).into())),
             },
         }
     }
@@ -84,7 +84,7 @@ impl<'a, F: FnMut(Piece<'a, '_>)> Reader<F> {
             return self.message(role, &message);
         }
         let named = entry.string(Key::Role).map(|name| role_named(&name));
-        let has_content = entry.has(Key::Content) || entry.has(Key::Parts) || entry.said.is_some();
+        let has_content = entry.has(Key::Content) || entry.has(Key::Parts) || entry.parsed_content.is_some();
         let role = match kind {
             _ if entry.is_ambiguous => Role::Unknown,
             Some(kind) if let Some(role) = langchain_role(&kind).filter(|role| named.is_none_or(|it| it == *role)) => {
@@ -105,11 +105,11 @@ impl<'a, F: FnMut(Piece<'a, '_>)> Reader<F> {
         let role = if message.has(Key::CallId) && !message.is_ambiguous { Role::Tool } else { role };
         (self.0)(Piece::Message(role));
         citations::find(message, &mut self.0);
-        match (message.get(Key::Parts).or(message.get(Key::Content)), &message.said) {
-            _ if role == Role::Tool && !holds_result_parts(message) => self.result(message),
+        match (message.get(Key::Parts).or(message.get(Key::Content)), &message.parsed_content) {
+            _ if role == Role::Tool && !has_result_parts(message) => self.result(message),
             // Vercel's UI messages repeat their text in `content`, so the parts come first.
-            (Some(content), _) => self.said(role, &Said::of(content)),
-            (None, Some(content)) => self.said(role, content),
+            (Some(content), _) => self.content(role, &MessageContent::of(content)),
+            (None, Some(content)) => self.content(role, content),
             (None, None) if role == Role::Unknown => self.unknown(None),
             (None, None) => {}
         }
@@ -128,7 +128,7 @@ impl<'a, F: FnMut(Piece<'a, '_>)> Reader<F> {
 }
 
 /// In Gemini's and Vercel's formats, a tool's message contains several results, each of which names its own call.
-fn holds_result_parts(message: &Fields) -> bool {
+fn has_result_parts(message: &Fields) -> bool {
     let names_call = message.has(Key::CallId) || message.has(Key::Name);
     message.has(Key::Parts) || (!names_call && message.get(Key::Content).is_some_and(Json::is_array))
 }

@@ -3,7 +3,7 @@
 use super::{
     calls::{call_and_arguments, call_ref},
     citations,
-    fields::{Fields, Said},
+    fields::{Fields, MessageContent},
     keys::Key,
     pieces::{CallRef, HostedTool, Piece, Role, Unread},
 };
@@ -52,12 +52,12 @@ impl<'a, F: FnMut(Piece<'a, '_>)> Reader<F> {
         }
     }
 
-    pub fn said(&mut self, role: Role, said: &Said<'a>) {
-        match said {
-            Said::Text(text) => self.text(role, text),
-            Said::Part(part) => self.part(role, part),
-            Said::Parts(parts) => parts.iter().for_each(|part| self.said(role, part)),
-            Said::Other => self.unknown(None),
+    pub fn content(&mut self, role: Role, parsed_content: &MessageContent<'a>) {
+        match parsed_content {
+            MessageContent::Text(text) => self.text(role, text),
+            MessageContent::Part(part) => self.part(role, part),
+            MessageContent::Parts(parts) => parts.iter().for_each(|part| self.content(role, part)),
+            MessageContent::Other => self.unknown(None),
         }
     }
 
@@ -85,8 +85,8 @@ impl<'a, F: FnMut(Piece<'a, '_>)> Reader<F> {
             None if part.has(Key::CodeExecutionResult) => (self.0)(Piece::HostedResult(HostedTool::CodeExecution)),
             None if let Some(guarded) = part.inner(Key::GuardContent) => self.guarded_content(role, &guarded),
             None if let Some(cited) = part.inner(Key::CitationsContent).filter(|_| role == Role::Model) => {
-                let texts = cited.get(Key::Content).map(Said::of);
-                for text in texts.iter().flat_map(Said::parts).filter_map(|part| part.text()) {
+                let texts = cited.get(Key::Content).map(MessageContent::of);
+                for text in texts.iter().flat_map(MessageContent::parts).filter_map(|part| part.text()) {
                     self.text(role, text);
                 }
                 citations::find(&cited, &mut self.0);

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::context::{BLANK, DASH, Place, digits_of};
+use super::context::{BLANK, DASH, NumberContext, digits_of};
 use crate::policy::privacy::masking::patterns::compile;
 
 /// These match digits in one piece, or grouped as on a card. The longer layouts come first, because a shorter one may
@@ -39,14 +39,14 @@ static CARD_NEARBY: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-pub fn card(place: &Place) -> Option<usize> {
-    if !place.rest.as_bytes().get(..4)?.iter().all(u8::is_ascii_digit) {
+pub fn card(context: &NumberContext) -> Option<usize> {
+    if !context.rest.as_bytes().get(..4)?.iter().all(u8::is_ascii_digit) {
         return None;
     }
-    LAYOUTS.iter().filter_map(|layout| place.whole(layout)).find(|number| is_card(place, number)).map(str::len)
+    LAYOUTS.iter().filter_map(|layout| context.whole(layout)).find(|number| is_card(context, number)).map(str::len)
 }
 
-fn is_card(place: &Place, number: &str) -> bool {
+fn is_card(context: &NumberContext, number: &str) -> bool {
     let digits = digits_of(number);
     // No network begins with 0, and these are the lengths of Unix times in milli-, micro- and nanoseconds.
     let is_other = digits.starts_with('0') || (digits.starts_with('1') && matches!(digits.len(), 13 | 16 | 19));
@@ -55,8 +55,8 @@ fn is_card(place: &Place, number: &str) -> bool {
     }
     let is_grouped = digits.len() < number.len();
     let is_issued = ISSUED.is_match(&digits) || (is_grouped && digits.len() == 19 && ISSUED.is_match(&digits[..16]));
-    if !is_grouped && place.is_reference() {
-        return is_issued && place.follows(&CARD_NEARBY);
+    if !is_grouped && context.is_reference() {
+        return is_issued && context.follows(&CARD_NEARBY);
     }
-    is_issued || place.follows(&CARD_NEARBY)
+    is_issued || context.follows(&CARD_NEARBY)
 }

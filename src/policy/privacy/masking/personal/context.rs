@@ -15,7 +15,7 @@ pub const BLANK: &str = r"[\x20\u{a0}\u{2009}\u{202f}]";
 pub const DASH: &str = r"[\-\u{2010}-\u{2013}]";
 
 /// A card's security code is the shortest personal number.
-const FEWEST_DIGITS: usize = 3;
+const MIN_DIGITS: usize = 3;
 
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
     label(
@@ -59,20 +59,23 @@ fn capitalised(name: &str) -> Option<String> {
     Some(format!("(?-i:{}){rest}", first.to_ascii_uppercase()))
 }
 
-pub struct Place<'a> {
+pub struct NumberContext<'a> {
     key: &'a str,
     pub before: &'a str,
     /// The text from the start of the number on.
     pub rest: &'a str,
 }
 
-impl<'a> Place<'a> {
+impl<'a> NumberContext<'a> {
     /// Returns `None` if the number is an amount, or is inside a word, a fraction, a version or an id.
     pub fn at(key: &'a str, text: &'a str, start: usize) -> Option<Self> {
         let (before, rest) = text.split_at(start);
         let digits = rest.bytes().take_while(|byte| !byte.is_ascii_alphabetic()).take(12).filter(u8::is_ascii_digit);
-        (!is_joined(before) && !before.ends_with(['$', '€', '£', '¥']) && digits.count() >= FEWEST_DIGITS)
-            .then(|| Self { key: behind(key), before: behind(before), rest: ahead(rest) })
+        (!is_joined(before) && !before.ends_with(['$', '€', '£', '¥']) && digits.count() >= MIN_DIGITS).then(|| Self {
+            key: behind(key),
+            before: behind(before),
+            rest: ahead(rest),
+        })
     }
 
     /// Returns the match of an anchored pattern, if the number ends where the match does.

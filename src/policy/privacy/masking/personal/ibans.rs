@@ -9,7 +9,7 @@ use super::context::{BLANK, DASH, is_joined, label};
 use crate::policy::privacy::masking::{extents::behind, patterns::compile};
 
 /// Norway has the shortest IBANs.
-const SHORTEST: usize = 15;
+const MIN_LENGTH: usize = 15;
 
 /// Matches an IBAN, and perhaps some of the words after it.
 static GROUPS: LazyLock<Regex> =
@@ -41,6 +41,6 @@ fn checked(text: &str) -> Option<usize> {
     characters.find_map(|(at, character)| {
         compact.push(character.to_ascii_uppercase());
         let ends_group = !text[at + 1..].starts_with(|next: char| next.is_ascii_alphanumeric());
-        (ends_group && compact.len() >= SHORTEST && compact.parse::<Iban>().is_ok()).then_some(at + 1)
+        (ends_group && compact.len() >= MIN_LENGTH && compact.parse::<Iban>().is_ok()).then_some(at + 1)
     })
 }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::context::{BLANK, DASH, Place, digits_of, label};
+use super::context::{BLANK, DASH, NumberContext, digits_of, label};
 use crate::policy::privacy::masking::patterns::compile;
 
 const SECURITY_CODES: &[&str] = &["cv[vc]2?", "card.?(?:security|verification).?(?:code|value)"];
@@ -35,9 +35,9 @@ pub fn is_personal_key(key: &str) -> bool {
 }
 
 /// Finds a number that follows one of these names. Only a number counts as the value, because `ssn = form.ssn` is code.
-pub fn labelled(place: &Place) -> Option<usize> {
-    LABELS.iter().find_map(|(name, value, fewest_digits)| {
-        let number = place.whole(value)?;
-        (digits_of(number).len() >= *fewest_digits && place.follows(name)).then_some(number.len())
+pub fn labelled(context: &NumberContext) -> Option<usize> {
+    LABELS.iter().find_map(|(name, value, min_digits)| {
+        let number = context.whole(value)?;
+        (digits_of(number).len() >= *min_digits && context.follows(name)).then_some(number.len())
     })
 }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use phonenumber::{Type, metadata::DATABASE};
 use regex::Regex;
 
-use super::context::{BLANK, DASH, Place, digits_of, label};
+use super::context::{BLANK, DASH, NumberContext, digits_of, label};
 use crate::policy::privacy::masking::patterns::compile;
 
 /// A phone number has from the digits of a local number up to the most that E.164 allows after a leading `00`.
@@ -95,45 +95,47 @@ static LENGTHS: LazyLock<HashMap<u16, Vec<u16>>> = LazyLock::new(|| {
     lengths.unique().into_group_map()
 });
 
-pub fn phone(place: &Place) -> Option<usize> {
-    let groups = GROUPS.find(place.rest).filter(|groups| groups.len() >= *DIGITS.start())?.as_str();
-    let north_american = || length_at(place, NORTH_AMERICAN.find(groups)?.as_str()).filter(|_| !place.is_reference());
+pub fn phone(context: &NumberContext) -> Option<usize> {
+    let groups = GROUPS.find(context.rest).filter(|groups| groups.len() >= *DIGITS.start())?.as_str();
+    let north_american =
+        || length_at(context, NORTH_AMERICAN.find(groups)?.as_str()).filter(|_| !context.is_reference());
     let international = || {
-        let mut readings = CALLING_CODE.is_match(groups).then(|| readings(place, groups))?;
+        let mut readings = CALLING_CODE.is_match(groups).then(|| readings(context, groups))?;
         readings.find(|(number, _)| is_international(number)).map(|(_, length)| length)
     };
-    north_american().or_else(international).or_else(|| by_context(place, groups))
+    north_american().or_else(international).or_else(|| by_context(context, groups))
 }
 
 /// Returns the length of the number with its extension, or `None` if the text does not end a number there.
-fn length_at(place: &Place, number: &str) -> Option<usize> {
-    let length = number.len() + EXTENSION.find(&place.rest[number.len()..]).map_or(0, |found| found.end());
-    place.ends_at(length).then_some(length)
+fn length_at(context: &NumberContext, number: &str) -> Option<usize> {
+    let length = number.len() + EXTENSION.find(&context.rest[number.len()..]).map_or(0, |found| found.end());
+    context.ends_at(length).then_some(length)
 }
 
 /// Returns each way to end the number, longest first. The last groups may be another number, such as a time.
-fn readings<'a>(place: &Place, groups: &'a str) -> impl Iterator<Item = (&'a str, usize)> {
+fn readings<'a>(context: &NumberContext, groups: &'a str) -> impl Iterator<Item = (&'a str, usize)> {
     let bytes = groups.as_bytes();
     (1..=bytes.len())
         .rev()
         .filter(|&end| bytes[end - 1].is_ascii_digit() && !bytes.get(end).is_some_and(u8::is_ascii_digit))
         .map(|end| &groups[..end])
         .filter(|number| DIGITS.contains(&number.bytes().filter(u8::is_ascii_digit).count()))
-        .filter_map(|number| Some((number, length_at(place, number)?)))
+        .filter_map(|number| Some((number, length_at(context, number)?)))
 }
 
 /// Finds a number by the words around it. With no country's lengths to go by, it does not look in the middle of other
 /// numbers.
-fn by_context(place: &Place, groups: &str) -> Option<usize> {
-    if place.before.strip_suffix([' ', '/', ':']).is_some_and(|before| before.ends_with(|c: char| c.is_ascii_digit())) {
+fn by_context(context: &NumberContext, groups: &str) -> Option<usize> {
+    if context.before.strip_suffix([' ', '/', ':']).is_some_and(|before| before.ends_with(|c: char| c.is_ascii_digit()))
+    {
         return None;
     }
-    let (number, length) = readings(place, groups).next().filter(|(number, _)| !OTHER.is_match(number))?;
+    let (number, length) = readings(context, groups).next().filter(|(number, _)| !OTHER.is_match(number))?;
     let is_written_as_one = (number.starts_with('0') && !number.starts_with("000") && number.len() >= 10)
         || !number.bytes().all(|byte| byte.is_ascii_digit());
-    let is_phone = place.follows(&NOUN)
-        || (is_written_as_one && (place.follows(&HINT) || HINT_AFTER.is_match(&place.rest[length..])))
-        || (is_national(number) && !place.is_reference());
+    let is_phone = context.follows(&NOUN)
+        || (is_written_as_one && (context.follows(&HINT) || HINT_AFTER.is_match(&context.rest[length..])))
+        || (is_national(number) && !context.is_reference());
     is_phone.then_some(length)
 }
 

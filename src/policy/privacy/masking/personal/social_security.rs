@@ -4,19 +4,20 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::context::{BLANK, DASH, Place, digits_of};
+use super::context::{BLANK, DASH, NumberContext, digits_of};
 use crate::policy::privacy::masking::patterns::compile;
 
-static USUAL: LazyLock<Regex> = LazyLock::new(|| compile(&format!("^[0-9]{{3}}{DASH}[0-9]{{2}}{DASH}[0-9]{{4}}")));
-static LOOSE: LazyLock<Regex> =
+static STANDARD_FORMAT: LazyLock<Regex> =
+    LazyLock::new(|| compile(&format!("^[0-9]{{3}}{DASH}[0-9]{{2}}{DASH}[0-9]{{4}}")));
+static LOOSE_FORMAT: LazyLock<Regex> =
     LazyLock::new(|| compile(&"^[0-9]{3}_[0-9]{2}_[0-9]{4}".replace('_', &format!(r"(?:{BLANK}|{DASH}|\.)?"))));
 static NEARBY: LazyLock<Regex> =
     LazyLock::new(|| compile(r"(?i)(?:^|[^a-z])(?:ssns?|social.?security)(?:[^a-z](?s:.){0,30})?$"));
 
-pub fn number(place: &Place) -> Option<usize> {
-    let number = place.whole(&LOOSE)?;
-    let is_plain = USUAL.is_match(number) && can_be_issued(&digits_of(number)) && !place.is_reference();
-    (is_plain || place.follows(&NEARBY)).then_some(number.len())
+pub fn number(context: &NumberContext) -> Option<usize> {
+    let number = context.whole(&LOOSE_FORMAT)?;
+    let is_plain = STANDARD_FORMAT.is_match(number) && can_be_issued(&digits_of(number)) && !context.is_reference();
+    (is_plain || context.follows(&NEARBY)).then_some(number.len())
 }
 
 /// Numbers from 900 on are accepted too. They are taxpayer numbers, which are just as personal.
