@@ -1,68 +1,18 @@
 //! Works out which models and providers a call through a configuration can reach. Each result is computed on first use,
 //! and cached with the catalogue.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use itertools::Itertools;
-use serde::Serialize;
-use utoipa::ToSchema;
 
-use super::{Candidate, Catalogue, Configuration, Model, Provider, names::Names};
-use crate::{
-    base::{
-        values::{Money, Name},
-        vocabulary::TrustZone,
-    },
-    policy::routing::unmet_criteria,
+use super::{
+    Candidate, Catalogue, Configuration, Model, Provider,
+    derived::{ConfigurationCaches, DirectReach, Reach, ZoneSetter},
+    names::Names,
+    unmet_criteria,
 };
-
-/// A provider that determines a configuration's trust zone.
-#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct ZoneSetter {
-    /// The provider's id. Null for criteria that match no model, which count as `externalGlobal`.
-    pub provider: Option<Name>,
-    /// The fallback through which the provider is reached. Null if the configuration reaches it directly.
-    pub via_fallback: Option<Name>,
-}
-
-/// Where a call through a configuration or any of its fallbacks can go.
-pub struct Reach {
-    /// The least trusted zone in reach.
-    pub zone: TrustZone,
-    pub zone_set_by: Vec<ZoneSetter>,
-    pub providers: Vec<Arc<Provider>>,
-}
-
-/// Where a call through a configuration can go without its fallbacks.
-#[derive(Default)]
-pub struct DirectReach {
-    /// The indexes of the candidates that meet the criteria, sorted by tier.
-    matching: Vec<u16>,
-    pub providers: Vec<Arc<Provider>>,
-}
-
-impl DirectReach {
-    pub fn zone(&self) -> TrustZone {
-        self.providers.iter().map(|provider| provider.trust_zone).max().unwrap_or(TrustZone::ExternalGlobal)
-    }
-}
-
-#[derive(Default)]
-pub(super) struct ConfigurationCaches {
-    pub direct_reach: OnceLock<DirectReach>,
-    pub reach: OnceLock<Reach>,
-}
-
-/// The caches that are valid until a provider, a model or a configuration changes.
-#[derive(Default)]
-pub(super) struct Derived {
-    candidates: OnceLock<Vec<Candidate>>,
-    by_configuration: OnceLock<HashMap<Name, ConfigurationCaches>>,
-    by_model_id: OnceLock<HashMap<Name, Vec<Arc<Model>>>>,
-    names: OnceLock<Names>,
-}
+use crate::base::values::{Money, Name};
 
 impl Catalogue {
     /// Returns the active models of active providers, in the order of their ids.

@@ -4,12 +4,12 @@ use itertools::Itertools;
 
 use crate::{
     base::vocabulary::{Capability, Operation, vocabulary},
-    policy::catalogue::{Candidate, Criteria, Model, allows},
+    policy::catalogue::{Candidate, Criteria, Model, RefusalReason},
 };
 
 vocabulary! {
-    /// Why a model cannot serve a configuration.
-    RefusalReason { AdapterNotAllowed, CapabilityMissing, ContextTooSmall, CostAboveLimit, OperationCapabilityMissing }
+    /// Why no model can serve.
+    NoModel { NoCandidates, AllRefused, ModelInactive, ProviderDown }
 }
 
 /// The capabilities that one call needs, beyond the configuration's criteria.
@@ -34,22 +34,6 @@ impl Demand {
     pub(super) fn is_unmet_by(self, model: &Model) -> bool {
         !model.capabilities.is_empty() && self.capabilities().any(|needed| !model.capabilities.contains(&needed))
     }
-}
-
-/// Returns the criteria that a candidate fails, in the order in which they are reported.
-pub fn unmet_criteria(criteria: &Criteria, candidate: &Candidate) -> impl Iterator<Item = RefusalReason> + use<> {
-    let model = &candidate.model;
-    let lacks_capability = criteria.capabilities.iter().any(|needed| !model.capabilities.contains(needed));
-    let too_small = criteria.min_context_length.is_some_and(|min| model.window().unwrap_or(0) < min.get());
-    let too_expensive = criteria.max_input_price.zip(model.input_price).is_some_and(|(max, price)| price > max);
-    [
-        lacks_capability.then_some(RefusalReason::CapabilityMissing),
-        (!allows(&criteria.adapters, &candidate.provider.adapter)).then_some(RefusalReason::AdapterNotAllowed),
-        too_small.then_some(RefusalReason::ContextTooSmall),
-        too_expensive.then_some(RefusalReason::CostAboveLimit),
-    ]
-    .into_iter()
-    .flatten()
 }
 
 impl RefusalReason {

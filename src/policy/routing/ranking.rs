@@ -7,12 +7,12 @@ use serde::Serialize;
 use strum::VariantArray;
 use utoipa::ToSchema;
 
-use super::{Demand, HealthInputs, NoModel, RefusalReason, Signal, signals::cost_signal, unmet_criteria};
+use super::{Demand, HealthInputs, NoModel, RefusalReason, Signal, signals::cost_signal};
 use crate::{
     base::vocabulary::{Enforcement, PolicyMode, vocabulary},
     policy::{
         Policy,
-        catalogue::{Candidate, Configuration, Criteria, Model},
+        catalogue::{Candidate, Configuration, Criteria, Model, unmet_criteria},
     },
 };
 

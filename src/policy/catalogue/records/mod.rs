@@ -1,53 +1,15 @@
 //! The kinds of record that the catalogue has.
 
-use indexmap::IndexSet;
-use serde::{Deserialize, Deserializer};
-
-/// Declares a record: the fields that all kinds have, then its own.
-macro_rules! record {
-    ($(#[$meta:meta])* $name:ident { $($fields:tt)* }) => {
-        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema, Validate)]
-        #[serde(rename_all = "camelCase", deny_unknown_fields)]
-        $(#[$meta])*
-        pub struct $name {
-            pub id: Name,
-            /// A name for display. It has no effect on decisions.
-            pub name: Option<Name>,
-            /// Whether the record is in use. The default is true.
-            #[serde(default = "default_active", deserialize_with = "active_or_default")]
-            pub active: bool,
-            $($fields)*
-        }
-    };
-}
-
 mod parameters;
 mod people;
 mod prompts;
 mod routes;
+mod shared;
 mod tools;
 
 pub use parameters::Parameters;
-pub use people::*;
-pub use prompts::*;
-pub use routes::*;
-pub use tools::*;
-
-use crate::base::{input::Bounded, values::Name};
-
-/// Returns whether an allow-list contains `name`. A missing list allows everything.
-pub fn allows(allow_list: &Option<IndexSet<Name>>, name: &Name) -> bool {
-    allow_list.as_ref().is_none_or(|allowed| allowed.contains(name))
-}
-
-fn allow_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<IndexSet<Name>>, D::Error> {
-    Ok(Option::<Bounded<Name>>::deserialize(deserializer)?.map(|names| names.0.into_iter().collect()))
-}
-
-fn default_active() -> bool {
-    true
-}
-
-fn active_or_default<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
-    Ok(Option::deserialize(deserializer)?.unwrap_or_else(default_active))
-}
+pub use people::{Group, User};
+pub use prompts::{Skill, Snippet, Task};
+pub use routes::{Budget, Configuration, Criteria, Model, Provider};
+pub use shared::allows;
+pub use tools::{Effect, McpOrigin, Rule, RuleEffect, Tool, ToolGroup};

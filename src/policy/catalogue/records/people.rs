@@ -4,7 +4,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use validator::Validate;
 
-use super::{active_or_default, default_active, routes::Budget};
+use super::{
+    routes::Budget,
+    shared::{active_or_default, default_active, record},
+};
 use crate::{
     base::{
         input::{list, object, or_default},

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use validator::Validate;
 
-use super::{active_or_default, allow_list, default_active};
+use super::shared::{active_or_default, allow_list, default_active, record};
 use crate::base::{
     input::{list, or_default},
     values::Name,

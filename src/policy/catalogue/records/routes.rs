@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 use validator::{Validate, ValidationError};
 
-use super::{active_or_default, allow_list, default_active};
+use super::shared::{active_or_default, allow_list, default_active, record};
 use crate::{
     base::{
         input::{Object, broken_rule, list, object, or_default},

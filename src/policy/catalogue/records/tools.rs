@@ -5,7 +5,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use validator::{Validate, ValidationError};
 
-use super::{Parameters, active_or_default, allow_list, allows, default_active};
+use super::{
+    parameters::Parameters,
+    shared::{active_or_default, allow_list, allows, default_active, record},
+};
 use crate::{
     base::{
         input::{broken_rule, object, or_default},

@@ -1,0 +1,70 @@
+//! Looks up records, and the properties that they inherit from other records.
+
+use std::sync::Arc;
+
+use super::{
+    kinds::{Catalogue, Kind, UnknownRecord},
+    records::{Configuration, Group, Model, Rule, Task, Tool},
+    rule_index::RuleIndex,
+};
+use crate::{
+    base::{values::Name, vocabulary::DataClass},
+    policy::rules::{Condition, ToolTraits},
+};
+
+impl Catalogue {
+    pub fn configuration(&self, id: &Name) -> Result<&Configuration, UnknownRecord> {
+        self.configurations.get(id).map(Arc::as_ref).ok_or_else(|| Kind::Configurations.unknown(id))
+    }
+
+    pub fn task(&self, id: &Name) -> Result<&Task, UnknownRecord> {
+        self.tasks.get(id).map(Arc::as_ref).ok_or_else(|| Kind::Tasks.unknown(id))
+    }
+
+    /// Returns whether the person is an inactive user, or was inactive when erased and has had no record since.
+    pub fn refuses(&self, person: &Name) -> bool {
+        self.users.get(person).map_or_else(|| self.barred.contains(person), |user| !user.active)
+    }
+
+    /// Returns the group's record if it is active. An inactive record gives its group no scopes and no budgets.
+    pub fn group(&self, id: &Name) -> Option<&Group> {
+        self.groups.get(id).map(Arc::as_ref).filter(|group: &&Group| group.active)
+    }
+
+    pub fn is_down(&self, model: &Model) -> bool {
+        self.providers.get(&model.provider).is_some_and(|provider| provider.down)
+    }
+
+    /// Returns the tool's data class, and whether both the tool and its group are active.
+    pub fn class_and_state(&self, tool: &Tool) -> (DataClass, bool) {
+        let group = self.tool_groups.get(&tool.group);
+        let class = tool.data_class.or(group.and_then(|group| group.data_class));
+        (class.unwrap_or(DataClass::SecretAdjacent), tool.active && group.is_none_or(|group| group.active))
+    }
+
+    /// Returns the tool's own `trustedOutput`, or else that of its group.
+    pub fn has_trusted_output(&self, tool: &Tool) -> bool {
+        tool.trusted_output
+            .unwrap_or_else(|| self.tool_groups.get(&tool.group).is_some_and(|group| group.trusted_output))
+    }
+
+    pub fn traits_of(&self, tool: &Name) -> Option<ToolTraits> {
+        let tool = self.tools.get(tool)?;
+        Some(ToolTraits { class: self.class_and_state(tool).0, is_trusted: self.has_trusted_output(tool) })
+    }
+
+    /// Returns whether the condition of a rule for this call reads `calls`.
+    pub fn counts_calls(&self, configuration: &Name, tool: &Name) -> bool {
+        let rules = self.tools.get(tool).map(|tool| self.rules_for(configuration, tool)).unwrap_or_default();
+        rules.iter().flat_map(|rule| &rule.when).any(Condition::counts_calls)
+    }
+
+    /// Returns the active rules that may apply to a call, in the order of their ids.
+    #[inline]
+    pub fn rules_for(&self, configuration: &Name, tool: &Tool) -> Vec<&Rule> {
+        if self.rules.is_empty() {
+            return Vec::new();
+        }
+        self.rule_index.get_or_init(|| RuleIndex::new(self.rules.values())).find(configuration, tool)
+    }
+}
