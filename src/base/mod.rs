@@ -1,5 +1,6 @@
 //! Code that every layer uses: input parsing, JSON scanning, and types for single values.
 
 pub mod input;
+pub mod json_scan;
 pub mod values;
 pub mod vocabulary;

@@ -5,6 +5,20 @@ use utoipa::ToSchema;
 
 use crate::base::values::{Count, Money, Quantity};
 
+/// Returns the [`Rates`] of a model or a price tier. Both have the same four price fields, which cannot be one shared
+/// struct because serde's `flatten` does not work with `deny_unknown_fields`.
+macro_rules! rates_of {
+    ($priced:expr) => {
+        Rates {
+            input: $priced.input_price,
+            output: $priced.output_price,
+            cache_read: $priced.cache_read_price,
+            cache_write: $priced.cache_write_price,
+        }
+    };
+}
+pub(super) use rates_of;
+
 /// Prices in USD per million tokens that apply to a whole call with a long input. A price that is left out is the
 /// model's own.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -30,12 +44,7 @@ impl PriceTier {
     }
 
     pub fn rates(&self) -> Rates {
-        Rates {
-            input: self.input_price,
-            output: self.output_price,
-            cache_read: self.cache_read_price,
-            cache_write: self.cache_write_price,
-        }
+        rates_of!(self)
     }
 }
 

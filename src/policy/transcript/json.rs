@@ -8,6 +8,8 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
+use crate::base::json_scan::{decode_string, decode_string_lossy, string_length};
+
 /// The text of one JSON value, which is known to be well-formed.
 #[derive(Clone, Copy)]
 pub struct Json<'a>(&'a str);
@@ -56,17 +58,12 @@ impl<'a> Json<'a> {
 
     /// Decodes a string. Returns `None` for another type, and for a string with half of a surrogate pair.
     pub fn string(self) -> Option<Cow<'a, str>> {
-        let inner = self.between_quotes()?;
-        if inner.contains('\\') { serde_json::from_str(self.0).ok().map(Cow::Owned) } else { Some(inner.into()) }
+        decode_string(self.0)
     }
 
     /// Decodes a string like [`Self::string`], but puts replacement characters for half of a surrogate pair.
     pub fn lossy_string(self) -> Option<Cow<'a, str>> {
-        self.between_quotes()?;
-        self.string().or_else(|| {
-            let bytes = serde_json::from_str::<serde_bytes::ByteBuf>(self.0).ok()?;
-            Some(String::from_utf8_lossy(&bytes).into_owned().into())
-        })
+        decode_string_lossy(self.0)
     }
 
     /// Returns the size in UTF-8 bytes of a decoded string, or of any other value as compact JSON.
@@ -108,25 +105,13 @@ impl<'a> Json<'a> {
             rest = rest.trim_start_matches(is_filler);
             let length = match rest.as_bytes().first()? {
                 b'{' | b'}' | b'[' | b']' => 1,
-                b'"' => string_length(rest.as_bytes())?,
+                b'"' => string_length(rest)?,
                 _ => rest.find(|c| is_filler(c) || matches!(c, '}' | ']')).unwrap_or(rest.len()),
             };
             let token;
             (token, rest) = rest.split_at(length);
             Some(Json(token))
         })
-    }
-}
-
-/// Of the string that `text` starts with, both quotes included.
-fn string_length(text: &[u8]) -> Option<usize> {
-    let mut at = 1;
-    loop {
-        at += memchr::memchr2(b'"', b'\\', text.get(at..)?)?;
-        if text[at] == b'"' {
-            return Some(at + 1);
-        }
-        at += 2;
     }
 }
 

@@ -13,7 +13,7 @@ use crate::{
         values::{Count, Money, Name, Quantity},
         vocabulary::{Capability, DataClass, Tightening, TrustZone},
     },
-    policy::prices::{PriceTier, Rates, Tokens},
+    policy::prices::{PriceTier, Rates, Tokens, rates_of},
 };
 
 record! {
@@ -88,12 +88,7 @@ impl Model {
 
     /// Returns the prices for an input that is below every tier.
     pub fn rates(&self) -> Rates {
-        Rates {
-            input: self.input_price,
-            output: self.output_price,
-            cache_read: self.cache_read_price,
-            cache_write: self.cache_write_price,
-        }
+        rates_of!(self)
     }
 
     fn rates_at(&self, input_tokens: i64) -> Rates {

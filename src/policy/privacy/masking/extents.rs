@@ -2,11 +2,14 @@
 
 use std::ops::Range;
 
+use crate::base::json_scan::leading_string;
+
 /// Only this many bytes on either side of a match are read to judge it. The bound keeps masking linear.
 const CONTEXT_BYTES: usize = 120;
 
 /// Returns the length of the quoted text that starts `text`, quotes included, or all of `text` if it is not closed.
-pub fn end_of_quoted(text: &str, quote: &str) -> usize {
+/// This is for free text, whose quotes can be single, triple or escaped ones that JSON does not have.
+fn end_of_quoted(text: &str, quote: &str) -> usize {
     let (bytes, mut at) = (text.as_bytes(), quote.len());
     while at < bytes.len() {
         if bytes[at] == quote.as_bytes()[0] && bytes[at..].starts_with(quote.as_bytes()) {
@@ -22,7 +25,7 @@ pub fn end_of_brackets(text: &str) -> usize {
     let (mut depth, mut at) = (0_usize, 0);
     while let Some(byte) = text.as_bytes().get(at) {
         match byte {
-            b'"' => at += end_of_quoted(&text[at..], "\"") - 1,
+            b'"' => at += leading_string(&text[at..]).len() - 1,
             b'\\' => at += 1,
             b'{' | b'[' => depth += 1,
             b'}' | b']' if depth <= 1 => return at + 1,

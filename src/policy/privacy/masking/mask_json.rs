@@ -6,13 +6,14 @@ use std::borrow::Cow;
 use serde::de::IgnoredAny;
 
 use super::{
-    extents::{end_of_brackets, end_of_quoted},
+    extents::end_of_brackets,
     masked_keys::MaskedKeys,
     personal::{is_personal_key, personal_numbers},
     redact::{MASK, mask_under},
     secret_names::{is_harmless, is_secret_key},
     words::looks_random,
 };
+use crate::base::json_scan::{decode_string_lossy, leading_string};
 
 const CUT_MARKER: &str = "…[cut]";
 /// JSON nested inside strings is masked as JSON to this depth, and as plain text below it.
@@ -34,8 +35,9 @@ fn mask_embedded(json: &str, max_length: Option<usize>, depth: usize) -> String 
         let before = &rest[..start];
         push_with_masked_numbers(&mut masked, &key, before);
         keys.follow(before);
-        let (literal, after) = rest[start..].split_at(end_of_quoted(&rest[start..], "\""));
-        let text = decode(literal);
+        let (literal, after) = rest[start..].split_at(leading_string(&rest[start..]).len());
+        // Decoding is lossy, so that half of a surrogate pair does not stop the masking.
+        let text = decode_string_lossy(literal).unwrap_or_default();
         let is_key = after.trim_start().starts_with(':');
         let mut shown = cut(mask_string(if is_key { "" } else { &key }, &text, depth), max_length);
         if is_key && (shown.contains(MASK) || shown.contains(CUT_MARKER)) {
@@ -80,7 +82,7 @@ fn push_with_masked_numbers(masked: &mut String, key: &str, between_strings: &st
 /// Returns whether a name means that its value must be masked. `value` is the rest of the text, from that value on.
 fn hides(name: &str, value: &str, is_key: bool) -> bool {
     if is_key && name.eq_ignore_ascii_case("key") {
-        return value.starts_with('"') && looks_random(value[..end_of_quoted(value, "\"")].trim_matches('"'));
+        return value.starts_with('"') && looks_random(leading_string(value).trim_matches('"'));
     }
     if is_key && name.eq_ignore_ascii_case("value") {
         return name_after(value).is_some_and(|name| is_sensitive(name, value));
@@ -98,7 +100,7 @@ fn name_after(value: &str) -> Option<&str> {
     let end = (!value.starts_with(['{', '['])).then(|| end_of_secret_value(value))??;
     let next = skip(&value[end..], ",")?;
     let name = skip(["\"name\"", "\"Name\"", "\"key\"", "\"Key\""].iter().find_map(|field| skip(next, field))?, ":")?;
-    name.starts_with('"').then(|| name[..end_of_quoted(name, "\"")].trim_matches('"'))
+    name.starts_with('"').then(|| leading_string(name).trim_matches('"'))
 }
 
 fn skip<'a>(text: &'a str, token: &str) -> Option<&'a str> {
@@ -113,26 +115,17 @@ fn named_value<'a>(before: &str, after: &'a str) -> Option<&'a str> {
         return skip(field, ":");
     }
     let in_list = before.trim_end().strip_suffix('[')?.trim_end().ends_with(['[', ',']);
-    (in_list && next.starts_with('"') && skip(&next[end_of_quoted(next, "\"")..], "]").is_some()).then_some(next)
+    (in_list && next.starts_with('"') && skip(&next[leading_string(next).len()..], "]").is_some()).then_some(next)
 }
 
 /// Returns the length of the value, or `None` for `true`, `false` and `null`, which give nothing away.
 fn end_of_secret_value(value: &str) -> Option<usize> {
     match value.as_bytes().first()? {
-        b'"' => Some(end_of_quoted(value, "\"")),
+        b'"' => Some(leading_string(value).len()),
         b'{' | b'[' => Some(end_of_brackets(value)),
         b't' | b'f' | b'n' => None,
         _ => Some(value.find([',', '}', ']', ' ', '\t', '\r', '\n']).unwrap_or(value.len())),
     }
-}
-
-/// Read as bytes, so that half a surrogate pair does not stop the masking.
-fn decode(literal: &str) -> Cow<'_, str> {
-    if !literal.contains('\\') {
-        return literal.trim_matches('"').into();
-    }
-    let bytes: serde_bytes::ByteBuf = serde_json::from_str(literal).unwrap_or_default();
-    String::from_utf8_lossy(&bytes).into_owned().into()
 }
 
 fn mask_string<'a>(key: &str, text: &'a str, depth: usize) -> Cow<'a, str> {
