@@ -6,7 +6,7 @@ mod arguments;
 mod canonical;
 mod declarations;
 mod json;
-mod kept;
+mod parsed;
 mod reader;
 mod searchable;
 mod sizes;
@@ -14,7 +14,7 @@ mod wrappers;
 
 pub use arguments::{Arguments, BadArguments};
 pub use declarations::{ToolSchema, any_tools, named_tools};
-pub use kept::{ToolResult, Transcript};
+pub use parsed::{ToolResult, Transcript};
 pub use reader::{AnswerPart, ToolCall};
 pub use searchable::{Searchable, fold_case};
 pub use sizes::Sizes;
