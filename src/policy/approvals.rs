@@ -47,11 +47,14 @@ impl<'a> Approver<'a> {
     pub fn objection(&self, sets: &ApproverSets, requester: Option<&Name>) -> Option<&'static str> {
         let is_requester = requester == Some(self.id);
         let is_in_each = sets.0.iter().all(|set| set.iter().any(|group| self.groups.contains(&group)));
-        match sets.0.is_empty() {
-            _ if !self.is_active => Some("is not an active user"),
-            true => (!is_requester && !self.is_admin).then_some("is neither the requester nor an admin"),
-            false if is_requester => Some("asked for the call, and so cannot be its approver"),
-            false => (!is_in_each).then_some("is not in the groups that the rules name as approvers"),
+        if !self.is_active {
+            Some("is not an active user")
+        } else if sets.0.is_empty() {
+            (!is_requester && !self.is_admin).then_some("is neither the requester nor an admin")
+        } else if is_requester {
+            Some("asked for the call, and so cannot be its approver")
+        } else {
+            (!is_in_each).then_some("is not in the groups that the rules name as approvers")
         }
     }
 }

@@ -216,8 +216,8 @@ impl<'a> CallGroups<'a> {
     }
 
     fn members_with(&self, seen_call: usize) -> &[usize] {
-        let call = &self.group_of[seen_call];
-        self.members.get(call).map_or(std::slice::from_ref(call), Vec::as_slice)
+        let group = &self.group_of[seen_call];
+        self.members.get(group).map_or(std::slice::from_ref(group), Vec::as_slice)
     }
 
     fn join(&mut self, a: usize, b: usize) {

@@ -59,10 +59,9 @@ impl<'a> Scope<'a> {
     /// Matches only the rules without a condition. Nothing more is known before the tool is called.
     #[inline]
     pub(super) fn unconditional_matches(tool: Option<&'a Tool>, rules: &[&'a Rule]) -> ToolMatches<'a> {
+        let unconditional = rules.iter().filter(|rule| rule.when.is_none());
         let mut tool_matches = ToolMatches { tool, ..ToolMatches::NOTHING };
-        tool_matches
-            .matches
-            .extend(rules.iter().filter(|rule| rule.when.is_none()).map(|rule| Match { rule, failure: None }));
+        tool_matches.matches.extend(unconditional.map(|rule| Match { rule, failure: None }));
         tool_matches
     }
 

@@ -51,11 +51,14 @@ impl Sources {
             name.len().abs_diff(known.len()) <= 2
                 && strsim::osa_distance(&name.to_lowercase(), &known.to_lowercase()) <= 2
         };
-        let ends_alike =
-            |name: &str| name.rsplit('.').zip(key.rsplit('.')).take(1).all(|(a, b)| a.eq_ignore_ascii_case(b));
+        let ends_alike = |name: &str| last_segment(name).eq_ignore_ascii_case(last_segment(key));
         self.file.iter().flatten().any(|entry| is_near(&entry.key, key) || ends_alike(&entry.key))
             || self.environment.keys().any(|name| is_near(name, &variable(key)))
     }
+}
+
+fn last_segment(key: &str) -> &str {
+    key.rsplit_once('.').map_or(key, |(_, last)| last)
 }
 
 /// Returns the name of the environment variable that sets `key`.

@@ -43,9 +43,13 @@ impl<'a> Check<'a> for RoutingGate<'a> {
             Ok((Model { id, provider, .. }, None)) => {
                 Gate::permitted(format!("Model `{id}` of provider `{provider}` serves the call."))
             }
-            Ok((Model { id, provider, .. }, Some(fallback))) => Gate::permitted(format!("The configuration's provider is down, so fallback `{fallback}` serves the call with model `{id}` of provider `{provider}`."),
-            )
-            .for_this_actor(),
+            Ok((Model { id, provider, .. }, Some(fallback))) => {
+                let message = format!(
+                    "The configuration's provider is down, so fallback `{fallback}` serves the call with model \
+                     `{id}` of provider `{provider}`."
+                );
+                Gate::permitted(message).for_this_actor()
+            }
             Err(cause) => {
                 let gate = Gate::refused(cause.into(), remedy(cause));
                 Gate { actor_scoped: cause == NoModel::ProviderDown, ..gate }

@@ -99,25 +99,31 @@ impl<'a> Scope<'a> {
         let tools = offered.unique().map(|id| self.offered_tool(Standing::default(), id, self.tool(id))).collect_vec();
         let with_tools = tools.iter().any(|offered| offered.verdict != Verdict::Blocked);
         let demand = Demand { with_tools, ..question.operation.into() };
-        let (plan, serving) = (SendEstimate::of(self, question), self.serving(demand).ok());
+        let estimate = SendEstimate::of(self, question);
+        let serving = self.serving(demand).ok();
+
         let (mut fallbacks, mut skipped_fallbacks) = (Vec::new(), Vec::new());
         let is_serving = |id| serving.is_some_and(|(_, fallback)| fallback == Some(id));
         for (configuration, model) in self.fallbacks(demand).filter(|(id, _)| !is_serving(*id)) {
-            let escapes = |model| plan.as_ref().is_some_and(|plan| plan.escapes_cost_limit(model));
-            match model.and_then(|model| if escapes(model) { Err(Reason::ModelUnpriced) } else { Ok(model) }) {
+            match model {
+                Ok(model) if estimate.as_ref().is_some_and(|estimate| estimate.escapes_cost_limit(model)) => {
+                    skipped_fallbacks.push(SkippedFallback { configuration, reason: Reason::ModelUnpriced });
+                }
                 Ok(model) => fallbacks.push((configuration, model)),
                 Err(reason) => skipped_fallbacks.push(SkippedFallback { configuration, reason }),
             }
         }
-        let priced = plan.map(|plan| {
+
+        let priced = estimate.map(|estimate| {
             let models = serving
                 .map(|(model, _)| model)
                 .into_iter()
                 .chain(fallbacks.iter().map(|(_, model)| *model))
                 .collect_vec();
-            (plan.pricing(&models), plan.to_reserve(&models))
+            (estimate.pricing(&models), estimate.to_reserve(&models))
         });
         let (pricing, to_reserve) = priced.unzip();
+
         let planned = Planned { send: Some(pricing.unwrap_or_default()), cost: question.planned_cost, at: Some(now) };
         let gates = SendGates::evaluate(&GateInput::without_tool(self, facts, demand, planned));
         SendDecision {
