@@ -2,19 +2,7 @@
 
 use std::borrow::Cow;
 
-/// The bytes that are neither in a string nor its quotes, each with its offset.
-fn outside_strings(text: &str) -> impl Iterator<Item = (usize, u8)> {
-    let (mut is_in_string, mut is_escaped) = (false, false);
-    text.bytes().enumerate().filter(move |&(_, byte)| {
-        match byte {
-            _ if is_escaped => is_escaped = false,
-            b'\\' if is_in_string => is_escaped = true,
-            b'"' => is_in_string = !is_in_string,
-            _ => return !is_in_string,
-        }
-        false
-    })
-}
+use crate::base::json_scan::outside_strings;
 
 /// Python writes `NaN` and `Infinity`, which are not JSON. They become null.
 pub fn without_python_floats(text: &str) -> Cow<'_, str> {

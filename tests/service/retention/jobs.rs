@@ -35,9 +35,9 @@ fn a_schedule_means_what_it_means_in_a_crontab() {
         ("0 0 1 * 1", "either"),
         ("0 0 30 2 *", "never fires"),
         ("0 0 L * *", "crontab syntax"),
-        ("61 * * * *", "no valid"),
+        ("61 * * * *", "not a valid"),
         ("daily", "five"),
-        ("*/0 * * * *", "no valid"),
+        ("*/0 * * * *", "not a valid"),
     ] {
         assert!(text.parse::<Schedule>().unwrap_err().contains(reason), "{text}");
     }

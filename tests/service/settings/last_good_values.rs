@@ -113,7 +113,7 @@ fn a_hold_needs_no_database_and_is_remembered_when_that_is_back() {
         fs::rename(&draft, server.settings_file()).unwrap();
         eventually("the edit was taken", || server.log().matches("file has changed").count() == edits);
     }
-    eventually("the floor was held", || server.log().contains("is held at `verified`"));
+    eventually("the floor was held", || server.log().contains("keeps its last good value `verified`"));
     drop(blocker);
     assert_eq!(floor(&server), json!(["verified", "held"]));
     assert_eq!(floor(&Server::on(&server.database, BROKEN)), json!(["verified", "held"]));
