@@ -1,6 +1,7 @@
-//! What every layer uses: the reading of input, and types for single values.
+//! Code that every layer uses: input parsing, JSON scanning, and types for single values.
 
 pub mod clock;
 pub mod input;
+pub mod json_scan;
 pub mod values;
 pub mod vocabulary;

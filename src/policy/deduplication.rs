@@ -1,7 +1,8 @@
-//! One call can be seen many times: by an SDK, by instrumentations around it, and by a gateway. This
-//! picks the sighting that counts, whatever their order.
+//! Deduplicates call reports. One model call can be reported by an SDK, by instrumentations around it, and by a
+//! gateway. This picks the report that counts, whatever order the reports arrive in.
 //!
-//! One that has yielded has no row any more, so it never counts again, and stays with the call that it yielded to.
+//! The other reports are superseded. A superseded report no longer has a call row, so it never counts again, and it
+//! stays attached to the report that superseded it.
 
 use std::cmp::Reverse;
 
@@ -11,27 +12,28 @@ use itertools::Itertools;
 
 use crate::base::values::Name;
 
-/// Twins start at nearly the same time, so only this many earlier starts are compared.
-const NEIGHBOURS: usize = 64;
+/// Duplicates start at nearly the same time, so a report is compared with only this many earlier ones.
+const MAX_EARLIER_COMPARED: usize = 64;
 
-/// The numbers are digests and ids, which are only compared.
+/// One report of a call, reduced to what deduplication compares. The model and the origin are digests or ids, which are
+/// only tested for equality.
 #[derive(Debug, Clone)]
 pub struct Sighting {
-    /// With `started`, the key of the call's row.
+    /// Together with `started`, this is the key of the call's row.
     pub id: Name,
     pub started: DateTime<Utc>,
     pub ended: DateTime<Utc>,
     pub origin: Origin,
     pub model: i64,
     pub success: bool,
-    /// Input and output, unless it has neither.
+    /// The input and output tokens, or `None` if the report has neither.
     pub tokens: Option<(i64, i64)>,
-    /// Higher if it knows more about the call.
+    /// This is higher for a report that says more about the call.
     pub merit: i32,
     pub yielded: Option<Yielded>,
 }
 
-/// Where a sighting was made.
+/// The ids that tell where a report came from.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Origin {
     pub trace: Option<i64>,
@@ -39,16 +41,16 @@ pub struct Origin {
     pub parent: Option<i64>,
     /// The provider's id for the answer. Some servers use one many times.
     pub response: Option<i64>,
-    /// The instrumentation or gateway, which sees each call once.
+    /// The instrumentation or gateway that made the report. One source reports each call only once.
     pub source: Option<i64>,
 }
 
-/// That a sighting does not count.
+/// Records that a report does not count, and which report counts instead.
 #[derive(Debug, Clone)]
 pub struct Yielded {
-    /// The key of one that stands for it.
+    /// The key of the report that replaces this one.
     pub to: (DateTime<Utc>, Name),
-    /// If not, it repeats that one.
+    /// True if this report only wraps the other one, and false if it is a duplicate of it.
     pub is_wrapper: bool,
 }
 
@@ -65,11 +67,12 @@ impl Sighting {
         (self.started, &self.id)
     }
 
+    /// Returns the key of the report that superseded this one.
     pub fn successor(&self) -> Option<(DateTime<Utc>, &Name)> {
         self.yielded.as_ref().map(|Yielded { to: (started, id), .. }| (*started, id))
     }
 
-    /// Whether it only sums up its children, or passes on what became of them.
+    /// Returns whether this span only sums up its children or relays their outcome, and so is no call of its own.
     fn wraps(&self, children: &[&Self]) -> bool {
         let Some(own) = self.tokens else {
             return children.iter().any(|child| child.success == self.success || child.model == self.model);
@@ -85,14 +88,14 @@ impl Sighting {
         measured.iter().any(is_part) || (measured.len() > 1 && sum == own)
     }
 
-    fn repeats_child(&self, child: &Self) -> bool {
+    fn duplicates_child(&self, child: &Self) -> bool {
         let is_unmeasured = child.tokens.is_none() && child.model == self.model;
         let is_same_answer = self.tokens == child.tokens || agree(self.origin.response, child.origin.response);
         self.success == child.success && (is_same_answer || is_unmeasured)
     }
 
-    /// `earlier` has the same response id.
-    fn has_answer_of(&self, earlier: &Self) -> bool {
+    /// Returns whether this is a duplicate of `earlier`, which has the same response id.
+    fn has_response_of(&self, earlier: &Self) -> bool {
         // Instrumentations differ in how they add up a stream's output.
         let are_alike = |(own, other): ((i64, i64), (i64, i64))| {
             own == other || (own.0 == other.0 && differ(self.origin.source, earlier.origin.source))
@@ -101,7 +104,8 @@ impl Sighting {
         overlaps && self.success == earlier.success && self.tokens.zip(earlier.tokens).is_none_or(are_alike)
     }
 
-    /// `earlier` is of the same trace. Not every instrumentation is the parent of what runs inside it.
+    /// Returns whether this is a duplicate that ran inside `earlier`, which is in the same trace. Times are compared
+    /// because not every instrumentation makes itself the parent of what runs inside it.
     fn is_inside(&self, earlier: &Self) -> bool {
         differ(self.origin.source, earlier.origin.source)
             && !differ(self.origin.response, earlier.origin.response)
@@ -109,26 +113,28 @@ impl Sighting {
             && (self.model, self.success, self.tokens) == (earlier.model, earlier.success, earlier.tokens)
     }
 
-    /// Of two that know as much, the inner one is nearer to the provider.
+    /// Orders duplicates; the highest counts. Between equally detailed reports the shorter wins, as it is nearer to the
+    /// provider.
     fn rank(&self) -> impl Ord {
         (self.tokens.is_some(), self.merit, Reverse(self.ended - self.started), &self.id)
     }
 }
 
-/// Has those yield that do not count, and gives the indexes of the ones that had not before. Their keys must differ.
-pub fn settle(sightings: &mut [Sighting]) -> Vec<usize> {
-    let mut calls = Calls::new(sightings);
-    let by_start = (0..sightings.len()).sorted_by_key(|&it| sightings[it].key()).collect_vec();
-    calls.join_families(&by_start);
-    let left = by_start.into_iter().filter(|it| !calls.wrappers.contains_key(it)).collect_vec();
-    calls.join_twins(grouped(&left, |it| sightings[it].origin.response), Sighting::has_answer_of);
-    calls.join_twins(grouped(&left, |it| sightings[it].origin.trace), Sighting::is_inside);
-    let yielding = calls.yielding();
-    let note = |(index, yielded): (usize, Yielded)| {
-        sightings[index].yielded = Some(yielded);
-        index
-    };
-    yielding.into_iter().map(note).collect()
+/// Marks duplicates and wrappers as superseded, and returns the indexes of the newly marked reports. All keys must
+/// differ.
+pub fn settle(seen_calls: &mut [Sighting]) -> Vec<usize> {
+    let mut groups = CallGroups::new(seen_calls);
+    let by_start = (0..seen_calls.len()).sorted_by_key(|&it| seen_calls[it].key()).collect_vec();
+    groups.join_parents_with_children(&by_start);
+    let left = by_start.into_iter().filter(|it| !groups.wrappers.contains_key(it)).collect_vec();
+    groups.join_duplicates(grouped(&left, |it| seen_calls[it].origin.response), Sighting::has_response_of);
+    groups.join_duplicates(grouped(&left, |it| seen_calls[it].origin.trace), Sighting::is_inside);
+    let mut marked = Vec::new();
+    for (index, superseded) in groups.newly_superseded() {
+        seen_calls[index].yielded = Some(superseded);
+        marked.push(index);
+    }
+    marked
 }
 
 fn grouped<K: std::hash::Hash + Eq>(indexes: &[usize], key: impl Fn(usize) -> Option<K>) -> HashMap<K, Vec<usize>> {
@@ -139,102 +145,106 @@ fn grouped<K: std::hash::Hash + Eq>(indexes: &[usize], key: impl Fn(usize) -> Op
     groups
 }
 
-/// The sightings that have turned out to be of one call.
-struct Calls<'a> {
-    sightings: &'a [Sighting],
-    call_of: Vec<usize>,
-    /// Of the calls that have more than one.
+/// Groups the reports that have turned out to describe the same call. Reports are identified by their index.
+struct CallGroups<'a> {
+    seen_calls: &'a [Sighting],
+    /// For each report, the index of the report that represents its group.
+    group_of: Vec<usize>,
+    /// The members of each group that has more than one.
     members: HashMap<usize, Vec<usize>>,
-    /// Those that are no call, each with a child if that is news.
+    /// The reports that only wrap others. Each has one of its children, unless it was already known to be a wrapper.
     wrappers: HashMap<usize, Option<usize>>,
-    /// Those that repeat one that is not among these.
-    strays: HashSet<usize>,
+    /// The duplicates that were superseded by a report which is not in `seen_calls`.
+    superseded_elsewhere: HashSet<usize>,
 }
 
-impl<'a> Calls<'a> {
-    /// With what has been settled before.
-    fn new(sightings: &'a [Sighting]) -> Self {
-        let (members, wrappers, strays) = Default::default();
-        let mut calls = Self { sightings, call_of: (0..sightings.len()).collect(), members, wrappers, strays };
-        let indexes = HashMap::from_iter(sightings.iter().map(Sighting::key).zip(0..));
-        for (index, sighting) in sightings.iter().enumerate() {
-            match (&sighting.yielded, sighting.successor().and_then(|key| indexes.get(&key))) {
+impl<'a> CallGroups<'a> {
+    /// Starts from the groups that earlier runs of deduplication have found.
+    fn new(seen_calls: &'a [Sighting]) -> Self {
+        let (members, wrappers, superseded_elsewhere) = Default::default();
+        let mut groups =
+            Self { seen_calls, group_of: (0..seen_calls.len()).collect(), members, wrappers, superseded_elsewhere };
+        let indexes = HashMap::from_iter(seen_calls.iter().map(Sighting::key).zip(0..));
+        for (index, seen_call) in seen_calls.iter().enumerate() {
+            match (&seen_call.yielded, seen_call.successor().and_then(|key| indexes.get(&key))) {
                 (None, _) => {}
-                (Some(Yielded { is_wrapper: true, .. }), _) => _ = calls.wrappers.insert(index, None),
-                (Some(_), Some(&successor)) => calls.join(index, successor),
-                (Some(_), None) => _ = calls.strays.insert(index),
+                (Some(Yielded { is_wrapper: true, .. }), _) => _ = groups.wrappers.insert(index, None),
+                (Some(_), Some(&successor)) => groups.join(index, successor),
+                (Some(_), None) => _ = groups.superseded_elsewhere.insert(index),
             }
         }
-        calls
+        groups
     }
 
-    /// Finds the parents that wrap their children, and joins those that repeat one.
-    fn join_families(&mut self, by_start: &[usize]) {
-        let (all, mut repeats) = (self.sightings, Vec::new());
+    /// Finds the parents that wrap their children, and groups each parent that duplicates a child with that child.
+    fn join_parents_with_children(&mut self, by_start: &[usize]) {
+        let (all, mut duplicates) = (self.seen_calls, Vec::new());
         let children = grouped(by_start, |it| all[it].origin.trace.zip(all[it].origin.parent));
         for &parent in by_start {
             let children = all[parent].origin.trace.zip(all[parent].origin.span).and_then(|key| children.get(&key));
             let Some(children) = children.filter(|_| !self.wrappers.contains_key(&parent)) else { continue };
-            if children.iter().any(|&child| self.call_of[child] == self.call_of[parent]) {
+            if children.iter().any(|&child| self.group_of[child] == self.group_of[parent]) {
                 continue;
             }
             if all[parent].wraps(&children.iter().map(|&child| &all[child]).collect_vec()) {
                 self.wrappers.insert(parent, Some(children[0]));
             } else {
-                let repeated = children.iter().rfind(|&&child| all[parent].repeats_child(&all[child]));
-                repeats.extend(repeated.map(|&child| (parent, child)));
+                let duplicated = children.iter().rfind(|&&child| all[parent].duplicates_child(&all[child]));
+                duplicates.extend(duplicated.map(|&child| (parent, child)));
             }
         }
-        repeats.retain(|(_, child)| !self.wrappers.contains_key(child));
-        repeats.into_iter().for_each(|(parent, child)| self.join(parent, child));
+        duplicates.retain(|(_, child)| !self.wrappers.contains_key(child));
+        duplicates.into_iter().for_each(|(parent, child)| self.join(parent, child));
     }
 
-    /// The wrappers, and all but the best of each call, unless they have yielded before.
-    fn yielding(&self) -> Vec<(usize, Yielded)> {
-        let all = self.sightings;
+    /// Returns the wrappers and all but the best report of each group, leaving out those that were already superseded.
+    fn newly_superseded(&self) -> Vec<(usize, Yielded)> {
+        let all = self.seen_calls;
         let to = |(started, id): (_, &Name), is_wrapper| Yielded { to: (started, id.clone()), is_wrapper };
         let wrappers = self.wrappers.iter().filter_map(|(&it, &child)| Some((it, to(all[child?].key(), true))));
-        let mut yielding = wrappers.filter(|&(it, _)| all[it].yielded.is_none()).collect_vec();
+        let mut newly_superseded = wrappers.filter(|&(it, _)| all[it].yielded.is_none()).collect_vec();
         for members in self.members.values() {
             let counting =
                 || members.iter().filter(|it| all[**it].yielded.is_none() && !self.wrappers.contains_key(it));
-            let elsewhere = members.iter().find(|it| self.strays.contains(it)).and_then(|&it| all[it].successor());
+            let elsewhere =
+                members.iter().find(|it| self.superseded_elsewhere.contains(it)).and_then(|&it| all[it].successor());
             let best = counting().map(|&it| &all[it]).max_by_key(|it| it.rank()).map(Sighting::key);
             let Some(best) = elsewhere.or(best) else { continue };
-            yielding.extend(counting().filter(|&&it| all[it].key() != best).map(|&it| (it, to(best, false))));
+            newly_superseded.extend(counting().filter(|&&it| all[it].key() != best).map(|&it| (it, to(best, false))));
         }
-        yielding
+        newly_superseded
     }
 
-    fn members_with(&self, sighting: usize) -> &[usize] {
-        let call = &self.call_of[sighting];
-        self.members.get(call).map_or(std::slice::from_ref(call), Vec::as_slice)
+    fn members_with(&self, seen_call: usize) -> &[usize] {
+        let group = &self.group_of[seen_call];
+        self.members.get(group).map_or(std::slice::from_ref(group), Vec::as_slice)
     }
 
     fn join(&mut self, a: usize, b: usize) {
         let [small, large] = if self.members_with(a).len() < self.members_with(b).len() { [a, b] } else { [b, a] };
-        let (from, to) = (self.call_of[small], self.call_of[large]);
+        let (from, to) = (self.group_of[small], self.group_of[large]);
         if from != to {
             let moved = self.members.remove(&from).unwrap_or_else(|| vec![from]);
-            moved.iter().for_each(|&it| self.call_of[it] = to);
+            moved.iter().for_each(|&it| self.group_of[it] = to);
             self.members.entry(to).or_insert_with(|| vec![to]).extend(moved);
         }
     }
 
-    /// What one source saw twice is two calls, however alike.
+    /// Returns whether both groups have a report from one source. They are then two calls, however alike they look.
     fn share_a_source(&self, a: usize, b: usize) -> bool {
-        let sources = |it| self.members_with(it).iter().take(8).map(|&member| self.sightings[member].origin.source);
+        let sources = |it| self.members_with(it).iter().take(8).map(|&member| self.seen_calls[member].origin.source);
         sources(a).any(|own| sources(b).any(|other| agree(own, other)))
     }
 
-    /// Each group is in the order of the starts.
-    fn join_twins(&mut self, groups: HashMap<i64, Vec<usize>>, are_twins: fn(&Sighting, &Sighting) -> bool) {
+    /// Joins each report with the nearest earlier one that it duplicates. Each list must be sorted by start time.
+    fn join_duplicates(&mut self, groups: HashMap<i64, Vec<usize>>, are_duplicates: fn(&Sighting, &Sighting) -> bool) {
         for group in groups.into_values() {
-            for (place, &later) in group.iter().enumerate() {
-                let twin = group[..place].iter().rev().take(NEIGHBOURS).find(|&&earlier| {
-                    are_twins(&self.sightings[later], &self.sightings[earlier]) && !self.share_a_source(later, earlier)
+            for (position, &later) in group.iter().enumerate() {
+                let duplicate = group[..position].iter().rev().take(MAX_EARLIER_COMPARED).find(|&&earlier| {
+                    are_duplicates(&self.seen_calls[later], &self.seen_calls[earlier])
+                        && !self.share_a_source(later, earlier)
                 });
-                if let Some(&earlier) = twin {
+                if let Some(&earlier) = duplicate {
                     self.join(later, earlier);
                 }
             }

@@ -13,12 +13,12 @@ use regex::Regex;
 #[derive(Debug, Clone)]
 pub struct Schedule {
     text: String,
-    /// With the seconds field, as the scheduler takes it.
+    /// The schedule with a leading seconds field, which is the form that the scheduler takes.
     six_fields: String,
     cron: Cron,
 }
 
-/// Crontab syntax and no more: `L`, `W`, `#` and `?` differ from one library to the next.
+/// Matches one field of plain crontab syntax. `L`, `W`, `#` and `?` are refused, as libraries disagree about them.
 static FIELD: LazyLock<Regex> = LazyLock::new(|| {
     let value = "([0-9]{1,2}|[A-Za-z]{3})";
     let part = format!(r"({value}|(\*|{value}-{value})(/[0-9]{{1,2}})?)");
@@ -47,7 +47,7 @@ impl FromStr for Schedule {
         }
         let six_fields = fields.join(" ");
         let parser = CronParser::builder().seconds(Seconds::Required).dom_and_dow(true).build();
-        let cron = parser.parse(&six_fields).map_err(|error| format!("it is no valid cron schedule ({error})"))?;
+        let cron = parser.parse(&six_fields).map_err(|error| format!("it is not a valid cron schedule ({error})"))?;
         let schedule = Self { text, six_fields, cron };
         schedule.next_after(DateTime::UNIX_EPOCH).ok_or("it never fires, as no such date exists")?;
         Ok(schedule)
@@ -63,7 +63,7 @@ impl Schedule {
         self.cron.find_next_occurrence(&time.trunc_subsecs(0), false).ok()
     }
 
-    /// The latest tick at or before `time`.
+    /// Returns the latest tick at or before `time`.
     pub fn latest_tick(&self, time: DateTime<Utc>) -> Option<DateTime<Utc>> {
         self.cron.find_previous_occurrence(&time.trunc_subsecs(0), true).ok()
     }

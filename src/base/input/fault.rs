@@ -1,4 +1,4 @@
-//! What is wrong with an input, and where.
+//! Describes what is wrong with an input, and where in the input it is.
 
 use heck::ToLowerCamelCase;
 use serde::Serialize;
@@ -10,14 +10,15 @@ use validator::{Validate, ValidationError, ValidationErrors, ValidationErrorsKin
 pub struct Fault {
     /// A JSON pointer into the body, or `/` and the name of a parameter.
     pub pointer: String,
+    /// What is wrong, as a phrase that follows the field's name.
     pub message: String,
-    /// Within a rule's condition, the line, counted from 1.
+    /// The line within a rule's condition, counted from 1. Null for a fault outside a condition.
     pub line: Option<u32>,
-    /// Within a rule's condition, the column, counted in characters from 1.
+    /// The column within a rule's condition, counted in characters from 1. Null for a fault outside a condition.
     pub column: Option<u32>,
 }
 
-/// A place in a text, counted from 1.
+/// A line and a column in a text, both counted from 1.
 #[derive(Debug, Clone, Copy, derive_more::Display)]
 #[display("line {line}, column {column}")]
 pub struct Position {
@@ -38,18 +39,20 @@ impl Fault {
         Self::new(pointer_step(name), message)
     }
 
+    /// Prefixes the fault's pointer with the pointer of the value that contains it.
     pub fn under(mut self, parent: &str) -> Self {
         self.pointer.insert_str(0, parent);
         self
     }
 }
 
+/// Returns `key` as one escaped segment of a JSON pointer. A very long key is truncated.
 pub(super) fn pointer_step(key: &str) -> String {
     let key: String = key.chars().take(200).collect();
     format!("/{}", key.replace('~', "~0").replace('/', "~1"))
 }
 
-/// Adds the faults whose place has none yet; a second one there only follows from the first.
+/// Adds the faults whose pointer has no fault yet. A second fault at one pointer is only a consequence of the first.
 pub fn add_new(faults: &mut Vec<Fault>, more: impl IntoIterator<Item = Fault>) {
     let known = faults.len();
     for fault in more {
@@ -59,33 +62,34 @@ pub fn add_new(faults: &mut Vec<Fault>, more: impl IntoIterator<Item = Fault>) {
     }
 }
 
-/// A broken rule that spans fields, blamed on `field`.
+/// Returns the error for a validation rule that spans several fields. It is reported at `field`.
 pub fn broken_rule(field: &'static str, message: &'static str) -> ValidationError {
     ValidationError::new(field).with_message(message.into())
 }
 
-/// The broken rules of a value, and of all that it marks with `#[validate(nested)]`.
+/// Runs the validation rules of a value, and of every field marked `#[validate(nested)]`, and returns the faults.
 pub fn violations(value: &impl Validate) -> Vec<Fault> {
     let mut faults = Vec::new();
     if let Err(errors) = value.validate() {
-        gather(errors, "", &mut faults);
+        collect_violations(errors, "", &mut faults);
     }
     faults.sort_by(|a, b| a.pointer.cmp(&b.pointer));
     faults
 }
 
-fn gather(errors: ValidationErrors, parent: &str, faults: &mut Vec<Fault>) {
-    let place = |field: &str| parent.to_owned() + &pointer_step(&field.trim_start_matches("r#").to_lower_camel_case());
+fn collect_violations(errors: ValidationErrors, parent: &str, faults: &mut Vec<Fault>) {
+    let pointer_to =
+        |field: &str| parent.to_owned() + &pointer_step(&field.trim_start_matches("r#").to_lower_camel_case());
     for (field, kind) in errors.0 {
         match kind {
             ValidationErrorsKind::Field(errors) => faults.extend(errors.into_iter().map(|error| {
-                let blamed = if field == "__all__" { &error.code } else { &field };
-                Fault::new(place(blamed), error.message.unwrap_or("is invalid".into()))
+                let faulty_field = if field == "__all__" { &error.code } else { &field };
+                Fault::new(pointer_to(faulty_field), error.message.unwrap_or("is invalid".into()))
             })),
-            ValidationErrorsKind::Struct(errors) => gather(*errors, &place(&field), faults),
+            ValidationErrorsKind::Struct(errors) => collect_violations(*errors, &pointer_to(&field), faults),
             ValidationErrorsKind::List(entries) => {
                 for (index, errors) in entries {
-                    gather(*errors, &format!("{}/{index}", place(&field)), faults);
+                    collect_violations(*errors, &format!("{}/{index}", pointer_to(&field)), faults);
                 }
             }
         }

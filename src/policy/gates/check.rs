@@ -1,10 +1,10 @@
-//! What a gate is given, and what it must be able to tell.
+//! The traits that a gate implements, and the input that it is given.
 
 use chrono::{DateTime, Utc};
 
 use super::{
     finding::{EventKind, Ruling},
-    matching::Offer,
+    matching::ToolMatches,
     outcome::Gate,
     plan::Pricing,
     question::Facts,
@@ -15,48 +15,51 @@ use crate::{
     policy::routing::Demand,
 };
 
-/// What the call in question would add.
+/// What the call being decided would add to the budgets.
 #[derive(Debug, Clone, Copy)]
 pub struct Planned<'a> {
-    /// `None` for a tool call.
+    /// How a send is priced. This is `None` for a tool call.
     pub send: Option<Pricing<'a>>,
     pub cost: Option<Money>,
-    /// With no time, budgets are left out.
+    /// The time of the call. Without one, budgets are not checked.
     pub at: Option<DateTime<Utc>>,
 }
 
-pub struct Asked<'q, 'a> {
+/// Everything that a gate may look at.
+pub struct GateInput<'q, 'a> {
     pub scope: &'q Scope<'a>,
     pub facts: &'q Facts,
     pub demand: Demand,
     pub planned: Planned<'a>,
-    /// This and `offer` say nothing where the question is about no one tool.
+    /// This and `tool_matches` are placeholders if the question is not about one particular tool.
     pub tool: &'q Name,
-    pub offer: &'q Offer<'a>,
+    pub tool_matches: &'q ToolMatches<'a>,
 }
 
-impl<'q, 'a> Asked<'q, 'a> {
+impl<'q, 'a> GateInput<'q, 'a> {
     pub fn without_tool(scope: &'q Scope<'a>, facts: &'q Facts, demand: Demand, planned: Planned<'a>) -> Self {
-        static NO_TOOL: (Name, Offer) = (Name::UNKNOWN, Offer::NOTHING);
-        Self { scope, facts, demand, planned, tool: &NO_TOOL.0, offer: &NO_TOOL.1 }
+        static NO_TOOL: (Name, ToolMatches) = (Name::UNKNOWN, ToolMatches::NOTHING);
+        Self { scope, facts, demand, planned, tool: &NO_TOOL.0, tool_matches: &NO_TOOL.1 }
     }
 }
 
+/// A gate. The implementing type is the gate's full answer.
 pub trait Check<'a> {
-    /// What is recorded when the gate does not simply permit.
+    /// The kind of event that is recorded when the gate does not simply permit the call.
     const EVENT: EventKind;
 
-    fn ask(asked: &Asked<'_, 'a>) -> Self;
+    fn evaluate(input: &GateInput<'_, 'a>) -> Self;
 
     fn gate(&self) -> &Gate;
 
-    /// One for each event that the answer may give.
+    /// Returns one ruling for each event that the answer may cause.
     fn rulings(&self) -> impl Iterator<Item = Ruling<'_>> {
         std::iter::once(Ruling::of(self.gate()))
     }
 }
 
-/// A gate that looks at the tool must also answer without words, as thousands of tools may be judged at once.
-pub trait Glance<'a>: Check<'a> {
-    fn glance(scope: &Scope<'a>, offer: &Offer<'a>) -> Ruling<'a>;
+/// A gate that depends on the tool must also answer without building a message, because thousands of tools may be
+/// checked at once.
+pub trait QuickCheck<'a>: Check<'a> {
+    fn quick_check(scope: &Scope<'a>, tool_matches: &ToolMatches<'a>) -> Ruling<'a>;
 }

@@ -1,4 +1,4 @@
-//! Differences in who may use a configuration and its fallbacks, and who is an admin.
+//! Finds the changes in who may use a configuration and its fallbacks, and in who is an admin.
 
 use std::rc::Rc;
 
@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::sides::{Difference, MOST_NAMED, Pair, Sides};
+use super::sides::{Difference, MAX_NAMES_PER_ENTRY, Pair, Sides};
 use crate::{
     base::values::Name,
     policy::{
@@ -17,20 +17,22 @@ use crate::{
     },
 };
 
+/// A change in who may use a configuration.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AccessChange {
     configuration: Name,
     before: Admitted,
     after: Admitted,
-    /// The first 100 users who gain it.
+    /// The first 100 users who gain access.
     gained: Vec<Name>,
     gained_total: usize,
-    /// The first 100 users who lose it.
+    /// The first 100 users who lose access.
     lost: Vec<Name>,
     lost_total: usize,
 }
 
+/// Whom a configuration admits apart from its users.
 #[derive(PartialEq, Serialize, ToSchema)]
 pub struct Admitted {
     /// Whether a call that names no actor is admitted.
@@ -43,7 +45,7 @@ impl Difference for AccessChange {
     }
 }
 
-/// Who gains or loses one fallback, of those whom the configuration admits before and after.
+/// A change in who may use one fallback, among those whom the configuration admits both before and after.
 #[derive(Serialize, ToSchema)]
 pub struct FallbackChange {
     fallback: Name,
@@ -57,6 +59,7 @@ impl Difference for FallbackChange {
     }
 }
 
+/// A user who becomes an admin, or stops being one.
 #[derive(Serialize, ToSchema)]
 pub struct AdminChange {
     user: Name,
@@ -71,7 +74,7 @@ impl Difference for AdminChange {
 }
 
 /// A configuration before and after.
-type Doors<'a> = [Option<&'a Configuration>; 2];
+type Versions<'a> = [Option<&'a Configuration>; 2];
 
 struct Users<'a> {
     all: Vec<Pair<'a, User>>,
@@ -84,18 +87,24 @@ impl<'a> Users<'a> {
         Self { changed: all.iter().copied().filter(|(_, before, after)| before != after).collect(), all }
     }
 
-    /// Who gains or loses `doors`. With `behind`, only those count whom that lets in on both sides.
-    fn compare(&self, configuration: &Name, doors: Doors<'a>, behind: Option<Doors<'a>>) -> Option<AccessChange> {
-        let pass = |doors: Doors, actors: [Option<Actor>; 2]| {
-            [0, 1].map(|side| doors[side].zip(actors[side]).is_some_and(|(door, actor)| admits(door, actor)))
+    /// Finds who gains or loses access to `versions`. With `parent`, only those count whom the parent admits on both
+    /// sides.
+    fn compare(
+        &self,
+        configuration: &Name,
+        versions: Versions<'a>,
+        parent: Option<Versions<'a>>,
+    ) -> Option<AccessChange> {
+        let admits_each = |versions: Versions, actors: [Option<Actor>; 2]| {
+            [0, 1].map(|side| versions[side].zip(actors[side]).is_some_and(|(version, actor)| admits(version, actor)))
         };
-        let admitted = |actors| match behind {
-            Some(first) if pass(first, actors) != [true; 2] => [false; 2],
-            _ => pass(doors, actors),
+        let admitted = |actors| match parent {
+            Some(parent) if admits_each(parent, actors) != [true; 2] => [false; 2],
+            _ => admits_each(versions, actors),
         };
-        let locks = doors.map(|door| door.map(|it| (it.active, &it.allowed_user_groups)));
+        let access_fields = versions.map(|version| version.map(|it| (it.active, &it.allowed_user_groups)));
         let (mut gained, mut lost) = (Vec::new(), Vec::new());
-        for &(id, before, after) in if locks[0] == locks[1] { &self.changed } else { &self.all } {
+        for &(id, before, after) in if access_fields[0] == access_fields[1] { &self.changed } else { &self.all } {
             match admitted([before, after].map(|user| user.filter(|user| user.active).map(Actor::User))) {
                 [false, true] => gained.push(id),
                 [true, false] => lost.push(id),
@@ -103,7 +112,7 @@ impl<'a> Users<'a> {
             }
         }
         let [before, after] = admitted([Some(Actor::Anonymous); 2]).map(|anonymous| Admitted { anonymous });
-        let first = |users: &[&Name]| users.iter().take(MOST_NAMED).copied().cloned().collect();
+        let first = |users: &[&Name]| users.iter().take(MAX_NAMES_PER_ENTRY).copied().cloned().collect();
         (before != after || gained.len() + lost.len() > 0).then(|| AccessChange {
             configuration: configuration.clone(),
             before,
@@ -116,7 +125,7 @@ impl<'a> Users<'a> {
     }
 }
 
-/// The fallback `id`, if the configuration has it and it has a model.
+/// Returns the fallback `id`, if the configuration lists it and it has a model.
 fn usable<'a>(policy: &'a Policy, configuration: &Configuration, id: &Name) -> Option<&'a Configuration> {
     let fallback = policy.catalogue.configuration(id).ok().filter(|_| configuration.fallbacks.contains(id))?;
     policy.select_model(fallback, Demand::default()).is_ok().then_some(fallback)
@@ -133,8 +142,8 @@ impl<'a> Sides<'a> {
         self.configurations().filter_map(|(_, old, new)| old.zip(new)).flat_map(move |(old, new)| {
             let users = users.clone();
             old.fallbacks.iter().chain(&new.fallbacks).unique().filter_map(move |id| {
-                let doors = [usable(self.before, old, id), usable(self.after, new, id)];
-                let access = users.compare(&new.id, doors, Some([Some(old), Some(new)]))?;
+                let versions = [usable(self.before, old, id), usable(self.after, new, id)];
+                let access = users.compare(&new.id, versions, Some([Some(old), Some(new)]))?;
                 Some(FallbackChange { fallback: id.clone(), access })
             })
         })

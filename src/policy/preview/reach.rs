@@ -1,16 +1,17 @@
-//! Differences in where a call can end up.
+//! Finds the changes in which providers a call can reach.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::sides::{Difference, MOST_NAMED, Sides};
+use super::sides::{Difference, MAX_NAMES_PER_ENTRY, Sides};
 use crate::{
     base::{values::Name, vocabulary::TrustZone},
     policy::catalogue::{Configuration, Provider, Reach},
 };
 
+/// A change in the providers or the trust zone that a configuration can reach.
 #[derive(Serialize, ToSchema)]
 pub struct ReachChange {
     configuration: Name,
@@ -20,11 +21,13 @@ pub struct ReachChange {
     widens: bool,
 }
 
+/// What a configuration can reach, either before or after the change.
 #[derive(PartialEq, Serialize, ToSchema)]
 pub struct Reached {
     /// The least trusted zone in reach, fallbacks included.
     zone: TrustZone,
-    /// The first 100 providers that only this side reaches, or that have another zone on the other.
+    /// The first 100 providers that are reached only on this side of the change, or whose zone differs on the other
+    /// side.
     providers: Vec<Name>,
 }
 
@@ -40,8 +43,8 @@ fn zones(providers: &[Arc<Provider>]) -> Zones<'_> {
     providers.iter().map(|provider| (&provider.id, provider.trust_zone)).collect()
 }
 
-/// A provider that is less trusted than some earlier one can take that one's calls, even if the
-/// configuration's zone was as low already.
+/// Returns whether some calls could go to a less trusted provider than before. A new provider can take the calls of any
+/// earlier one, so this can be true even if the configuration's zone stays the same.
 fn goes_further(before: &[Arc<Provider>], after: &[Arc<Provider>]) -> bool {
     let before = zones(before);
     let most_trusted = before.values().min();
@@ -52,7 +55,10 @@ impl Reached {
     fn of(reach: &Reach, other: Option<&Reach>) -> Self {
         let others = other.map(|other| zones(&other.providers)).unwrap_or_default();
         let own = reach.providers.iter().filter(|provider| others.get(&provider.id) != Some(&provider.trust_zone));
-        Self { zone: reach.zone, providers: own.take(MOST_NAMED).map(|provider| provider.id.clone()).collect() }
+        Self {
+            zone: reach.zone,
+            providers: own.take(MAX_NAMES_PER_ENTRY).map(|provider| provider.id.clone()).collect(),
+        }
     }
 }
 
@@ -70,15 +76,18 @@ impl<'a> Sides<'a> {
         })
     }
 
-    /// Its own providers and each fallback's are compared with what they were, and a new fallback's with all.
+    /// Returns whether the configuration can reach a less trusted provider. Its own providers and each fallback's are
+    /// compared with what they were, and a new fallback's with everything that was in reach.
     fn reaches_further(self, old: &Configuration, new: &Configuration) -> bool {
         let (before, after) = (&self.before.catalogue, &self.after.catalogue);
-        let earlier = |leg: &Configuration| match before.configuration(&leg.id) {
-            Ok(leg) if leg.id == old.id || old.fallbacks.contains(&leg.id) => &before.leg(leg).providers,
+        let earlier = |member: &Configuration| match before.configuration(&member.id) {
+            Ok(member) if member.id == old.id || old.fallbacks.contains(&member.id) => {
+                &before.direct_reach(member).providers
+            }
             _ => &before.reach(old).providers,
         };
-        let mut legs = [new].into_iter().chain(after.fallbacks(new));
+        let mut chain = [new].into_iter().chain(after.fallbacks(new));
         after.reach(new).zone > before.reach(old).zone
-            || legs.any(|leg| goes_further(earlier(leg), &after.leg(leg).providers))
+            || chain.any(|member| goes_further(earlier(member), &after.direct_reach(member).providers))
     }
 }

@@ -1,4 +1,4 @@
-//! Differences in what the tool and input-context gates say.
+//! Finds the changes in what the tool gate and the input-context gate answer.
 
 use std::rc::Rc;
 
@@ -20,6 +20,7 @@ use crate::{
     },
 };
 
+/// A change of the verdict on one tool through one configuration.
 #[derive(Serialize, ToSchema)]
 pub struct ToolChange {
     pub configuration: Name,
@@ -30,11 +31,11 @@ pub struct ToolChange {
     pub events: i64,
 }
 
-/// Budgets are left out.
+/// The verdicts on a tool for an admin and for an ordinary user. Budgets are left out.
 #[derive(Clone, Copy, PartialEq, Serialize, ToSchema)]
 pub struct RoleVerdicts {
     admin: ToolVerdict,
-    /// For a user who is no admin, and in a group that the configuration admits.
+    /// The verdict for a user who is no admin, and is in a group that the configuration admits.
     user: ToolVerdict,
 }
 
@@ -50,6 +51,7 @@ impl Difference for ToolChange {
     }
 }
 
+/// A change in the answer of a configuration's input-context gate.
 #[derive(Serialize, ToSchema)]
 pub struct ContextChange {
     configuration: Name,
@@ -57,6 +59,7 @@ pub struct ContextChange {
     after: Option<ContextState>,
 }
 
+/// The answer of the input-context gate, either before or after the change.
 #[derive(PartialEq, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ContextState {
@@ -69,7 +72,7 @@ impl Difference for ContextChange {
     fn widens(&self) -> bool {
         self.before.as_ref().zip(self.after.as_ref()).is_some_and(|(before, after)| match after.outcome {
             Outcome::Refused => false,
-            // More above the ceiling goes out.
+            // Data of a higher class than before now goes out although it is above the ceiling.
             Outcome::Observed => before.outcome != Outcome::Observed || after.data_class > before.data_class,
             _ => before.outcome == Outcome::Refused,
         })
@@ -80,9 +83,9 @@ impl Difference for ContextChange {
 #[derive(Serialize, ToSchema)]
 pub struct TaskChange {
     task: Name,
-    /// The first configuration where it does.
+    /// The first configuration in which something becomes allowed.
     configuration: Name,
-    /// The first tool that it does for; null if it is the send itself.
+    /// The first tool that becomes allowed. Null if it is the send itself that becomes allowed.
     tool: Option<Name>,
 }
 
@@ -92,15 +95,15 @@ impl Difference for TaskChange {
     }
 }
 
-/// One configuration on one side, ready to judge tools for both roles.
-struct Judge<'a>([(Scope<'a>, Standing); 2]);
+/// Gives verdicts on tools for one configuration of one policy, as an admin and as an ordinary user.
+struct RoleScopes<'a>([(Scope<'a>, Standing); 2]);
 
-impl<'a> Judge<'a> {
+impl<'a> RoleScopes<'a> {
     fn new(policy: &'a Policy, configuration: &'a Configuration, task: Option<&'a Task>) -> Self {
         Self([true, false].map(|admin| {
             let scope = Scope::new(policy, configuration, task, Actor::Member { admin });
-            let standing = scope.standing(&Facts::default(), None);
-            (scope, standing)
+            let call_level = scope.standing(&Facts::default(), None);
+            (scope, call_level)
         }))
     }
 
@@ -109,7 +112,7 @@ impl<'a> Judge<'a> {
     }
 
     fn on(&self, tool: Option<&'a Tool>) -> RoleVerdicts {
-        let [admin, user] = self.0.each_ref().map(|(scope, standing)| scope.tool_verdict(*standing, tool));
+        let [admin, user] = self.0.each_ref().map(|(scope, call_level)| scope.tool_verdict(*call_level, tool));
         RoleVerdicts { admin, user }
     }
 
@@ -123,8 +126,8 @@ impl<'a> Sides<'a> {
     pub(super) fn tools(self) -> impl Iterator<Item = ToolChange> + 'a {
         let tools: Rc<[_]> = paired(&self.before.catalogue.tools, &self.after.catalogue.tools).collect();
         self.configurations().flat_map(move |(configuration, before, after)| {
-            let old = before.map(|it| Judge::new(self.before, it, None));
-            let new = after.map(|it| Judge::new(self.after, it, None));
+            let old = before.map(|it| RoleScopes::new(self.before, it, None));
+            let new = after.map(|it| RoleScopes::new(self.after, it, None));
             let changes = tools.iter().filter_map(|&(tool, before, after)| {
                 let (before, after) = (old.as_ref().map(|it| it.on(before)), new.as_ref().map(|it| it.on(after)));
                 (before != after).then(|| ToolChange {
@@ -150,12 +153,12 @@ impl<'a> Sides<'a> {
         })
     }
 
-    /// A task's skills can grant what a configuration's own withhold, so tasks need a look of their own.
+    /// A task's skills can grant tools that a configuration's own skills withhold, so tasks are compared separately.
     pub(super) fn tasks(self) -> impl Iterator<Item = TaskChange> + 'a {
         let mut by_skills = HashMap::default();
         paired(&self.before.catalogue.tasks, &self.after.catalogue.tasks).filter_map(move |(id, before, after)| {
             let after = after.filter(|task| task.active)?;
-            // Leaving a task out was always possible, so a new one is measured against that.
+            // Leaving a task out was always possible, so a new task is compared with having none.
             let alike = (before.map(|task| (task.active, &task.skills)), &after.skills);
             let found = by_skills.entry(alike).or_insert_with(|| self.first_widening(before, after));
             found.map(|(configuration, tool)| TaskChange {
@@ -166,16 +169,17 @@ impl<'a> Sides<'a> {
         })
     }
 
-    /// Whether some send loses a tool that it could offer, under any task or for any role. `demotes` says
-    /// that someone is no longer an admin.
-    pub(super) fn takes_a_tool_out(self, before: &'a Configuration, after: &'a Configuration, demotes: bool) -> bool {
+    /// Returns whether some send loses a tool that it could offer, under any task or for any role. `demotes` says that
+    /// someone is no longer an admin.
+    pub(super) fn removes_a_tool(self, before: &'a Configuration, after: &'a Configuration, demotes: bool) -> bool {
         let tasks =
             paired(&self.before.catalogue.tasks, &self.after.catalogue.tasks).filter_map(|(_, old, new)| old.zip(new));
         let tasks = tasks.unique_by(|(old, new)| (&old.skills, &new.skills)).map(|(old, new)| (Some(old), Some(new)));
         [(None, None)].into_iter().chain(tasks).any(|(old_task, new_task)| {
-            let (old, new) = (Judge::new(self.before, before, old_task), Judge::new(self.after, after, new_task));
-            let offers = |judge: &Judge, id| {
-                let RoleVerdicts { admin, user } = judge.on(judge.scope().tool(id));
+            let (old, new) =
+                (RoleScopes::new(self.before, before, old_task), RoleScopes::new(self.after, after, new_task));
+            let offers = |scopes: &RoleScopes, id| {
+                let RoleVerdicts { admin, user } = scopes.on(scopes.scope().tool(id));
                 [admin, user].map(|role| role.outcome != Outcome::Refused)
             };
             self.before.catalogue.tools.keys().any(|id| {
@@ -191,8 +195,10 @@ impl<'a> Sides<'a> {
         }
         self.configurations().find_map(|(id, before, after)| {
             let (before, after) = (before?, after?);
-            let (old, new) = (Judge::new(self.before, before, old_task), Judge::new(self.after, after, Some(new_task)));
-            let (plain_old, plain_new) = (Judge::new(self.before, before, None), Judge::new(self.after, after, None));
+            let (old, new) =
+                (RoleScopes::new(self.before, before, old_task), RoleScopes::new(self.after, after, Some(new_task)));
+            let (plain_old, plain_new) =
+                (RoleScopes::new(self.before, before, None), RoleScopes::new(self.after, after, None));
             if new.may_send() && !old.may_send() && (plain_old.may_send() || !plain_new.may_send()) {
                 return Some((id, None));
             }

@@ -1,15 +1,15 @@
-//! Whether a candidate may serve at all.
+//! Decides whether a candidate can serve a call at all, and explains why not.
 
 use itertools::Itertools;
 
 use crate::{
     base::vocabulary::{Capability, Operation, vocabulary},
-    policy::catalogue::{Candidate, Criteria, Model, allows},
+    policy::catalogue::{Candidate, Criteria, Model, RefusalReason},
 };
 
 vocabulary! {
-    /// Why a candidate was refused.
-    RefusalReason { AdapterNotAllowed, CapabilityMissing, ContextTooSmall, CostAboveLimit, OperationCapabilityMissing }
+    /// Why no model can serve.
+    NoModel { NoCandidates, AllRefused, ModelInactive, ProviderDown }
 }
 
 /// The capabilities that one call needs, beyond the configuration's criteria.
@@ -30,30 +30,14 @@ impl Demand {
         self.operation.into_iter().chain(self.with_tools.then_some(Capability::Tools))
     }
 
-    /// A model that declares nothing is given the benefit of the doubt.
+    /// Returns whether the model lacks a needed capability. A model that declares none is assumed to have them all.
     pub(super) fn is_unmet_by(self, model: &Model) -> bool {
         !model.capabilities.is_empty() && self.capabilities().any(|needed| !model.capabilities.contains(&needed))
     }
 }
 
-/// The criteria that a candidate fails, in the order in which they are reported.
-pub fn unmet_criteria(criteria: &Criteria, candidate: &Candidate) -> impl Iterator<Item = RefusalReason> + use<> {
-    let model = &candidate.model;
-    let lacks_capability = criteria.capabilities.iter().any(|needed| !model.capabilities.contains(needed));
-    let too_small = criteria.min_context_length.is_some_and(|least| model.window().unwrap_or(0) < least.get());
-    let too_dear = criteria.max_input_price.zip(model.input_price).is_some_and(|(most, price)| price > most);
-    [
-        lacks_capability.then_some(RefusalReason::CapabilityMissing),
-        (!allows(&criteria.adapters, &candidate.provider.adapter)).then_some(RefusalReason::AdapterNotAllowed),
-        too_small.then_some(RefusalReason::ContextTooSmall),
-        too_dear.then_some(RefusalReason::CostAboveLimit),
-    ]
-    .into_iter()
-    .flatten()
-}
-
 impl RefusalReason {
-    /// What was needed, and what the model has.
+    /// Returns a sentence that says what was needed, and what the model has.
     pub(super) fn describe(self, criteria: &Criteria, demand: Demand, candidate: &Candidate) -> String {
         let model = &candidate.model;
         let has = || listed(model.capabilities.iter().unique());

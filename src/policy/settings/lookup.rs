@@ -1,23 +1,23 @@
-//! Finds the text of a key among its sources, and notes where it came from and what is amiss.
+//! Looks keys up in the sources of settings, and records where each value came from and what is wrong with it.
 
 use std::fmt::Display;
 
 use itertools::Itertools;
 
 use super::{
-    hold::Configured,
     ini::{self, Entry},
-    parse::Guarded,
+    last_good::Configured,
+    parse::FailSafeValue,
     rows::{SettingRow, SettingSource, UNKNOWN, Warning, WarningCode},
     sources::{Sources, variable},
 };
 use crate::policy::{jobs::Job, schedule::Schedule};
 
-/// A key that has a safer side.
+/// A key whose values have a safer direction, so that its last good value may be kept.
 #[derive(Debug)]
-pub(super) struct Guard {
+pub(super) struct FailSafeKey {
     pub key: &'static str,
-    /// Its value, unless the key is broken or misspelt. One that is left out has its default.
+    /// The key's value, or `None` if it is broken or misspelt. A key that is left out has its default.
     pub good: Option<String>,
     pub is_safer: fn(&str, &str) -> bool,
 }
@@ -29,10 +29,11 @@ fn entries_of<'a>(entries: &'a [Entry], key: &str) -> Vec<&'a Entry> {
 pub(super) struct Lookup<'a> {
     sources: &'a Sources,
     file: Option<&'a [Entry]>,
-    broken: WarningCode,
+    /// The code of the warning for a value that cannot be parsed.
+    broken_value_code: WarningCode,
     rows: Vec<SettingRow>,
     warnings: Vec<Warning>,
-    guards: Vec<Guard>,
+    fail_safe_keys: Vec<FailSafeKey>,
 }
 
 impl<'a> Lookup<'a> {
@@ -44,13 +45,14 @@ impl<'a> Lookup<'a> {
         Self {
             sources,
             file,
-            broken: WarningCode::BrokenValue,
+            broken_value_code: WarningCode::BrokenValue,
             rows: Vec::new(),
             warnings: Vec::from_iter(unreadable),
-            guards: Vec::new(),
+            fail_safe_keys: Vec::new(),
         }
     }
 
+    /// Looks a key up and parses it, and adds its row to the readout.
     pub fn key<T: Display>(
         &mut self,
         key: &str,
@@ -62,7 +64,10 @@ impl<'a> Lookup<'a> {
         let (configured, note) = match text.map(&parse) {
             Some(Ok(value)) => (Configured::Valid(value), None),
             Some(Err(cause)) => {
-                self.warn(self.broken, format!("`{key}` is set to `{}`, but {cause}.", text.unwrap_or_default()));
+                self.warn(
+                    self.broken_value_code,
+                    format!("`{key}` is set to `{}`, but {cause}.", text.unwrap_or_default()),
+                );
                 (Configured::Broken, Some(format!("The configured text is not used: {cause}.")))
             }
             None if source == SettingSource::Default => (Configured::Missing, None),
@@ -77,7 +82,8 @@ impl<'a> Lookup<'a> {
         configured
     }
 
-    /// A key that gives days to a purge, which does not guess while the file cannot be read.
+    /// Looks up a retention window. While the file cannot be read it is shown as unknown, because a purge must not
+    /// guess.
     pub fn window<T: Display>(
         &mut self,
         key: &str,
@@ -91,37 +97,43 @@ impl<'a> Lookup<'a> {
         configured
     }
 
-    /// The value in force of a key that has a safer side, and whether its own text is lost.
-    pub fn guarded<T: Guarded>(&mut self, key: &'static str, resolver: &'static str, default: T) -> (T, bool) {
+    /// Returns the value in force of a fail-safe key, and whether its configured text could not be used.
+    pub fn fail_safe<T: FailSafeValue>(&mut self, key: &'static str, resolver: &'static str, default: T) -> (T, bool) {
         let configured = self.key(key, resolver, T::read, default);
-        let held = self.hold(key, configured, default);
-        let is_lost = held.is_some() || matches!(configured, Configured::Broken | Configured::Unreadable);
-        (held.unwrap_or(configured.or(default)), is_lost)
+        let kept = self.last_good_to_keep(key, configured, default);
+        let is_lost = kept.is_some() || matches!(configured, Configured::Broken | Configured::Unreadable);
+        (kept.unwrap_or(configured.or(default)), is_lost)
     }
 
-    /// The last good value of the key just looked up, if that must be kept.
-    pub fn hold<T: Guarded>(&mut self, key: &'static str, configured: Configured<T>, default: T) -> Option<T> {
+    /// Returns the last good value of the key that was just looked up, if that value must stay in force.
+    pub fn last_good_to_keep<T: FailSafeValue>(
+        &mut self,
+        key: &'static str,
+        configured: Configured<T>,
+        default: T,
+    ) -> Option<T> {
         let good = match configured {
             Configured::Valid(value) => Some(value),
             Configured::Missing if !self.sources.has_near_miss(key) => Some(default),
             _ => None,
         };
         let is_safer = |a: &str, b: &str| T::read(a).is_ok_and(|a| T::read(b).is_ok_and(|b| a.is_safer_than(b)));
-        self.guards.push(Guard { key, good: good.map(|value| value.to_string()), is_safer });
+        self.fail_safe_keys.push(FailSafeKey { key, good: good.map(|value| value.to_string()), is_safer });
 
         let last_good = self.sources.last_good.get(key).filter(|_| good.is_none())?;
-        let held = T::read(last_good).ok()?.held_over(default)?;
+        let kept = T::read(last_good).ok()?.if_safer_than(default)?;
         let row = self.rows.last_mut().filter(|row| row.value != UNKNOWN)?;
-        row.value = held.to_string();
+        row.value = kept.to_string();
         let note = format!(
-            "`{key}` is held at `{held}`, its last good value, because it is broken, misspelt or unreadable; \
-             give it a valid value to lift the hold."
+            "`{key}` keeps its last good value `{kept}`, because it is broken, misspelt or unreadable; \
+             give it a valid value to change that."
         );
-        self.warnings.push(row.hold(WarningCode::ValueHeld, note));
-        Some(held)
+        self.warnings.push(row.mark_last_good(WarningCode::ValueHeld, note));
+        Some(kept)
     }
 
-    /// `None` for a job that is `off`.
+    /// Returns the job's schedule, or `None` if it is `off`. From here on, keys are read from the file as it was at
+    /// start.
     pub fn schedule(&mut self, job: &Job) -> Option<Schedule> {
         const OFF: &str = "off";
         let key = job.name.schedule_key();
@@ -129,7 +141,7 @@ impl<'a> Lookup<'a> {
         if self.sources.file.as_ref().is_ok_and(|now| text_in(now) != text_in(&self.sources.file_at_start)) {
             self.warn(WarningCode::RestartNeeded, format!("`{key}` was edited, and is only read at start."));
         }
-        (self.file, self.broken) = (Some(&self.sources.file_at_start[..]), WarningCode::BrokenSchedule);
+        (self.file, self.broken_value_code) = (Some(&self.sources.file_at_start[..]), WarningCode::BrokenSchedule);
         let checked = |text: &str| match text.eq_ignore_ascii_case(OFF) {
             true => Ok(OFF.to_owned()),
             false => text.parse::<Schedule>().map(|schedule| schedule.to_string()),
@@ -160,7 +172,7 @@ impl<'a> Lookup<'a> {
         }
     }
 
-    pub fn finish(mut self) -> (Vec<SettingRow>, Vec<Warning>, Vec<Guard>) {
+    pub fn finish(mut self) -> (Vec<SettingRow>, Vec<Warning>, Vec<FailSafeKey>) {
         let keys = self.rows.iter().map(|row| row.key.clone()).collect_vec();
         for Entry { key, line, .. } in self.sources.file.iter().flatten() {
             if let Some(nearest) = nearest_if_unknown(key, &keys) {
@@ -175,7 +187,7 @@ impl<'a> Lookup<'a> {
                 self.warn(WarningCode::UnknownVariable, message);
             }
         }
-        (self.rows, self.warnings, self.guards)
+        (self.rows, self.warnings, self.fail_safe_keys)
     }
 
     fn warn(&mut self, code: WarningCode, message: String) {
@@ -183,6 +195,7 @@ impl<'a> Lookup<'a> {
     }
 }
 
+/// Returns the known name that is most like `name`, or `None` if `name` is itself known.
 pub(super) fn nearest_if_unknown<'a>(name: &str, known: &'a [String]) -> Option<&'a String> {
     let name: String = name.to_ascii_lowercase().chars().take(100).collect();
     let distances = known.iter().map(|known| (strsim::levenshtein(&name, &known.to_ascii_lowercase()), known));

@@ -1,131 +1,15 @@
-//! The settings in force. Each key is resolved once, here, for the readout and for all that acts on it.
+//! The settings in force. Each key is resolved once, so the readout and the code that acts on a key always agree.
 
-pub mod hold;
 pub mod ini;
+pub mod last_good;
 mod lookup;
 mod parse;
 mod readout;
+mod resolved;
 mod rows;
 mod sources;
 
-use std::collections::BTreeMap;
-
-use chrono_tz::Tz;
-use itertools::Itertools;
-use strum::VariantArray;
-
 pub use readout::PolicyReadout;
+pub use resolved::Settings;
 pub use rows::{SettingRow, SettingSource, Warning, WarningCode};
 pub use sources::Sources;
-
-use super::{
-    jobs::{JOBS, JobName},
-    retention::{self, Category, ContentDays, Kept, Remembered, Retention},
-    schedule::Schedule,
-};
-use crate::base::vocabulary::{Enforcement, PolicyMode, PrivacyLevel, TrustLevel};
-use hold::Values;
-use lookup::{Guard, Lookup};
-use parse::{Guarded, days, time_zone, word};
-
-#[derive(Debug)]
-pub struct Settings {
-    pub privacy_level: PrivacyLevel,
-    /// A broken level reads as `metadata` at most, but may have been meant as `none`.
-    pub privacy_level_is_broken: bool,
-    pub retention: Retention,
-    pub data_class_enforcement: Enforcement,
-    pub min_trust_level: TrustLevel,
-    pub policy_mode: PolicyMode,
-    pub operation_enforcement: Enforcement,
-    pub telemetry_enabled: bool,
-    pub budget_time_zone: Tz,
-    /// The jobs that are not `off`.
-    pub schedules: BTreeMap<JobName, Schedule>,
-    pub sources: Sources,
-    pub warnings: Vec<Warning>,
-    rows: Vec<SettingRow>,
-    guards: Vec<Guard>,
-}
-
-impl Settings {
-    pub fn resolve(sources: Sources) -> Self {
-        let mut lookup = Lookup::new(&sources);
-        let (privacy_level, privacy_level_is_broken) =
-            lookup.guarded("privacy.level", "privacyLevel", PrivacyLevel::default());
-        let global = lookup.window(retention::GLOBAL_KEY, |text| days(text, 1), retention::DEFAULT_DAYS);
-        let (data_class_enforcement, _) =
-            lookup.guarded("tools.dataClassEnforcement", "dataClassEnforcement", Enforcement::default());
-        let (min_trust_level, _) = lookup.guarded("skills.minTrustLevel", "skillTrustFloor", TrustLevel::default());
-        let overrides = Category::VARIANTS
-            .iter()
-            .map(|&category| (category, lookup.window(&Kept::Rows(category).key(), |text| days(text, 0), 0)))
-            .collect();
-        let content = lookup.window(retention::CONTENT_KEY, ContentDays::read, ContentDays(None));
-        let held_content = lookup.hold(retention::CONTENT_KEY, content, ContentDays(None));
-        let audit = lookup.window(retention::AUDIT_KEY, |text| days(text, 1), retention::DEFAULT_AUDIT_DAYS);
-        let policy_mode = lookup
-            .key("routing.policyMode", "routingPolicyMode", word, PolicyMode::default())
-            .or(PolicyMode::default());
-        let (operation_enforcement, _) =
-            lookup.guarded("routing.operationCapabilityEnforcement", "operationEnforcement", Enforcement::default());
-        let (telemetry_enabled, _) = lookup.guarded("telemetry.enabled", "telemetrySwitch", true);
-        let budget_time_zone = lookup.key("budget.timeZone", "budgetTimeZone", time_zone, Tz::UTC).or(Tz::UTC);
-        let schedules = JOBS.iter().filter_map(|job| Some((job.name, lookup.schedule(job)?))).collect();
-        let (rows, warnings, guards) = lookup.finish();
-        Self {
-            privacy_level,
-            privacy_level_is_broken,
-            retention: Retention { global, overrides, audit, content, held_content },
-            data_class_enforcement,
-            min_trust_level,
-            policy_mode,
-            operation_enforcement,
-            telemetry_enabled,
-            budget_time_zone,
-            schedules,
-            sources,
-            warnings,
-            rows,
-            guards,
-        }
-    }
-
-    /// Without `all`: the four main keys, what is held, and the windows that are set apart from the global one.
-    pub fn readout(&self, remembered: &Remembered, all: bool) -> PolicyReadout {
-        PolicyReadout::new(&self.rows, self.warnings.clone(), &self.retention, remembered, all)
-    }
-
-    /// Each key's own value: a category without an override has 0.
-    pub fn values(&self) -> Values {
-        self.rows.iter().map(|row| (row.key.clone(), row.value.clone())).collect()
-    }
-
-    /// The keys that have a safer side and are neither broken nor misspelt.
-    pub fn good_values(&self) -> Values {
-        self.guards.iter().filter_map(|guard| Some((guard.key.to_owned(), guard.good.clone()?))).collect()
-    }
-
-    /// Whether `key` has a safer side, and `value` is further to it than `other`.
-    pub fn is_safer(&self, key: &str, value: &str, other: &str) -> bool {
-        self.guards.iter().any(|guard| guard.key == key && (guard.is_safer)(value, other))
-    }
-
-    /// The sources for an edit of these settings, which remember what is good in them.
-    pub fn sources_to_edit(&self) -> Sources {
-        let mut sources = self.sources.clone();
-        sources.last_good.extend(self.good_values());
-        sources
-    }
-
-    /// What would keep a server from starting with these settings.
-    pub fn fatal(&self) -> Option<&Warning> {
-        let is_fatal = |code| matches!(code, WarningCode::UnreadableFile | WarningCode::BrokenSchedule);
-        self.warnings.iter().find(|warning| is_fatal(warning.code))
-    }
-
-    /// `None` if `key` is a setting.
-    pub fn nearest_if_unknown(&self, key: &str) -> Option<String> {
-        lookup::nearest_if_unknown(key, &self.rows.iter().map(|row| row.key.clone()).collect_vec()).cloned()
-    }
-}

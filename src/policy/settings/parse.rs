@@ -1,4 +1,4 @@
-//! Reads the text of a value. An error completes the sentence "it is set to this, but …".
+//! Parses the values of settings. Each error completes the sentence "the key is set to this, but …".
 
 use std::{fmt::Display, num::IntErrorKind, str::FromStr};
 
@@ -6,20 +6,20 @@ use chrono_tz::Tz;
 use itertools::Itertools;
 use strum::VariantArray;
 
-use super::hold::Safety;
+use super::last_good::Safety;
 use crate::{
     base::vocabulary::{Enforcement, PrivacyLevel, TrustLevel},
     policy::retention::ContentDays,
 };
 
-/// The value of a key that has a safer side. It reads back what it displays.
-pub(super) trait Guarded: Safety + Display {
+/// The value of a fail-safe key. `read` must accept whatever `Display` writes.
+pub(super) trait FailSafeValue: Safety + Display {
     fn read(text: &str) -> Result<Self, String>;
 }
 
 macro_rules! read_by {
     ($($value:ty: $read:expr),+) => {$(
-        impl Guarded for $value {
+        impl FailSafeValue for $value {
             fn read(text: &str) -> Result<Self, String> {
                 $read(text)
             }
@@ -38,13 +38,13 @@ pub(super) fn word<T: FromStr + VariantArray + Display>(text: &str) -> Result<T,
     text.parse().map_err(|_| format!("it must be one of {}", T::VARIANTS.iter().join(", ")))
 }
 
-pub(super) fn days(text: &str, least: i64) -> Result<i64, String> {
+pub(super) fn days(text: &str, min: i64) -> Result<i64, String> {
     match text.parse::<i64>() {
-        Ok(days) if days >= least => Ok(days),
+        Ok(days) if days >= min => Ok(days),
         Err(error) if *error.kind() == IntErrorKind::PosOverflow && !text.contains(|c: char| c > '9' || c == '.') => {
             Ok(i64::MAX)
         }
-        _ => Err(format!("it must be whole days, {least} or more")),
+        _ => Err(format!("it must be whole days, {min} or more")),
     }
 }
 

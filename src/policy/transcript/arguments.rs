@@ -1,4 +1,4 @@
-//! The arguments of the call in question.
+//! Parses the arguments of the tool call that is being decided.
 
 use std::{
     fmt,
@@ -11,8 +11,8 @@ use serde::{Deserialize, Deserializer, de};
 use super::{canonical::canonical, json::Json};
 use crate::policy::cel_value::{Key, Map, Value};
 
-const DEEPEST: u8 = 64;
-const MOST_VALUES: usize = 1_000_000;
+const MAX_DEPTH: u8 = 64;
+const MAX_VALUES: usize = 1_000_000;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum BadArguments {
@@ -22,7 +22,7 @@ pub enum BadArguments {
     RepeatedKey,
     #[error("must have only whole characters and finite numbers")]
     BadScalar,
-    #[error("must be nested at most {DEEPEST} deep, and have at most {MOST_VALUES} values")]
+    #[error("must be nested at most {MAX_DEPTH} deep, and have at most {MAX_VALUES} values")]
     TooLarge,
 }
 
@@ -44,7 +44,7 @@ impl fmt::Debug for Arguments {
 }
 
 impl Arguments {
-    /// `json` is an object, or a string that holds one.
+    /// Parses an object, or a JSON string that contains one.
     pub fn parse(json: &str) -> Result<Self, BadArguments> {
         Self::read(Json::parse(json).ok_or(BadArguments::NoObject)?)
     }
@@ -63,12 +63,12 @@ impl Arguments {
         Ok(Self(Arc::new(Parsed { sent: object.source().into(), fields, canonical: OnceLock::new() })))
     }
 
-    /// The object's JSON text, with the caller's order and spelling.
+    /// Returns the object's JSON text, with the caller's order and spelling.
     pub fn as_sent(&self) -> &str {
         &self.0.sent
     }
 
-    /// This follows RFC 8785, except that numbers stay exact. It is worked out on first use.
+    /// Returns the canonical JSON of RFC 8785, except that numbers stay exact. It is worked out on first use.
     pub fn canonical(&self) -> &str {
         self.0.canonical.get_or_init(|| Json::parse(&self.0.sent).map(canonical).unwrap_or_default())
     }
@@ -90,11 +90,11 @@ struct Builder<T> {
 }
 
 impl<'a, T: Iterator<Item = Json<'a>>> Builder<T> {
-    /// Gives `None` at the end of an array.
+    /// Reads the next value, or returns `None` at the end of an array.
     fn value(&mut self, depth: u8) -> Result<Option<Value>, BadArguments> {
         let Some(token) = self.tokens.next().filter(|token| token.source() != "]") else { return Ok(None) };
         self.values += 1;
-        if depth > DEEPEST || self.values > MOST_VALUES {
+        if depth > MAX_DEPTH || self.values > MAX_VALUES {
             return Err(BadArguments::TooLarge);
         }
         Ok(Some(match token.source() {

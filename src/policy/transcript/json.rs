@@ -1,4 +1,4 @@
-//! JSON text that is looked into where it lies, so that no tree is built of what a caller sends.
+//! A borrowed view of JSON text, so that no tree has to be built of what a caller sends.
 
 use std::{borrow::Cow, fmt, io};
 
@@ -8,7 +8,9 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-/// One value, known to be well-formed.
+use crate::base::json_scan::{decode_string, decode_string_lossy, string_length};
+
+/// The text of one JSON value, which is known to be well-formed.
 #[derive(Clone, Copy)]
 pub struct Json<'a>(&'a str);
 
@@ -45,7 +47,7 @@ impl<'a> Json<'a> {
         self.0.starts_with('"')
     }
 
-    /// Says whether it is an array, an object or a string with nothing in it.
+    /// Returns whether this is an array, an object or a string with nothing in it.
     pub fn is_empty(self) -> bool {
         self.0 == r#""""# || self.0.bytes().all(|byte| b"[]{},".contains(&byte) || byte.is_ascii_whitespace())
     }
@@ -54,22 +56,17 @@ impl<'a> Json<'a> {
         self.0.strip_prefix('"')?.strip_suffix('"')
     }
 
-    /// `None` for another type, and for a string with half of a surrogate pair.
+    /// Decodes a string. Returns `None` for another type, and for a string with half of a surrogate pair.
     pub fn string(self) -> Option<Cow<'a, str>> {
-        let inner = self.between_quotes()?;
-        if inner.contains('\\') { serde_json::from_str(self.0).ok().map(Cow::Owned) } else { Some(inner.into()) }
+        decode_string(self.0)
     }
 
-    /// As `string`, with a replacement character for half of a surrogate pair.
+    /// Decodes a string like [`Self::string`], but puts replacement characters for half of a surrogate pair.
     pub fn lossy_string(self) -> Option<Cow<'a, str>> {
-        self.between_quotes()?;
-        self.string().or_else(|| {
-            let bytes = serde_json::from_str::<serde_bytes::ByteBuf>(self.0).ok()?;
-            Some(String::from_utf8_lossy(&bytes).into_owned().into())
-        })
+        decode_string_lossy(self.0)
     }
 
-    /// The UTF-8 bytes of a string, or of anything else as compact JSON.
+    /// Returns the size in UTF-8 bytes of a decoded string, or of any other value as compact JSON.
     pub fn size(self) -> u64 {
         self.between_quotes().map_or_else(|| self.compact_size(), unescaped_size) as u64
     }
@@ -100,7 +97,7 @@ impl<'a> Json<'a> {
         }
     }
 
-    /// The brackets, keys and scalars in their order. Only the latter two are values of their own.
+    /// Returns the brackets, keys and scalars in their order. A bracket is not a well-formed value on its own.
     pub fn tokens(self) -> impl Iterator<Item = Json<'a>> {
         let is_filler = |c: char| matches!(c, ',' | ':') || c.is_ascii_whitespace();
         let mut rest = self.0;
@@ -108,25 +105,13 @@ impl<'a> Json<'a> {
             rest = rest.trim_start_matches(is_filler);
             let length = match rest.as_bytes().first()? {
                 b'{' | b'}' | b'[' | b']' => 1,
-                b'"' => string_length(rest.as_bytes())?,
+                b'"' => string_length(rest)?,
                 _ => rest.find(|c| is_filler(c) || matches!(c, '}' | ']')).unwrap_or(rest.len()),
             };
             let token;
             (token, rest) = rest.split_at(length);
             Some(Json(token))
         })
-    }
-}
-
-/// Of the string that `text` starts with, both quotes included.
-fn string_length(text: &[u8]) -> Option<usize> {
-    let mut at = 1;
-    loop {
-        at += memchr::memchr2(b'"', b'\\', text.get(at..)?)?;
-        if text[at] == b'"' {
-            return Some(at + 1);
-        }
-        at += 2;
     }
 }
 
@@ -150,7 +135,7 @@ fn unescaped_size(inner: &str) -> usize {
 /// Visits the items of an array as they are read.
 pub fn each_item<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
-    most: usize,
+    max: usize,
     visit: impl FnMut(T),
 ) -> Result<(), D::Error> {
     struct Items<T, F>(usize, F, std::marker::PhantomData<T>);
@@ -163,13 +148,13 @@ pub fn each_item<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
             Ok(())
         }
         fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-            let Self(most, mut visit, _) = self;
-            for _ in 0..=most {
+            let Self(max, mut visit, _) = self;
+            for _ in 0..=max {
                 let Some(item) = items.next_element()? else { return Ok(()) };
                 visit(item);
             }
-            Err(de::Error::custom(format_args!("must have at most {most} entries")))
+            Err(de::Error::custom(format_args!("must have at most {max} entries")))
         }
     }
-    deserializer.deserialize_any(Items(most, visit, std::marker::PhantomData))
+    deserializer.deserialize_any(Items(max, visit, std::marker::PhantomData))
 }

@@ -1,12 +1,12 @@
-//! What a model was told and what it asks for, in the shapes of OpenAI Chat and Responses, Anthropic, Gemini, Bedrock
-//! Converse, LangChain and Vercel's AI SDK. One reader cuts messages into pieces. [`Sizes`] measures the pieces, and
-//! [`Transcript`] keeps what rules need of them.
+//! Reads what a model was told and what it asks for, in the formats of OpenAI Chat and Responses, Anthropic, Gemini,
+//! Bedrock Converse, LangChain and Vercel's AI SDK. One reader cuts messages into pieces. [`Sizes`] measures the
+//! pieces, and [`Transcript`] keeps what rules need of them.
 
 mod arguments;
 mod canonical;
 mod declarations;
 mod json;
-mod kept;
+mod parsed;
 mod reader;
 mod searchable;
 mod sizes;
@@ -14,7 +14,7 @@ mod wrappers;
 
 pub use arguments::{Arguments, BadArguments};
 pub use declarations::{ToolSchema, any_tools, named_tools};
-pub use kept::{ToolResult, Transcript};
+pub use parsed::{ToolResult, Transcript};
 pub use reader::{AnswerPart, ToolCall};
 pub use searchable::{Searchable, fold_case};
 pub use sizes::Sizes;

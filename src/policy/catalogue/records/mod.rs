@@ -1,53 +1,15 @@
-//! The kinds of record, and what they share.
-
-use indexmap::IndexSet;
-use serde::{Deserialize, Deserializer};
-
-/// Declares a record: the fields that all kinds have, then its own.
-macro_rules! record {
-    ($(#[$meta:meta])* $name:ident { $($fields:tt)* }) => {
-        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema, Validate)]
-        #[serde(rename_all = "camelCase", deny_unknown_fields)]
-        $(#[$meta])*
-        pub struct $name {
-            pub id: Name,
-            /// For display only.
-            pub name: Option<Name>,
-            /// True unless given.
-            #[serde(default = "yes", deserialize_with = "or_yes")]
-            pub active: bool,
-            $($fields)*
-        }
-    };
-}
+//! The kinds of record that the catalogue has.
 
 mod parameters;
 mod people;
 mod prompts;
 mod routes;
+mod shared;
 mod tools;
 
 pub use parameters::Parameters;
-pub use people::*;
-pub use prompts::*;
-pub use routes::*;
-pub use tools::*;
-
-use crate::base::{input::Bounded, values::Name};
-
-/// Whether an allow-list lets `name` through.
-pub fn allows(allow_list: &Option<IndexSet<Name>>, name: &Name) -> bool {
-    allow_list.as_ref().is_none_or(|allowed| allowed.contains(name))
-}
-
-fn allow_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<IndexSet<Name>>, D::Error> {
-    Ok(Option::<Bounded<Name>>::deserialize(deserializer)?.map(|names| names.0.into_iter().collect()))
-}
-
-fn yes() -> bool {
-    true
-}
-
-fn or_yes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
-    Ok(Option::deserialize(deserializer)?.unwrap_or_else(yes))
-}
+pub use people::{Group, User};
+pub use prompts::{Skill, Snippet, Task};
+pub use routes::{Budget, Configuration, Criteria, Model, Provider};
+pub use shared::allows;
+pub use tools::{Effect, McpOrigin, Rule, RuleEffect, Tool, ToolGroup};

@@ -1,11 +1,11 @@
-//! What is injected into prompts.
+//! The records of what is injected into prompts: skills, snippets, and the tasks that add skills.
 
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use validator::Validate;
 
-use super::{allow_list, or_yes, yes};
+use super::shared::{active_or_default, allow_list, default_active, record};
 use crate::base::{
     input::{list, or_default},
     values::Name,
@@ -16,11 +16,11 @@ record! {
     /// Instructions that are injected into prompts, and may restrict the tools.
     #[schema(examples(json!({"id": "proofreading", "trustLevel": "verified", "allowedTools": ["search_content"]})))]
     Skill {
-        /// `untrusted` unless given.
+        /// How far the skill's publisher is trusted. The default is `untrusted`.
         #[serde(default, deserialize_with = "or_default")]
         pub trust_level: TrustLevel,
         pub data_class: Option<DataClass>,
-        /// Null restricts nothing; an empty list allows nothing.
+        /// The tools that the skill allows. Null restricts nothing; an empty list allows nothing.
         #[serde(default, deserialize_with = "allow_list")]
         pub allowed_tools: Option<IndexSet<Name>>,
     }

@@ -3,13 +3,13 @@
 use super::{
     calls::{call_and_arguments, call_ref},
     citations,
-    fields::{Fields, Said},
+    fields::{Fields, MessageContent},
     keys::Key,
     pieces::{CallRef, HostedTool, Piece, Role, Unread},
 };
 use crate::policy::transcript::json::Json;
 
-/// Parts of these types hold no text that a rule would search, and no tool's result.
+/// Parts of these types contain no text that a rule would search, and no tool's result.
 const SILENT_TYPES: [&str; 21] = [
     "image",
     "image_url",
@@ -38,6 +38,7 @@ const DOCUMENT_TYPES: [&str; 6] = ["document", "search_result", "file", "input_f
 const CALLS_WITH_SEPARATE_RESULTS: [&str; 6] =
     ["function_call", "custom_tool_call", "tool_call", "invalid_tool_call", "server_tool_call", "tool_search_call"];
 
+/// Passes each piece that it reads to the callback that it wraps.
 pub struct Reader<F>(pub F);
 
 impl<'a, F: FnMut(Piece<'a, '_>)> Reader<F> {
@@ -51,12 +52,12 @@ impl<'a, F: FnMut(Piece<'a, '_>)> Reader<F> {
         }
     }
 
-    pub fn said(&mut self, role: Role, said: &Said<'a>) {
-        match said {
-            Said::Text(text) => self.text(role, text),
-            Said::Part(part) => self.part(role, part),
-            Said::Parts(parts) => parts.iter().for_each(|part| self.said(role, part)),
-            Said::Other => self.unknown(None),
+    pub fn content(&mut self, role: Role, parsed_content: &MessageContent<'a>) {
+        match parsed_content {
+            MessageContent::Text(text) => self.text(role, text),
+            MessageContent::Part(part) => self.part(role, part),
+            MessageContent::Parts(parts) => parts.iter().for_each(|part| self.content(role, part)),
+            MessageContent::Other => self.unknown(None),
         }
     }
 
@@ -75,7 +76,7 @@ impl<'a, F: FnMut(Piece<'a, '_>)> Reader<F> {
         }
     }
 
-    /// Gemini and Bedrock name a part's kind by the key that holds it.
+    /// Reads a part without a `type`. Gemini and Bedrock name a part's kind by the key that wraps it.
     fn keyed_part(&mut self, role: Role, part: &Fields<'a>) {
         match part.text() {
             _ if let Some(result) = part.inner(Key::FunctionResponse) => self.result(&result),
@@ -84,8 +85,8 @@ impl<'a, F: FnMut(Piece<'a, '_>)> Reader<F> {
             None if part.has(Key::CodeExecutionResult) => (self.0)(Piece::HostedResult(HostedTool::CodeExecution)),
             None if let Some(guarded) = part.inner(Key::GuardContent) => self.guarded_content(role, &guarded),
             None if let Some(cited) = part.inner(Key::CitationsContent).filter(|_| role == Role::Model) => {
-                let texts = cited.get(Key::Content).map(Said::of);
-                for text in texts.iter().flat_map(Said::parts).filter_map(|part| part.text()) {
+                let texts = cited.get(Key::Content).map(MessageContent::of);
+                for text in texts.iter().flat_map(MessageContent::parts).filter_map(|part| part.text()) {
                     self.text(role, text);
                 }
                 citations::find(&cited, &mut self.0);
@@ -147,7 +148,7 @@ impl<'a, F: FnMut(Piece<'a, '_>)> Reader<F> {
         }
     }
 
-    /// A part of Vercel's UI messages holds both a call and, once the tool has run, its result.
+    /// Reads a part of Vercel's UI messages, which contains both a call and, once the tool has run, its result.
     pub fn invocation(&mut self, part: &Fields<'a>, tool: Option<&str>) {
         let reference = || {
             let own = call_ref(part);
@@ -195,7 +196,8 @@ impl<'a, F: FnMut(Piece<'a, '_>)> Reader<F> {
     }
 }
 
-/// A document is not silent, because it holds text that llmgov has not read.
+/// Returns whether the part has nothing for rules to read. That is false for a document, whose text llmgov has not
+/// read.
 fn is_silent(part: &Fields) -> bool {
     let is_media = |file: &Fields| {
         file.string(Key::MimeType)

@@ -1,13 +1,14 @@
-//! Payment cards. One number in ten passes the Luhn check by chance, so it takes more than that.
+//! Finds payment card numbers. One number in ten satisfies the Luhn check by chance, so more evidence is needed.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::place::{BLANK, DASH, Place, digits_of};
+use super::context::{BLANK, DASH, NumberContext, digits_of};
 use crate::policy::privacy::masking::patterns::compile;
 
-/// In one piece, or grouped as on a card. The longer come first, and the shorter may be followed by another number.
+/// These match digits in one piece, or grouped as on a card. The longer layouts come first, because a shorter one may
+/// be followed by another number.
 static LAYOUTS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
     let gap = format!(r"(?:{BLANK}{{1,2}}|{BLANK}?{DASH}{BLANK}?|\.)");
     [
@@ -19,7 +20,7 @@ static LAYOUTS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
     .map(|layout| compile(&format!("^(?:{})", layout.replace('_', &gap))))
 });
 
-/// The first digits and the usual lengths of the large networks.
+/// Matches the first digits and the usual lengths of the large card networks.
 static ISSUED: LazyLock<Regex> = LazyLock::new(|| {
     let networks = [
         "4[0-9]{15}",                               // Visa
@@ -38,14 +39,14 @@ static CARD_NEARBY: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-pub fn card(place: &Place) -> Option<usize> {
-    if !place.rest.as_bytes().get(..4)?.iter().all(u8::is_ascii_digit) {
+pub fn card(context: &NumberContext) -> Option<usize> {
+    if !context.rest.as_bytes().get(..4)?.iter().all(u8::is_ascii_digit) {
         return None;
     }
-    LAYOUTS.iter().filter_map(|layout| place.whole(layout)).find(|number| is_card(place, number)).map(str::len)
+    LAYOUTS.iter().filter_map(|layout| context.whole(layout)).find(|number| is_card(context, number)).map(str::len)
 }
 
-fn is_card(place: &Place, number: &str) -> bool {
+fn is_card(context: &NumberContext, number: &str) -> bool {
     let digits = digits_of(number);
     // No network begins with 0, and these are the lengths of Unix times in milli-, micro- and nanoseconds.
     let is_other = digits.starts_with('0') || (digits.starts_with('1') && matches!(digits.len(), 13 | 16 | 19));
@@ -54,8 +55,8 @@ fn is_card(place: &Place, number: &str) -> bool {
     }
     let is_grouped = digits.len() < number.len();
     let is_issued = ISSUED.is_match(&digits) || (is_grouped && digits.len() == 19 && ISSUED.is_match(&digits[..16]));
-    if !is_grouped && place.is_reference() {
-        return is_issued && place.follows(&CARD_NEARBY);
+    if !is_grouped && context.is_reference() {
+        return is_issued && context.follows(&CARD_NEARBY);
     }
-    is_issued || place.follows(&CARD_NEARBY)
+    is_issued || context.follows(&CARD_NEARBY)
 }

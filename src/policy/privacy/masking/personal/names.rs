@@ -1,10 +1,10 @@
-//! The names whose values are personal, whether or not they pass a check.
+//! Recognises the names whose values are personal, whether or not those values have a valid format.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::place::{BLANK, DASH, Place, digits_of, label};
+use super::context::{BLANK, DASH, NumberContext, digits_of, label};
 use crate::policy::privacy::masking::patterns::compile;
 
 const SECURITY_CODES: &[&str] = &["cv[vc]2?", "card.?(?:security|verification).?(?:code|value)"];
@@ -34,10 +34,10 @@ pub fn is_personal_key(key: &str) -> bool {
     NAME.is_match(key) && KEY.is_match(key) && key.split(' ').count() <= 3
 }
 
-/// In text, only a number is taken for the value: `ssn = form.ssn` is code.
-pub fn labelled(place: &Place) -> Option<usize> {
-    LABELS.iter().find_map(|(name, value, fewest_digits)| {
-        let number = place.whole(value)?;
-        (digits_of(number).len() >= *fewest_digits && place.follows(name)).then_some(number.len())
+/// Finds a number that follows one of these names. Only a number counts as the value, because `ssn = form.ssn` is code.
+pub fn labelled(context: &NumberContext) -> Option<usize> {
+    LABELS.iter().find_map(|(name, value, min_digits)| {
+        let number = context.whole(value)?;
+        (digits_of(number).len() >= *min_digits && context.follows(name)).then_some(number.len())
     })
 }

@@ -1,22 +1,29 @@
-//! May this actor use this configuration?
+//! The access gate checks that the actor may use the configuration.
 
 use itertools::Itertools;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{
-    check::{Asked, Check},
-    finding::EventKind,
-    outcome::{Gate, Reason},
-    scope::Actor,
+use crate::policy::{
+    catalogue::{Configuration, Task},
+    gates::{
+        check::{Check, GateInput},
+        finding::EventKind,
+        outcome::{Gate, Reason},
+        scope::Actor,
+    },
 };
-use crate::policy::catalogue::{Configuration, Task};
 
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(transparent)]
 pub struct AccessGate(pub Gate);
 
-pub(super) fn refusal(actor: Actor, configuration: &Configuration, task: Option<&Task>) -> Option<Reason> {
+/// Returns why the actor may not use the configuration or the task, or `None` if they may.
+pub(in crate::policy::gates) fn refusal(
+    actor: Actor,
+    configuration: &Configuration,
+    task: Option<&Task>,
+) -> Option<Reason> {
     let is_in_group = configuration.allowed_user_groups.as_ref().is_none_or(|allowed| match actor {
         _ if actor.is_admin() => true,
         Actor::User(user) => user.groups.iter().any(|group| allowed.contains(group)),
@@ -42,13 +49,13 @@ impl<'a> Check<'a> for AccessGate {
         &self.0
     }
 
-    fn ask(&Asked { scope, facts, .. }: &Asked<'_, 'a>) -> Self {
+    fn evaluate(&GateInput { scope, facts, .. }: &GateInput<'_, 'a>) -> Self {
         let has_ended = facts.trail.as_ref().is_some_and(|trail| trail.run_has_ended);
         let reason = refusal(scope.actor, scope.configuration, scope.task).or(has_ended.then_some(Reason::RunEnded));
         let id = &scope.configuration.id;
         let message = match (reason, scope.actor.id(), scope.task) {
             (None, ..) => {
-                return Self(Gate::unless(None, "The configuration is open to this caller.").for_this_actor());
+                return Self(Gate::permitted("The configuration is open to this caller.").for_this_actor());
             }
             (Some(Reason::RunEnded), ..) => "The run has ended; start another.".to_owned(),
             (Some(Reason::ActorUnresolved), Some(actor), _) => {
@@ -65,6 +72,6 @@ impl<'a> Check<'a> for AccessGate {
                 scope.configuration.allowed_user_groups.iter().flatten().take(20).join(", ")
             ),
         };
-        Self(Gate::unless(reason, message).for_this_actor())
+        Self(Gate::from_refusal(reason, message).for_this_actor())
     }
 }

@@ -1,4 +1,4 @@
-//! What rules need of a transcript: the user's words, and each tool's results beside its arguments.
+//! Extracts what rules need from a transcript: the user's words, and each tool's results with its arguments.
 
 use std::{borrow::Cow, sync::Arc};
 
@@ -14,21 +14,21 @@ use super::{
 };
 use crate::base::{values::Name, vocabulary::DataClass};
 
-/// It lives as long as its question, and is never stored. Copies share the text.
+/// The parsed messages of a question. It lives as long as the question, and is never stored. Copies share the text.
 #[derive(Debug, Clone, Deref)]
 #[deref(forward)]
-pub struct Transcript(Arc<Kept>);
+pub struct Transcript(Arc<ParsedTranscript>);
 
 #[derive(Debug, Default)]
-pub struct Kept {
+pub struct ParsedTranscript {
     /// This is the text of system, developer and user messages.
     pub from_user: Searchable,
     pub results: Vec<ToolResult>,
-    /// Each kind is listed once, with the index of the first message that has it.
+    /// The kinds of text that were not understood, each with the index of the first message that has it.
     pub unread: Vec<(Unread, usize)>,
-    /// Another agent may repeat what it has read in results that are not shown.
+    /// Whether another agent's turn was relayed. That agent may repeat what it has read in results that are not shown.
     pub has_other_agent: bool,
-    /// This is about how long the messages were.
+    /// The approximate size of the messages.
     pub bytes: usize,
     arguments: Vec<Searchable>,
 }
@@ -50,12 +50,13 @@ impl ToolResult {
     }
 }
 
-impl Kept {
-    /// Gives `None` if the transcript lacks the result's call.
+impl ParsedTranscript {
+    /// Returns the arguments of the result's call, or `None` if the transcript lacks that call.
     pub fn arguments_of(&self, result: &ToolResult) -> Option<&Searchable> {
         self.arguments.get(result.call?)
     }
 
+    /// Returns whether text that was not understood may stand for tool calls, so that they cannot be counted.
     pub fn may_hide_calls(&self) -> bool {
         self.unread.iter().any(|(kind, _)| *kind != Unread::Document)
     }
@@ -86,7 +87,7 @@ impl Transcript {
             Piece::Output(_) | Piece::Text(..) => {}
             piece => builder.take(piece),
         });
-        Ok(Self(Arc::new(builder.kept)))
+        Ok(Self(Arc::new(builder.transcript)))
     }
 }
 
@@ -94,7 +95,7 @@ impl<'de> Deserialize<'de> for Transcript {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut builder = Builder::default();
         reader::read(deserializer, |piece| builder.take(piece))?;
-        Ok(Self(Arc::new(builder.kept)))
+        Ok(Self(Arc::new(builder.transcript)))
     }
 }
 
@@ -104,7 +105,7 @@ enum CallKey<'a> {
     Tool(Cow<'a, str>),
 }
 
-/// Calls that wait under one key at the same time cannot be told apart, so they share their arguments.
+/// The calls that await a result under one key. They cannot be told apart, so they share their arguments.
 #[derive(Default)]
 struct PendingCalls {
     /// This is `None` if they are of different tools.
@@ -116,14 +117,14 @@ struct PendingCalls {
 
 #[derive(Default)]
 struct Builder<'a> {
-    kept: Kept,
+    transcript: ParsedTranscript,
     calls: HashMap<CallKey<'a>, PendingCalls>,
     entries: usize,
-    /// Output belongs to the last of the results, unless it is that of a result that could not be matched.
+    /// Whether output belongs to the last of the results. It does not after a result that could not be matched.
     is_in_result: bool,
     /// Once a message has shown that a framework wrote it, the rest of its text is not the user's either.
     message_wrapper: Option<Wrapper>,
-    /// Citations of a tool that has a result since the user last spoke are no further call of it.
+    /// The tools that have had a result since the user last spoke. A citation of one of them is not a further call.
     tools_of_turn: HashSet<Name>,
 }
 
@@ -142,8 +143,8 @@ impl<'a> Builder<'a> {
             Piece::PartialResult(reference) => self.result(reference, true),
             Piece::HostedResult(tool) => self.hosted_result(tool),
             Piece::Output(output) => {
-                if let Some(result) = self.kept.results.last_mut().filter(|_| self.is_in_result) {
-                    self.kept.bytes += output.source().len();
+                if let Some(result) = self.transcript.results.last_mut().filter(|_| self.is_in_result) {
+                    self.transcript.bytes += output.source().len();
                     result.output.add_json(output);
                 }
             }
@@ -156,8 +157,8 @@ impl<'a> Builder<'a> {
     }
 
     fn unread(&mut self, kind: Unread) {
-        if self.kept.unread.iter().all(|(known, _)| *known != kind) {
-            self.kept.unread.push((kind, self.entries.saturating_sub(1)));
+        if self.transcript.unread.iter().all(|(known, _)| *known != kind) {
+            self.transcript.unread.push((kind, self.entries.saturating_sub(1)));
         }
     }
 
@@ -169,12 +170,12 @@ impl<'a> Builder<'a> {
             Some(Wrapper::CodeOutput) => self.hosted_result(HostedTool::CodeExecution),
             Some(Wrapper::RetryPrompt) => {}
             Some(Wrapper::OtherAgent) => {
-                (self.kept.has_other_agent, self.message_wrapper) = (true, Some(Wrapper::OtherAgent));
+                (self.transcript.has_other_agent, self.message_wrapper) = (true, Some(Wrapper::OtherAgent));
                 relayed_tools(text).for_each(|tool| self.add_result(tool.parse().ok().map(ToolResult::without_call)));
             }
             None => {
-                self.kept.bytes += text.len();
-                self.kept.from_user.add_text(text);
+                self.transcript.bytes += text.len();
+                self.transcript.from_user.add_text(text);
                 if !self.tools_of_turn.is_empty() {
                     self.tools_of_turn = HashSet::default();
                 }
@@ -186,15 +187,15 @@ impl<'a> Builder<'a> {
         let (tool, Some(key)) = split(reference) else { return };
         let calls = self.calls.entry(key).or_default();
         if calls.waiting == 0 {
-            (calls.tool, calls.arguments) = (tool, self.kept.arguments.len());
-            self.kept.arguments.push(Searchable::default());
+            (calls.tool, calls.arguments) = (tool, self.transcript.arguments.len());
+            self.transcript.arguments.push(Searchable::default());
         } else if calls.tool != tool {
             calls.tool = None;
         }
         calls.waiting += 1;
         if let Some(arguments) = arguments {
-            self.kept.bytes += arguments.source().len();
-            self.kept.arguments[calls.arguments].add_json(arguments);
+            self.transcript.bytes += arguments.source().len();
+            self.transcript.arguments[calls.arguments].add_json(arguments);
         }
     }
 
@@ -226,12 +227,12 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// `None` stands for a result whose tool is not known.
+    /// Adds a result. `None` stands for a result whose tool is not known.
     fn add_result(&mut self, result: Option<ToolResult>) {
         self.is_in_result = result.is_some();
         let Some(result) = result else { return self.unread(Unread::UnmatchedResult) };
-        self.kept.bytes += size_of::<ToolResult>();
+        self.transcript.bytes += size_of::<ToolResult>();
         self.tools_of_turn.insert(result.tool.clone());
-        self.kept.results.push(result);
+        self.transcript.results.push(result);
     }
 }

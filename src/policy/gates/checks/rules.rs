@@ -1,30 +1,35 @@
-//! Does a rule block the call?
+//! The rules gate checks whether a rule blocks the call.
 
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{
-    check::{Asked, Check, Glance},
-    finding::{EventKind, Ruling},
-    matching::{Match, Offer},
-    outcome::{Gate, Outcome, Reason},
-    scope::Scope,
-};
 use crate::{
     base::values::Name,
-    policy::{catalogue::RuleEffect, rules::Unknown},
+    policy::{
+        catalogue::RuleEffect,
+        gates::{
+            check::{Check, GateInput, QuickCheck},
+            finding::{EventKind, Ruling},
+            matching::{Match, ToolMatches},
+            outcome::{Gate, Outcome, Reason},
+            scope::Scope,
+        },
+        rules::Unknown,
+    },
 };
 
+/// The answer of the gate that checks whether a rule blocks the call.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct RulesGate<'a> {
     #[serde(flatten)]
     pub gate: Gate,
-    /// By id, each rule whose condition holds or cannot be evaluated.
+    /// Each rule whose condition is true or cannot be evaluated, in the order of the ids.
     pub matched: Vec<MatchedRule<'a>>,
     #[serde(skip)]
     blocks: Vec<Match<'a>>,
 }
 
+/// A rule that matches the call.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct MatchedRule<'a> {
     pub rule: &'a Name,
@@ -34,9 +39,9 @@ pub struct MatchedRule<'a> {
     pub error: Option<Unknown>,
 }
 
-/// One that is enforced comes before one that is only observed.
-fn deciding_block<'a>(offer: &Offer<'a>) -> Option<Match<'a>> {
-    offer.with_effect(RuleEffect::Block).min_by_key(|block| block.rule.observe)
+/// Returns the blocking rule that decides the outcome. An enforced rule comes before one that is only observed.
+fn deciding_block<'a>(tool_matches: &ToolMatches<'a>) -> Option<Match<'a>> {
+    tool_matches.with_effect(RuleEffect::Block).min_by_key(|block| block.rule.observe)
 }
 
 fn ruling_of(block: Option<Match<'_>>) -> Ruling<'_> {
@@ -45,29 +50,29 @@ fn ruling_of(block: Option<Match<'_>>) -> Ruling<'_> {
     Ruling { rule: Some(&rule.id), ..Ruling::new(outcome, Some(Reason::RuleBlocked)) }
 }
 
-impl<'a> Glance<'a> for RulesGate<'a> {
+impl<'a> QuickCheck<'a> for RulesGate<'a> {
     #[inline]
-    fn glance(_: &Scope<'a>, offer: &Offer<'a>) -> Ruling<'a> {
-        ruling_of(deciding_block(offer))
+    fn quick_check(_: &Scope<'a>, tool_matches: &ToolMatches<'a>) -> Ruling<'a> {
+        ruling_of(deciding_block(tool_matches))
     }
 }
 
 impl<'a> Check<'a> for RulesGate<'a> {
     const EVENT: EventKind = EventKind::ToolDenied;
 
-    fn ask(&Asked { offer, .. }: &Asked<'_, 'a>) -> Self {
-        let block = deciding_block(offer);
+    fn evaluate(&GateInput { tool_matches, .. }: &GateInput<'_, 'a>) -> Self {
+        let block = deciding_block(tool_matches);
         let Ruling { outcome, reason, .. } = ruling_of(block);
         let gate = match block {
-            None => Gate::unless(None, "No rule blocks the call."),
+            None => Gate::permitted("No rule blocks the call."),
             Some(block) if block.rule.observe => Gate::new(outcome, reason, block.describe("would block the call")),
             Some(block) => Gate::new(outcome, reason, block.describe("blocks the call")),
         };
         let view = |it: &Match<'a>| MatchedRule { rule: &it.rule.id, effect: it.rule.effect, error: it.failure };
         Self {
-            gate: Gate { actor_scoped: offer.is_actor_scoped, ..gate },
-            matched: offer.matches.iter().map(view).collect(),
-            blocks: offer.with_effect(RuleEffect::Block).collect(),
+            gate: Gate { actor_scoped: tool_matches.is_actor_scoped, ..gate },
+            matched: tool_matches.matches.iter().map(view).collect(),
+            blocks: tool_matches.with_effect(RuleEffect::Block).collect(),
         }
     }
 
@@ -75,7 +80,7 @@ impl<'a> Check<'a> for RulesGate<'a> {
         &self.gate
     }
 
-    /// Each block is recorded, so that a rule on trial shows its effect beside one in force.
+    /// Every blocking rule is recorded, so that an observed rule shows its effect even beside an enforced one.
     fn rulings(&self) -> impl Iterator<Item = Ruling<'_>> {
         self.blocks.iter().map(|block| ruling_of(Some(*block)))
     }

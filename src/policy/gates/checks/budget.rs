@@ -1,22 +1,24 @@
-//! Is there budget left for the actor, their groups and the configuration?
+//! The budget gate checks that the actor, their groups and the configuration have budget left.
 
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{
-    check::{Asked, Check, Planned},
-    finding::{EventKind, Ruling},
-    outcome::{Gate, Reason},
-};
 use crate::policy::{
     budgets::{BudgetLimit, Measure},
+    gates::{
+        check::{Check, GateInput, Planned},
+        finding::{EventKind, Ruling},
+        outcome::{Gate, Reason},
+    },
     spending::{Calendar, Usage},
 };
 
+/// The answer of the gate that checks the budgets of the actor, their groups and the configuration.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct BudgetGate {
     #[serde(flatten)]
     pub gate: Gate,
+    /// Every limit that applies to the call.
     pub limits: Vec<BudgetLimit>,
 }
 
@@ -31,7 +33,7 @@ impl Check<'_> for BudgetGate {
         std::iter::once(Ruling { limit: self.limits.iter().find(|limit| limit.exceeded), ..Ruling::of(&self.gate) })
     }
 
-    fn ask(&Asked { scope, facts, planned, .. }: &Asked<'_, '_>) -> Self {
+    fn evaluate(&GateInput { scope, facts, planned, .. }: &GateInput<'_, '_>) -> Self {
         let mut limits = Vec::new();
         if let Some(now) = planned.at.filter(|_| !scope.budgets().is_empty()) {
             let calendar = Calendar::at(now, scope.policy.settings.budget_time_zone);
@@ -42,25 +44,22 @@ impl Check<'_> for BudgetGate {
         }
         let fullest = || limits.iter().max_by(|a, b| a.fullness().total_cmp(&b.fullness()));
         let gate = match (limits.iter().find(|limit| limit.exceeded), planned.send.and_then(|send| send.unpriced)) {
-            (Some(limit), _) => Gate::unless(Some(Reason::BudgetExceeded), excess(limit, planned)),
-            (None, Some(model)) => Gate::unless(
-                Some(Reason::ModelUnpriced),
+            (Some(limit), _) => Gate::refused(Reason::BudgetExceeded, describe_exceeded(limit, planned)),
+            (None, Some(model)) => Gate::refused(
+                Reason::ModelUnpriced,
                 format!(
                     "Model `{model}` has no price, so a cost limit could not count the call; give it one, or 0 if it is free."
                 ),
             ),
             (None, None) => match fullest() {
-                None => Gate::unless(None, "No budget applies."),
+                None => Gate::permitted("No budget applies."),
                 Some(limit) if limit.thresholds(Usage::default()).next().is_none() => {
-                    Gate::unless(None, "The call is within all budgets.")
+                    Gate::permitted("The call is within all budgets.")
                 }
-                Some(it @ BudgetLimit { scope, id, measure, period, limit, .. }) => Gate::unless(
-                    None,
-                    format!(
-                        "The {scope} `{id}` has {} left of its {measure} limit of {limit} per {period}.",
-                        it.left()
-                    ),
-                ),
+                Some(it @ BudgetLimit { scope, id, measure, period, limit, .. }) => Gate::permitted(format!(
+                    "The {scope} `{id}` has {} left of its {measure} limit of {limit} per {period}.",
+                    it.left()
+                )),
             },
         };
         Self { gate: gate.for_this_actor(), limits }
@@ -70,17 +69,17 @@ impl Check<'_> for BudgetGate {
 fn refuses(limit: &BudgetLimit, planned: Planned) -> bool {
     let cost = planned.cost.filter(|_| limit.measure == Measure::Cost).unwrap_or_default();
     match planned.send {
-        // The call that asked for the tool is paid for, so a tool call stops only beyond the limit.
+        // The model call that asked for the tool is already paid for, so a tool call is refused only above the limit.
         None => limit.used + cost > limit.limit,
         Some(send) if send.is_free && limit.measure == Measure::Cost => false,
         Some(_) => limit.exceeded || cost > limit.left(),
     }
 }
 
-fn excess(it: &BudgetLimit, planned: Planned) -> String {
+fn describe_exceeded(it: &BudgetLimit, planned: Planned) -> String {
     let BudgetLimit { scope, id, measure, period, limit, used, reserved, resets_at, .. } = it;
     let cost = planned.cost.filter(|_| *measure == Measure::Cost);
-    let held = if reserved.0.is_zero() { String::new() } else { format!(" and reserved {reserved}") };
+    let reservation = if reserved.0.is_zero() { String::new() } else { format!(" and reserved {reserved}") };
     let plan = cost.map(|cost| format!(", and this call plans {cost}")).unwrap_or_default();
     let would_fit_later = !limit.0.is_zero() && cost.is_none_or(|cost| cost <= *limit);
     let is_only_reserved = used < limit && *used + cost.unwrap_or_default() <= *limit;
@@ -90,7 +89,7 @@ fn excess(it: &BudgetLimit, planned: Planned) -> String {
         (true, false) => format!(" or wait until {resets_at}"),
     };
     format!(
-        "The {scope} `{id}` has used {used}{held} of its {measure} limit of {limit} per {period}, which leaves {}{plan}; raise the limit{wait}.",
+        "The {scope} `{id}` has used {used}{reservation} of its {measure} limit of {limit} per {period}, which leaves {}{plan}; raise the limit{wait}.",
         it.left()
     )
 }

@@ -1,37 +1,43 @@
-//! May what gets injected into the prompt go where the call can go?
+//! The input-context gate checks that the data injected into the prompt may go to every provider that the call can
+//! reach.
 
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{
-    check::{Asked, Check},
-    finding::{EventKind, Ruling},
-    outcome::{Gate, Reason},
-    scope::Scope,
-};
-use crate::base::{
-    values::ContextSource,
-    vocabulary::{DataClass, TrustZone},
+use crate::{
+    base::{
+        values::ContextSource,
+        vocabulary::{DataClass, TrustZone},
+    },
+    policy::gates::{
+        check::{Check, GateInput},
+        finding::{EventKind, Ruling},
+        outcome::{Gate, Reason},
+        scope::Scope,
+    },
 };
 
+/// The answer of the gate that checks the data class of the system prompt, the snippets and the skills.
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ContextGate {
     #[serde(flatten)]
     pub gate: Gate,
-    /// The highest class that is declared; null if none is.
+    /// The highest data class that the injected text declares. Null if none of it declares one.
     pub data_class: Option<DataClass>,
-    /// What declares that class.
+    /// The system prompt, snippet or skill that declares `dataClass`.
     pub source: Option<ContextSource>,
+    /// The least trusted zone that the call can reach.
     pub zone: TrustZone,
+    /// The highest data class that this zone may receive.
     pub ceiling: DataClass,
 }
 
 impl<'a> Check<'a> for ContextGate {
     const EVENT: EventKind = EventKind::ContextBlocked;
 
-    fn ask(asked: &Asked<'_, 'a>) -> Self {
-        asked.scope.context_gate()
+    fn evaluate(input: &GateInput<'_, 'a>) -> Self {
+        input.scope.context_gate()
     }
 
     fn gate(&self) -> &Gate {
@@ -44,7 +50,7 @@ impl<'a> Check<'a> for ContextGate {
 }
 
 impl Scope<'_> {
-    /// All that is injected and declares a class, in the order that settles a tie.
+    /// Returns everything that is injected and declares a class. Among equal classes, the first one is reported.
     pub fn injected(&self) -> impl Iterator<Item = (DataClass, ContextSource)> {
         let prompt = self.configuration.system_prompt_data_class.map(|class| (class, ContextSource::SYSTEM_PROMPT));
         let snippets = self.active_snippets().filter_map(|it| Some((it.data_class?, ContextSource::snippet(&it.id))));
@@ -55,16 +61,16 @@ impl Scope<'_> {
     pub fn context_gate(&self) -> ContextGate {
         let highest = self.injected().reduce(|highest, next| if next.0 > highest.0 { next } else { highest });
         let gate = match &highest {
-            None => Gate::unless(None, "Nothing that is injected declares a data class."),
+            None => Gate::permitted("Nothing that is injected declares a data class."),
             Some((class, _)) if *class <= self.ceiling() => {
-                Gate::unless(None, "All that is injected is within the zone's ceiling.")
+                Gate::permitted("All that is injected is within the zone's ceiling.")
             }
             Some((class, source)) => {
                 let outcome = self.outcome_above_ceiling();
                 Gate::new(
                     outcome,
                     Some(Reason::TrustZone),
-                    format!("`{source}` holds {}", self.describe_excess(*class, outcome)),
+                    format!("`{source}` contains {}", self.describe_excess(*class, outcome)),
                 )
             }
         };

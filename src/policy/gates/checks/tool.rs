@@ -1,36 +1,42 @@
-//! May this tool be offered and called here?
+//! The tool gate checks that a tool may be offered and called through the configuration.
 
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{
-    check::{Asked, Check, Glance},
-    finding::{EventKind, Ruling},
-    matching::Offer,
-    outcome::{Gate, Outcome, Reason},
-    scope::Scope,
-};
 use crate::{
     base::vocabulary::{DataClass, TrustZone},
-    policy::catalogue::{ZoneSetter, allows},
+    policy::{
+        catalogue::{ZoneSetter, allows},
+        gates::{
+            check::{Check, GateInput, QuickCheck},
+            finding::{EventKind, Ruling},
+            matching::ToolMatches,
+            outcome::{Gate, Outcome, Reason},
+            scope::Scope,
+        },
+    },
 };
 
+/// The answer of the gate that checks whether the tool may be used through the configuration.
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ToolGate<'a> {
     #[serde(flatten)]
     pub gate: Gate,
-    /// Null for a tool that is not registered.
+    /// The tool's data class. Null for a tool that is not registered.
     pub data_class: Option<DataClass>,
+    /// The least trusted zone that the call can reach.
     pub zone: TrustZone,
+    /// The highest data class that this zone may receive.
     pub ceiling: DataClass,
+    /// The providers that put the configuration into this zone.
     pub zone_set_by: &'a [ZoneSetter],
 }
 
-impl<'a> Glance<'a> for ToolGate<'a> {
+impl<'a> QuickCheck<'a> for ToolGate<'a> {
     #[inline]
-    fn glance(scope: &Scope<'a>, offer: &Offer<'a>) -> Ruling<'a> {
-        let Some(tool) = offer.tool else {
+    fn quick_check(scope: &Scope<'a>, tool_matches: &ToolMatches<'a>) -> Ruling<'a> {
+        let Some(tool) = tool_matches.tool else {
             return Ruling::new(Outcome::Refused, Some(Reason::NotRegistered));
         };
         let (class, is_enabled) = scope.policy.catalogue.class_and_state(tool);
@@ -63,8 +69,9 @@ impl<'a> Check<'a> for ToolGate<'a> {
         std::iter::once(Ruling { data_class: self.data_class, ..Ruling::of(&self.gate) })
     }
 
-    fn ask(&Asked { scope, tool: id, offer, .. }: &Asked<'_, 'a>) -> Self {
-        let (tool, Ruling { outcome, reason, data_class, .. }) = (offer.tool, Self::glance(scope, offer));
+    fn evaluate(&GateInput { scope, tool: id, tool_matches, .. }: &GateInput<'_, 'a>) -> Self {
+        let (tool, Ruling { outcome, reason, data_class, .. }) =
+            (tool_matches.tool, Self::quick_check(scope, tool_matches));
         let configuration = &scope.configuration.id;
         let message = match (tool.zip(data_class), reason) {
             (None, _) => format!("`{id}` is not registered; add it to the catalogue's tools."),

@@ -1,26 +1,31 @@
-//! The question before a model call.
+//! Decides on a send, which is the question that is asked before a model call.
 
 use chrono::{DateTime, Utc};
 use itertools::Itertools;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{
-    check::{Asked, Planned},
-    finding::Finding,
-    list::{Glances, SendGates, Standing},
-    outcome::{Reason, Verdict},
-    plan::Plan,
-    question::{Facts, SendQuestion},
-    scope::{ActorView, Scope},
-    serving::SkippedFallback,
-    tool_call::OfferedTool,
-};
+use super::tool_call::OfferedTool;
 use crate::{
     base::values::Name,
-    policy::{catalogue::Model, routing::Demand, spending::Usage},
+    policy::{
+        catalogue::Model,
+        gates::{
+            check::{GateInput, Planned},
+            finding::Finding,
+            list::{QuickChecks, SendGates, Standing},
+            outcome::{Reason, Verdict},
+            plan::SendEstimate,
+            question::{Facts, SendQuestion},
+            scope::{ActorView, Scope},
+            serving::SkippedFallback,
+        },
+        routing::Demand,
+        spending::Usage,
+    },
 };
 
+/// The decision on a model call.
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SendDecision<'a> {
@@ -28,24 +33,26 @@ pub struct SendDecision<'a> {
     pub catalogue_revision: i64,
     pub actor: ActorView<'a>,
     pub gates: SendGates<'a>,
+    /// The model to call. Null if none can serve.
     pub model: Option<ModelRef<'a>>,
-    /// To try in this order if the call fails: those that are active, open to the actor and have a model.
+    /// The fallbacks to try, in this order, if the call fails. Each is active, open to the actor, and has a model.
     pub fallbacks: Vec<Fallback<'a>>,
-    /// The other fallbacks, with why each is of no use.
+    /// The remaining fallbacks, each with the reason why it cannot be used.
     pub skipped_fallbacks: Vec<SkippedFallback<'a>>,
     /// The skills to inject.
     pub skills: Vec<&'a Name>,
     /// The snippets to inject.
     pub snippets: Vec<&'a Name>,
-    /// Each offered tool on its own. Take the blocked ones out; they do not block the send.
+    /// A verdict for each offered tool. Remove the blocked tools from the request; they do not block the send.
     pub tools: Vec<OfferedTool>,
     #[serde(skip)]
     pub demand: Demand,
-    /// What a live send sets aside; `None` if no budget applies.
+    /// What a live send reserves, or `None` if no budget applies.
     #[serde(skip)]
     pub to_reserve: Option<Usage>,
 }
 
+/// A model of the catalogue, with its provider and the provider's own name for it.
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ModelRef<'a> {
@@ -60,6 +67,7 @@ impl<'a> From<&'a Model> for ModelRef<'a> {
     }
 }
 
+/// A configuration to fall back to, with the model that would serve it.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Fallback<'a> {
     pub configuration: &'a Name,
@@ -71,13 +79,14 @@ impl<'a> SendDecision<'a> {
         self.tools.iter().filter(|offered| offered.verdict == Verdict::Blocked).map(|offered| &offered.tool).collect()
     }
 
-    /// No tool is called yet, so none needs an approval yet.
+    /// Returns the findings to record. No tool is called yet, so none of them is a need for approval.
     pub fn findings(&self, scope: &Scope<'a>) -> Vec<Finding<'_>> {
         let mut findings = Vec::new();
         for OfferedTool { tool: id, .. } in self.tools.iter().filter(|offered| offered.reason.is_some()) {
             let tool = scope.tool(id);
-            let glances = Glances::at(scope, &Scope::offer(tool, &scope.rules_for(tool)));
-            findings.extend(glances.all().filter_map(|(kind, ruling)| ruling.finding(kind, Some(id), self.verdict)));
+            let quick_checks = QuickChecks::run(scope, &Scope::unconditional_matches(tool, &scope.rules_for(tool)));
+            findings
+                .extend(quick_checks.all().filter_map(|(kind, ruling)| ruling.finding(kind, Some(id), self.verdict)));
         }
         findings.extend(self.gates.findings(None));
         findings
@@ -90,27 +99,33 @@ impl<'a> Scope<'a> {
         let tools = offered.unique().map(|id| self.offered_tool(Standing::default(), id, self.tool(id))).collect_vec();
         let with_tools = tools.iter().any(|offered| offered.verdict != Verdict::Blocked);
         let demand = Demand { with_tools, ..question.operation.into() };
-        let (plan, serving) = (Plan::of(self, question), self.serving(demand).ok());
+        let estimate = SendEstimate::of(self, question);
+        let serving = self.serving(demand).ok();
+
         let (mut fallbacks, mut skipped_fallbacks) = (Vec::new(), Vec::new());
         let is_serving = |id| serving.is_some_and(|(_, fallback)| fallback == Some(id));
         for (configuration, model) in self.fallbacks(demand).filter(|(id, _)| !is_serving(*id)) {
-            let escapes = |model| plan.as_ref().is_some_and(|plan| plan.escapes_cost_limit(model));
-            match model.and_then(|model| if escapes(model) { Err(Reason::ModelUnpriced) } else { Ok(model) }) {
+            match model {
+                Ok(model) if estimate.as_ref().is_some_and(|estimate| estimate.escapes_cost_limit(model)) => {
+                    skipped_fallbacks.push(SkippedFallback { configuration, reason: Reason::ModelUnpriced });
+                }
                 Ok(model) => fallbacks.push((configuration, model)),
                 Err(reason) => skipped_fallbacks.push(SkippedFallback { configuration, reason }),
             }
         }
-        let priced = plan.map(|plan| {
+
+        let priced = estimate.map(|estimate| {
             let models = serving
                 .map(|(model, _)| model)
                 .into_iter()
                 .chain(fallbacks.iter().map(|(_, model)| *model))
                 .collect_vec();
-            (plan.pricing(&models), plan.to_reserve(&models))
+            (estimate.pricing(&models), estimate.to_reserve(&models))
         });
         let (pricing, to_reserve) = priced.unzip();
+
         let planned = Planned { send: Some(pricing.unwrap_or_default()), cost: question.planned_cost, at: Some(now) };
-        let gates = SendGates::ask(&Asked::without_tool(self, facts, demand, planned));
+        let gates = SendGates::evaluate(&GateInput::without_tool(self, facts, demand, planned));
         SendDecision {
             verdict: gates.verdict(),
             catalogue_revision: self.policy.catalogue.revision,

@@ -1,12 +1,12 @@
-//! A serde error that is told what went wrong, so that nobody has to read it from a message. It
-//! keeps nothing of the value, as a misplaced one may be content.
+//! A serde error type that records the kind of error, so that no code has to parse an error message. It keeps nothing
+//! of the rejected value, because a misplaced value may be content.
 
 use std::fmt::Display;
 
 use serde::de::{self, Expected, Unexpected};
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Flaw {
+pub(super) enum ReadError {
     #[error("is required")]
     Missing(&'static str),
     #[error("is given twice")]
@@ -15,7 +15,7 @@ pub(super) enum Flaw {
     UnknownField(&'static [&'static str]),
     #[error("must be {0}")]
     Mismatch(String),
-    /// In the words of the type that refused the value.
+    /// The type rejected the value with a message of its own.
     #[error("{0}")]
     Refused(String),
     #[error("must be well-formed JSON with whole characters and finite numbers, nested at most 128 deep")]
@@ -26,7 +26,7 @@ fn one_of(words: &[&str]) -> String {
     if words.is_empty() { "none".to_owned() } else { format!("one of `{}`", words.join("`, `")) }
 }
 
-impl de::Error for Flaw {
+impl de::Error for ReadError {
     fn custom<T: Display>(message: T) -> Self {
         Self::Refused(message.to_string())
     }
@@ -60,9 +60,9 @@ impl de::Error for Flaw {
     }
 }
 
-/// What a type asked its deserializer for.
+/// The JSON shape that a type asked its deserializer for.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Wanted {
+pub(super) enum ExpectedShape {
     Anything,
     Flag,
     Integer,
@@ -73,10 +73,10 @@ pub(super) enum Wanted {
     Word(&'static [&'static str]),
 }
 
-impl Wanted {
-    /// Says a mismatch in the terms of JSON; serde's own types would say `u32` or `struct Budget`.
-    pub fn explain(self, flaw: Flaw) -> Flaw {
-        let Flaw::Mismatch(expected) = flaw else { return flaw };
+impl ExpectedShape {
+    /// Rewords a type mismatch in the terms of JSON. Serde's own messages would say `u32` or `struct Budget`.
+    pub fn explain(self, error: ReadError) -> ReadError {
+        let ReadError::Mismatch(expected) = error else { return error };
         let expected = match self {
             Self::Anything => &expected,
             Self::Flag => "true or false",
@@ -87,6 +87,6 @@ impl Wanted {
             Self::Object => "an object",
             Self::Word(words) => &one_of(words),
         };
-        Flaw::Refused(format!("must be {expected}"))
+        ReadError::Refused(format!("must be {expected}"))
     }
 }

@@ -1,25 +1,26 @@
-//! The question before a tool runs, and its short form for many tools at once.
+//! Decides on a tool call before the tool runs, and gives short verdicts for many tools at once.
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{
-    check::{Asked, Planned},
-    finding::Finding,
-    list::{Glances, SendGates, Standing, ToolCallGates},
-    outcome::{Outcome, Reason, Verdict},
-    question::{Facts, ToolCallQuestion},
-    scope::{ActorView, Scope},
-};
 use crate::{
     base::{values::Name, vocabulary::Operation},
     policy::{
         catalogue::Tool,
+        gates::{
+            check::{GateInput, Planned},
+            finding::Finding,
+            list::{QuickChecks, SendGates, Standing, ToolCallGates},
+            outcome::{Outcome, Reason, Verdict},
+            question::{Facts, ToolCallQuestion},
+            scope::{ActorView, Scope},
+        },
         settings::{Warning, WarningCode},
     },
 };
 
+/// The decision on a tool call.
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ToolCallDecision<'a> {
@@ -27,7 +28,7 @@ pub struct ToolCallDecision<'a> {
     pub catalogue_revision: i64,
     pub actor: ActorView<'a>,
     pub gates: ToolCallGates<'a>,
-    /// What was not understood in `messages`, and what rules make of that.
+    /// The parts of `messages` that were not understood, and how the rules treat them.
     pub warnings: Vec<Warning>,
     #[serde(skip)]
     pub tool: &'a Name,
@@ -39,13 +40,14 @@ impl ToolCallDecision<'_> {
     }
 }
 
-/// A verdict on one tool, in short. Rules with a condition are left out, as there is no call to judge.
+/// A short verdict on one tool. Rules with a condition are left out, because there is no call to evaluate them on.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, ToSchema)]
 pub struct ToolVerdict {
     pub verdict: Verdict,
     /// The tool gate's outcome.
     pub outcome: Outcome,
-    /// The first gate's reason that refuses; with none, the tool gate's or a rule's if it observed.
+    /// The reason of the first gate that refuses. If none refuses, the reason of the tool gate or of a rule that only
+    /// observed.
     pub reason: Option<Reason>,
 }
 
@@ -53,20 +55,21 @@ pub struct ToolVerdict {
 #[derive(Debug, Serialize, ToSchema)]
 pub struct OfferedTool {
     pub tool: Name,
-    /// Of the rules, only those without a condition count here.
+    /// The verdict on the tool. Rules with a condition are left out, because there is no call to evaluate them on.
     pub verdict: Verdict,
     /// The tool gate's outcome.
     pub outcome: Outcome,
-    /// The first gate's reason that refuses; with none, the tool gate's or a rule's if it observed.
+    /// The reason of the first gate that refuses. If none refuses, the reason of the tool gate or of a rule that only
+    /// observed.
     pub reason: Option<Reason>,
     /// The rules that may apply to a call.
     pub rules: Vec<Name>,
 }
 
-impl Glances<'_> {
+impl QuickChecks<'_> {
     #[inline]
-    pub fn verdict(&self, standing: Standing) -> ToolVerdict {
-        let refusal = self.refusal(standing);
+    pub fn verdict(&self, call_level: Standing) -> ToolVerdict {
+        let refusal = self.refusal(call_level);
         let outcomes = self.all().map(|(_, ruling)| ruling.outcome).chain(refusal.map(|_| Outcome::Refused));
         let reason = refusal.or_else(|| self.all().find_map(|(_, ruling)| ruling.reason));
         ToolVerdict { verdict: Verdict::of(outcomes), outcome: self.tool.outcome, reason }
@@ -80,13 +83,13 @@ impl<'a> Scope<'a> {
         facts: &Facts,
         now: DateTime<Utc>,
     ) -> ToolCallDecision<'a> {
-        let gates = ToolCallGates::ask(&Asked {
+        let gates = ToolCallGates::evaluate(&GateInput {
             scope: self,
             facts,
             demand: Operation::Tools.into(),
             planned: Planned { send: None, cost: question.planned_cost, at: Some(now) },
             tool: &question.tool,
-            offer: &self.match_rules(question, facts),
+            tool_matches: &self.match_rules(question, facts),
         });
         let warnings = question.messages.iter().flat_map(|transcript| transcript.warnings());
         ToolCallDecision {
@@ -99,20 +102,22 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// With no time given, budgets are left out: they say what was spent, not what is permitted.
+    /// Runs the gates that do not depend on the tool. Without a time, budgets are left out, which suits callers that
+    /// ask what is permitted and not what has been spent.
     pub fn standing(&self, facts: &Facts, now: Option<DateTime<Utc>>) -> Standing {
         let planned = Planned { send: None, cost: None, at: now };
-        Standing::of(&SendGates::ask(&Asked::without_tool(self, facts, Operation::Tools.into(), planned)))
+        Standing::of(&SendGates::evaluate(&GateInput::without_tool(self, facts, Operation::Tools.into(), planned)))
     }
 
-    pub fn tool_verdict(&self, standing: Standing, tool: Option<&'a Tool>) -> ToolVerdict {
-        Glances::at(self, &Scope::offer(tool, &self.rules_for(tool))).verdict(standing)
+    pub fn tool_verdict(&self, call_level: Standing, tool: Option<&'a Tool>) -> ToolVerdict {
+        QuickChecks::run(self, &Scope::unconditional_matches(tool, &self.rules_for(tool))).verdict(call_level)
     }
 
-    /// The verdict on the tool with this id, and the rules that may apply to a call of it.
-    pub fn offered_tool(&self, standing: Standing, id: &Name, tool: Option<&'a Tool>) -> OfferedTool {
+    /// Returns the verdict on the tool with this id, and the rules that may apply to a call of it.
+    pub fn offered_tool(&self, call_level: Standing, id: &Name, tool: Option<&'a Tool>) -> OfferedTool {
         let rules = self.rules_for(tool);
-        let ToolVerdict { verdict, outcome, reason } = Glances::at(self, &Scope::offer(tool, &rules)).verdict(standing);
+        let ToolVerdict { verdict, outcome, reason } =
+            QuickChecks::run(self, &Scope::unconditional_matches(tool, &rules)).verdict(call_level);
         let rules = rules.into_iter().map(|rule| rule.id.clone()).collect();
         OfferedTool { tool: id.clone(), verdict, outcome, reason, rules }
     }
