@@ -1,3 +1,3 @@
-//! What authenticates a caller.
+//! Stores the credentials that authenticate callers.
 
 pub mod tokens;

@@ -1,79 +1,33 @@
-//! API tokens. Only a digest of each secret is stored.
+//! Stores API tokens. Only a digest of each secret is stored.
 
 use chrono::{DateTime, Utc};
-use diesel::{BoolExpressionMethods, ExpressionMethods, OptionalExtension, QueryDsl, Queryable};
+use diesel::{BoolExpressionMethods, ExpressionMethods, OptionalExtension, QueryDsl, SelectableHelper};
 use diesel_async::RunQueryDsl;
-use serde::Serialize;
 use sha2::{Digest, Sha256};
-use utoipa::ToSchema;
 
+pub use crate::domain::auth::Token; // TEMPORARY
 use crate::{
-    base::values::{Name, Timestamp},
-    policy::callers::Permission,
+    base::values::Name,
+    domain::paging::{Seek, Slice, TimeAndId},
     store::{
         Connection, Database, Result,
         audit::{self, AuditAction, Author, TargetKind},
-        db::{
-            paging::{Keyed, Seek, Slice, TimeAndId, seek},
-            record::now,
-            revisions::Subject,
-            schema::tokens::{columns::*, table},
-        },
+        db::{paging::seek, revisions::Subject, rows::row, schema::tokens},
     },
 };
 
-#[derive(Debug, Clone, Queryable, Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Token {
-    pub id: Name,
-    pub name: Name,
-    pub scopes: Vec<Permission>,
-    /// The application whose runs, conversations and approvals it reaches.
-    pub app: Name,
-    /// The only configurations that it may use; null for any.
-    pub configurations: Option<Vec<Name>>,
-    /// The only person whom it may act for; null for anyone.
-    pub actor: Option<Name>,
-    pub created_at: DateTime<Utc>,
-    pub created_by: Author,
-    pub expires_at: Option<DateTime<Utc>>,
-    pub revoked_at: Option<DateTime<Utc>>,
-    #[serde(skip)]
-    pub digest: Vec<u8>,
-}
+row!(Token in tokens {
+    id, name, scopes, app, configurations, actor, created_at,
+    created_by = (creator_token, creator_token_name, creator_actor), expires_at, revoked_at, digest,
+});
 
-macro_rules! token_columns {
-    () => {
-        (
-            id,
-            name,
-            scopes,
-            app,
-            configurations,
-            actor,
-            created_at,
-            (creator_token, creator_token_name, creator_actor),
-            expires_at,
-            revoked_at,
-            digest,
-        )
-    };
-}
-
-/// Secrets are long and random, so a fast hash is enough.
+/// Hashes a secret. Secrets are long and random, so a fast hash is enough.
 pub fn digest_of(secret: &str) -> [u8; 32] {
     Sha256::digest(secret).into()
 }
 
-impl Keyed for Token {
-    type Key = TimeAndId;
-
-    fn key(&self) -> TimeAndId {
-        (Timestamp(self.created_at), self.id.clone())
-    }
-}
-
-/// With `only_if_first`, it does nothing and says so if the database has ever had a token.
+/// Stores a token, and returns whether it did. With `only_if_first`, it stores nothing if the database has ever had a
+/// token.
 pub async fn insert(database: &Database, token: &Token, only_if_first: bool) -> Result<bool> {
     let mut transaction = database.transaction().await?;
     if Subject::Tokens.bump(&mut transaction).await? > 1 && only_if_first {
@@ -81,23 +35,35 @@ pub async fn insert(database: &Database, token: &Token, only_if_first: bool) -> 
     }
     let by = &token.created_by;
     let row = (
-        (id.eq(&token.id), name.eq(&token.name), scopes.eq(&token.scopes), digest.eq(&token.digest)),
-        (app.eq(&token.app), configurations.eq(&token.configurations), actor.eq(&token.actor)),
-        (created_at.eq(token.created_at), expires_at.eq(token.expires_at)),
-        (creator_token.eq(&by.token), creator_token_name.eq(&by.token_name), creator_actor.eq(&by.actor)),
+        (
+            tokens::id.eq(&token.id),
+            tokens::name.eq(&token.name),
+            tokens::scopes.eq(&token.scopes),
+            tokens::digest.eq(&token.digest),
+        ),
+        (tokens::app.eq(&token.app), tokens::configurations.eq(&token.configurations), tokens::actor.eq(&token.actor)),
+        (tokens::created_at.eq(token.created_at), tokens::expires_at.eq(token.expires_at)),
+        (
+            tokens::creator_token.eq(&by.token),
+            tokens::creator_token_name.eq(&by.token_name),
+            tokens::creator_actor.eq(&by.actor),
+        ),
     );
-    diesel::insert_into(table).values(row).execute(&mut *transaction).await?;
+    diesel::insert_into(tokens::table).values(row).execute(&mut *transaction).await?;
     let entry = by.did(AuditAction::TokenCreated).to(TargetKind::Token, &token.id).about(token.actor.as_ref());
     audit::record(&mut transaction, &[entry]).await?;
     transaction.commit().await.map(|()| true)
 }
 
-/// False if there is no such token, or it was revoked before.
-pub async fn revoke(database: &Database, token: &Name, by: &Author) -> Result<bool> {
+/// Revokes a token. Returns false if there is no such token, or it was already revoked.
+pub async fn revoke(database: &Database, token: &Name, by: &Author, now: DateTime<Utc>) -> Result<bool> {
     let mut transaction = database.transaction().await?;
     Subject::Tokens.bump(&mut transaction).await?;
-    let revoke = diesel::update(table.find(token).filter(revoked_at.is_null())).set(revoked_at.eq(now()));
-    let Some(person) = revoke.returning(actor).get_result::<Option<Name>>(&mut *transaction).await.optional()? else {
+    let revoke =
+        diesel::update(tokens::table.find(token).filter(tokens::revoked_at.is_null())).set(tokens::revoked_at.eq(now));
+    let Some(person) =
+        revoke.returning(tokens::actor).get_result::<Option<Name>>(&mut *transaction).await.optional()?
+    else {
         return Ok(false);
     };
     let entry = by.did(AuditAction::TokenRevoked).to(TargetKind::Token, token).about(person.as_ref());
@@ -105,13 +71,16 @@ pub async fn revoke(database: &Database, token: &Name, by: &Author) -> Result<bo
     transaction.commit().await.map(|()| true)
 }
 
+/// Returns the tokens that have not been revoked, including those that have expired.
 pub async fn in_force(connection: &mut Connection) -> Result<Vec<Token>> {
-    Ok(table.filter(revoked_at.is_null()).select(token_columns!()).load(connection).await?)
+    Ok(tokens::table.filter(tokens::revoked_at.is_null()).select(Token::as_select()).load(connection).await?)
 }
 
 pub async fn list(connection: &mut Connection, with_revoked: bool, page: &Seek<TimeAndId>) -> Result<Slice<Token>> {
-    let listed =
-        table.filter(revoked_at.is_null().or(diesel::IntoSql::into_sql::<diesel::sql_types::Bool>(with_revoked)));
-    let query = seek!(listed.into_boxed(), page, newest_first(created_at, id));
-    Ok(Slice::of(query.select(token_columns!()).load(connection).await?, page.limit))
+    let mut query = tokens::table.into_boxed();
+    if !with_revoked {
+        query = query.filter(tokens::revoked_at.is_null());
+    }
+    let query = seek!(query, page, newest_first(tokens::created_at, tokens::id));
+    Ok(Slice::of(query.select(Token::as_select()).load(connection).await?, page.limit))
 }

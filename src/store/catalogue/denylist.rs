@@ -1,14 +1,21 @@
-//! Keeps the pseudonyms of the people who were inactive when they were erased.
+//! The denylist has the pseudonyms of the people who were inactive when they were erased, so that erasing them does not
+//! let them back in.
 
 use std::sync::Arc;
 
-use diesel::sql_types::{Array, Text};
+use diesel::{
+    ExpressionMethods, QueryDsl,
+    sql_types::{Array, Text},
+};
 use diesel_async::RunQueryDsl;
 use itertools::Itertools;
 
 use crate::{
     policy::catalogue::{Barred, Change, Kind},
-    store::{Connection, Result, db::statement::statement},
+    store::{
+        Connection, Result,
+        db::{schema::denylist, statement::statement},
+    },
 };
 
 pub async fn load(connection: &mut Connection) -> Result<Arc<Barred>> {
@@ -17,31 +24,31 @@ pub async fn load(connection: &mut Connection) -> Result<Arc<Barred>> {
     Ok(Arc::new(Barred { salt, pseudonyms: pseudonyms.into_iter().collect() }))
 }
 
-/// In the transaction of a catalogue edit, so that no replica sees the one without the other: an erasure bars an
-/// inactive user, and a new user record brings a person back.
-pub async fn follow(
+/// Updates the denylist for a catalogue edit: an erasure adds an inactive user, and a new user record removes that
+/// person. It runs in the transaction of the edit, so that no replica sees the one without the other.
+pub async fn apply_changes(
     connection: &mut Connection,
     known: &Arc<Barred>,
     changes: &[Change],
     is_erasure: bool,
 ) -> Result<Arc<Barred>> {
     let users = changes.iter().filter(|change| change.kind == Kind::Users);
-    let (sql, people) = match is_erasure {
-        true => (
-            "INSERT INTO barred (pseudonym) SELECT unnest($1) ON CONFLICT DO NOTHING",
-            users.filter(|change| change.before.as_ref().is_some_and(|user| !user.is_active())).collect_vec(),
-        ),
-        false => (
-            "DELETE FROM barred WHERE pseudonym = ANY ($1)",
-            users.filter(|change| change.before.is_none() && known.contains(&change.id)).collect_vec(),
-        ),
+    let is_affected = |change: &&Change| match is_erasure {
+        true => change.before.as_ref().is_some_and(|user| !user.is_active()),
+        false => change.before.is_none() && known.contains(&change.id),
     };
+    let people = users.filter(is_affected).collect_vec();
     if people.is_empty() {
         return Ok(known.clone());
     }
-    // A catalogue that has never been stored has not read the salt.
+    // The denylist is loaded again because `known` lacks the salt if the catalogue has never been stored.
     let stored = load(connection).await?;
     let pseudonyms = people.iter().map(|change| stored.pseudonym(&change.id)).collect_vec();
-    statement(sql).bind(pseudonyms).execute(connection).await?;
+    if is_erasure {
+        let rows = pseudonyms.into_iter().map(|it| denylist::pseudonym.eq(it)).collect_vec();
+        diesel::insert_into(denylist::table).values(rows).on_conflict_do_nothing().execute(connection).await?;
+    } else {
+        diesel::delete(denylist::table.filter(denylist::pseudonym.eq_any(pseudonyms))).execute(connection).await?;
+    }
     load(connection).await
 }

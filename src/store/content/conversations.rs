@@ -1,110 +1,58 @@
-//! Conversations and their messages.
+//! Stores conversations and their messages.
 
-use chrono::{DateTime, Utc};
 use diesel::{
-    BoolExpressionMethods, ExpressionMethods, OptionalExtension, QueryDsl, Queryable, Selectable, SelectableHelper,
+    BoolExpressionMethods, ExpressionMethods, NullableExpressionMethods, OptionalExtension, QueryDsl, SelectableHelper,
     sql_types::{BigInt, Text, Timestamptz},
 };
 use diesel_async::RunQueryDsl;
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-use validator::Validate;
 
-use super::cleared::{Cleared, insert_children};
+use super::filtered_record::{Cleared, insert_children};
+pub use crate::domain::content::conversations::{Conversation, Message, MessageReport}; // TEMPORARY
 use crate::{
-    base::values::{Name, Timestamp},
-    policy::privacy::Content,
+    base::values::Name,
+    domain::paging::{Seek, Slice, TimeAndId, TimeAndSequence},
     store::{
         Connection, Result, Transaction,
         db::{
-            paging::{Keyed, Seek, Slice, TimeAndId, TimeAndSequence, content_page, octet_length, seek},
-            record::{OccurredAt, RecordId, reported},
+            paging::{content_page, octet_length, seek},
+            rows::row,
             schema::{conversations, messages},
             statement::statement,
             unnest::unnest,
         },
         privacy::{
-            encryption::{Keyring, MESSAGES, Sealer, StoredContent},
+            encryption::{Keyring, MESSAGES, Sealer},
             held::Held,
         },
         retention::purge::count_rows,
     },
 };
 
-#[derive(Debug, Clone, Deserialize, ToSchema, Validate)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schema(examples(json!({"role": "user", "content": "Where is my order?", "actor": "u-17"})))]
-pub struct MessageReport {
-    #[serde(default)]
-    pub id: RecordId,
-    #[serde(default)]
-    pub occurred_at: OccurredAt,
-    pub role: Name,
-    pub actor: Option<Name>,
-    #[serde(deserialize_with = "Option::deserialize")]
-    #[schema(required)]
-    pub content: Option<Content>,
-}
+const MAX_ACTORS: i64 = 1_000;
 
-reported!(MessageReport);
-
-#[derive(Queryable, Selectable, Serialize, ToSchema)]
-#[diesel(table_name = messages)]
-#[serde(rename_all = "camelCase")]
-pub struct Message {
-    #[serde(skip)]
-    seq: i64,
-    id: Name,
-    occurred_at: DateTime<Utc>,
-    role: Name,
-    pub actor: Option<Name>,
-    content: Option<StoredContent>,
-}
-
-impl Keyed for Message {
-    type Key = TimeAndSequence;
-
-    fn key(&self) -> TimeAndSequence {
-        (Timestamp(self.occurred_at), self.seq)
-    }
-}
-
-#[derive(Queryable, Selectable, Serialize, ToSchema)]
-#[diesel(table_name = conversations)]
-#[serde(rename_all = "camelCase")]
-pub struct Conversation {
-    pub id: Name,
-    started_at: DateTime<Utc>,
-    last_message_at: DateTime<Utc>,
-    pub message_count: i64,
-    /// The application that it belongs to.
-    pub app: Name,
-}
+row!(Message in messages { seq, id, occurred_at, role, actor, content });
+row!(Conversation in conversations { id, started_at, last_message_at, message_count, app });
 
 type ConversationSql = (Text, Timestamptz, Timestamptz, BigInt, Text);
-
-impl Keyed for Conversation {
-    type Key = TimeAndId;
-
-    fn key(&self) -> TimeAndId {
-        (Timestamp(self.started_at), self.id.clone())
-    }
-}
 
 /// A message with the id of its conversation.
 type NewMessage = Cleared<(Name, MessageReport)>;
 
-/// Counts messages into their conversations, starting each for the app of its first message unless it exists.
-/// They stay locked, so that a purge takes each whole or not at all.
+/// Adds messages, each given with its app, to the counts of their conversations. A conversation that does not exist is
+/// created for the app of its first message. The conversations stay locked, so that a purge deletes each whole or not
+/// at all.
 pub async fn open(connection: &mut Connection, mut messages: Vec<(&Name, &NewMessage)>) -> Result<Vec<Conversation>> {
     messages.sort_by_key(|(_, message)| &message.record.0);
-    let opened = Vec::from_iter(messages.chunk_by(|a, b| a.1.record.0 == b.1.record.0).map(|own| {
-        let times = own.iter().map(|(_, message)| *message.record.1.occurred_at).minmax().into_option();
-        (&own[0].1.record.0, own[0].0, times.unwrap_or_default(), own.len() as i64)
+    let by_conversation = messages.chunk_by(|(_, a), (_, b)| a.record.0 == b.record.0);
+    let summaries = Vec::from_iter(by_conversation.map(|messages| {
+        let (app, Cleared { record: (id, _), .. }) = messages[0];
+        let times = messages.iter().map(|(_, message)| *message.record.1.occurred_at);
+        let (first_at, last_at) = times.minmax().into_option().unwrap_or_default();
+        (id, app, first_at, last_at, messages.len() as i64)
     }));
-    let batch = unnest!(opened, |&(id, app, times, count)| {
-        id: id, app: app, started_at: times.0, last_message_at: times.1, message_count: count,
+    let batch = unnest!(summaries, |&(id, app, first_at, last_at, count)| {
+        id: id, app: app, started_at: first_at, last_message_at: last_at, message_count: count,
     });
     let open = batch.insert_into(
         "conversations AS c",
@@ -116,7 +64,7 @@ pub async fn open(connection: &mut Connection, mut messages: Vec<(&Name, &NewMes
     Ok(open.prepared().rows::<ConversationSql>().load(connection).await?)
 }
 
-/// Adds the messages that [`open`] has counted, and says of each whether it was new.
+/// Inserts the messages that [`open`] has counted, and returns for each whether it was new.
 pub async fn append(connection: &mut Connection, sealer: &Sealer, messages: &[NewMessage]) -> Result<Vec<bool>> {
     let are_new = insert_children(connection, ("messages", "conversation_id"), messages, |messages| {
         unnest!(messages, |Cleared { record: (id, record), content, .. }| {
@@ -129,9 +77,13 @@ pub async fn append(connection: &mut Connection, sealer: &Sealer, messages: &[Ne
         })
     });
     let (are_new, count) = (are_new.await?, conversations::message_count);
-    let resent = messages.iter().zip(&are_new).filter(|(_, is_new)| !**is_new).counts_by(|(it, _)| &it.record.0);
-    for (id, resent) in resent {
-        diesel::update(conversations::table.find(id)).set(count.eq(count - resent as i64)).execute(connection).await?;
+    // Duplicates were counted too, so they are subtracted again.
+    let duplicates = messages.iter().zip(&are_new).filter(|(_, is_new)| !**is_new).counts_by(|(it, _)| &it.record.0);
+    for (id, duplicates) in duplicates {
+        diesel::update(conversations::table.find(id))
+            .set(count.eq(count - duplicates as i64))
+            .execute(connection)
+            .await?;
     }
     Ok(are_new)
 }
@@ -140,7 +92,7 @@ pub async fn get(connection: &mut Connection, id: &Name) -> Result<Option<Conver
     Ok(conversations::table.find(id).select(Conversation::as_select()).get_result(connection).await.optional()?)
 }
 
-/// The conversation as if it had only one person's messages.
+/// Returns the conversation as if it had only one person's messages.
 pub async fn part_of(connection: &mut Connection, id: &Name, actor: &Name) -> Result<Option<Conversation>> {
     let part = statement(
         "SELECT c.id, min(m.occurred_at), max(m.occurred_at), count(*), c.app
@@ -154,19 +106,18 @@ pub async fn lock(connection: &mut Connection, id: &Name) -> Result<Option<Conve
     Ok(query.get_result(connection).await.optional()?)
 }
 
-pub async fn names(connection: &mut Connection, id: &Name, actor: &Name) -> Result<bool> {
+pub async fn has_messages_from(connection: &mut Connection, id: &Name, actor: &Name) -> Result<bool> {
     let theirs = messages::table.filter(messages::conversation_id.eq(id).and(messages::actor.eq(actor)));
     Ok(diesel::select(diesel::dsl::exists(theirs)).get_result(connection).await?)
 }
 
-/// The first thousand people whom its messages name.
+/// Returns the people whom a conversation's messages name, up to [`MAX_ACTORS`].
 pub async fn actors(connection: &mut Connection, id: &Name) -> Result<Vec<Name>> {
-    let actors =
-        statement("SELECT DISTINCT actor FROM messages WHERE conversation_id = $1 AND actor IS NOT NULL LIMIT 1000");
-    Ok(actors.bind(id).rows::<Text>().load(connection).await?)
+    let named = messages::table.filter(messages::conversation_id.eq(id)).filter(messages::actor.is_not_null());
+    Ok(named.select(messages::actor.assume_not_null()).distinct().limit(MAX_ACTORS).load(connection).await?)
 }
 
-/// If not, no hold is placed until the transaction ends.
+/// Returns whether the conversation is under a legal hold. No new hold can be placed until the transaction ends.
 pub async fn is_held(transaction: &mut Transaction, id: &Name) -> Result<bool> {
     let held = Held::deletion_from("conversations").among("id = $1");
     Ok(count_rows(transaction, "conversations", &held, id).await? > 0)

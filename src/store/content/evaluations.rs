@@ -1,90 +1,39 @@
-//! Evaluation results, which give models their quality signal.
+//! Stores and lists evaluation results.
 
-use chrono::{DateTime, Utc};
-use diesel::{BoolExpressionMethods, ExpressionMethods, QueryDsl, Queryable, Selectable, SelectableHelper};
+use diesel::{BoolExpressionMethods, ExpressionMethods, QueryDsl, SelectableHelper};
 use diesel_async::RunQueryDsl;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-use validator::Validate;
 
-use super::cleared::{Cleared, in_statements};
+use super::filtered_record::{Cleared, chunks_by_size};
+pub use crate::domain::content::evaluations::{Evaluation, EvaluationFilter, EvaluationReport}; // TEMPORARY
 use crate::{
-    base::{
-        values::{Name, Timestamp},
-        vocabulary::PrivacyLevel,
-    },
-    policy::privacy::Content,
+    domain::paging::{Period, Seek, Slice, TimeAndId},
     store::{
         Connection, Database, Result,
         db::{
-            paging::{Keyed, Period, Seek, Slice, TimeAndId, content_page, filter, octet_length, seek},
-            record::{OccurredAt, RecordId, reported},
+            paging::{content_page, octet_length, seek},
             revisions::Subject,
+            rows::{filter, row},
             schema::evaluations,
             unnest::unnest,
         },
-        privacy::encryption::{EVALUATIONS, Keyring, Sealer, StoredContent},
+        privacy::encryption::{EVALUATIONS, Keyring, Sealer},
     },
 };
 
-#[derive(Debug, Deserialize, ToSchema, Validate)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schema(examples(json!({"set": "faq", "modelId": "llama3.3:70b", "grader": "deterministic", "meanScore": 0.82})))]
-pub struct EvaluationReport {
-    #[serde(default)]
-    pub id: RecordId,
-    #[serde(default)]
-    pub occurred_at: OccurredAt,
-    pub set: Name,
-    pub model_id: Name,
-    pub provider: Option<Name>,
-    /// Only the scores of `deterministic` count in routing.
-    pub grader: Name,
-    #[validate(range(min = 0.0, max = 1.0, message = "must be from 0 to 1"))]
-    #[schema(minimum = 0, maximum = 1)]
-    pub mean_score: f64,
-    pub details: Option<Content>,
-}
+row!(Evaluation in evaluations {
+    id, occurred_at, set = set_name, model_id, provider, grader, mean_score, privacy_level, details_bytes, details,
+});
 
-reported!(EvaluationReport);
+filter!(EvaluationFilter for evaluations { set = set_name, model_id, grader });
 
-#[derive(Queryable, Selectable, Serialize, ToSchema)]
-#[diesel(table_name = evaluations)]
-#[serde(rename_all = "camelCase")]
-pub struct Evaluation {
-    id: Name,
-    occurred_at: DateTime<Utc>,
-    #[diesel(column_name = set_name)]
-    set: Name,
-    model_id: Name,
-    provider: Option<Name>,
-    grader: Name,
-    mean_score: f64,
-    privacy_level: PrivacyLevel,
-    /// The size of the details as they arrived, stored or not.
-    details_bytes: Option<i32>,
-    /// Null if they were dropped, or the token lacks the `content` scope.
-    pub details: Option<StoredContent>,
-}
-
-impl Keyed for Evaluation {
-    type Key = TimeAndId;
-
-    fn key(&self) -> TimeAndId {
-        (Timestamp(self.occurred_at), self.id.clone())
-    }
-}
-
-filter!(EvaluationFilter for evaluations { set in set_name: Name, model_id: Name, grader: Name });
-
-/// Says how many were new. Must run in a transaction.
+/// Inserts the records that are not duplicates, and returns how many those were. It must run in a transaction.
 pub async fn insert(
     connection: &mut Connection,
     sealer: &Sealer,
     evaluations: &[Cleared<EvaluationReport>],
 ) -> Result<usize> {
     let mut added = 0;
-    for evaluations in in_statements(evaluations) {
+    for evaluations in chunks_by_size(evaluations) {
         let insert = unnest!(evaluations, |Cleared { record, content, level }| {
             id: &record.id,
             occurred_at: record.occurred_at,
@@ -99,7 +48,7 @@ pub async fn insert(
         });
         added += insert.insert_into("evaluations", "ON CONFLICT DO NOTHING").execute(connection).await?;
     }
-    // Last, since it makes all other reports of evaluations wait for the commit.
+    // The revision is bumped last, since its row lock makes all other reports of evaluations wait for the commit.
     Subject::Evaluations.bump(connection).await?;
     Ok(added)
 }

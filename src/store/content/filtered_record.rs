@@ -1,4 +1,4 @@
-//! Records on their way into a content store.
+//! Records whose content has been filtered, and the helpers that insert them.
 
 use chrono::{DateTime, Utc};
 use diesel::sql_types::{Text, Timestamptz};
@@ -7,15 +7,16 @@ use foldhash::HashSet;
 
 use crate::{
     base::{values::Name, vocabulary::PrivacyLevel},
+    domain::record::Reported,
     policy::privacy::Filtered,
     store::{
         Connection, Result,
-        db::{record::Reported, unnest::Unnest},
+        db::{sql::sql, unnest::Unnest},
     },
 };
 
-/// The most content of one statement, as the driver copies it several times on its way out.
-const HEAVIEST_STATEMENT: usize = 2 << 20;
+/// The content of one statement is limited, because the driver copies it several times while sending it.
+const MAX_STATEMENT_BYTES: usize = 2 << 20;
 
 /// A reported record whose content has been taken out and filtered.
 pub struct Cleared<Record> {
@@ -25,29 +26,34 @@ pub struct Cleared<Record> {
 }
 
 impl<Record> Cleared<Record> {
-    pub fn weight(&self) -> usize {
+    pub fn size_bytes(&self) -> usize {
         self.content.json().map_or(0, str::len)
     }
 }
 
-pub fn in_statements<Record>(mut rows: &[Cleared<Record>]) -> impl Iterator<Item = &[Cleared<Record>]> {
+/// Splits the rows into chunks for one statement each. A chunk ends once it has reached [`MAX_STATEMENT_BYTES`].
+pub fn chunks_by_size<Record>(mut rows: &[Cleared<Record>]) -> impl Iterator<Item = &[Cleared<Record>]> {
     std::iter::from_fn(move || {
-        let weights = rows.iter().scan(0, |sum, row| Some(std::mem::replace(sum, *sum + row.weight())));
-        let count = weights.take_while(|&before| before < HEAVIEST_STATEMENT).count();
-        rows.split_off(..count).filter(|taken| !taken.is_empty())
+        let (mut count, mut bytes) = (0, 0);
+        while count < rows.len() && bytes < MAX_STATEMENT_BYTES {
+            bytes += rows[count].size_bytes();
+            count += 1;
+        }
+        rows.split_off(..count).filter(|chunk| !chunk.is_empty())
     })
 }
 
-/// Inserts records that come with the id of their conversation or run, and says of each whether it was new.
+/// Inserts records that each come with the id of their conversation or run, and returns for each whether it was new.
 pub(super) async fn insert_children<'a, R: Reported>(
     connection: &mut Connection,
-    (table, parent): (&str, &str),
+    (table, parent_column): (&'static str, &'static str),
     rows: &'a [Cleared<(Name, R)>],
     columns: impl Fn(&'a [Cleared<(Name, R)>]) -> Unnest<'a>,
 ) -> Result<Vec<bool>> {
-    let (mut are_new, then) = (Vec::new(), format!("ON CONFLICT DO NOTHING RETURNING {parent}, occurred_at, id"));
-    for rows in in_statements(rows) {
-        let insert = columns(rows).insert_into(table, &then).prepared().rows::<(Text, Timestamptz, Text)>();
+    let returning = sql!("ON CONFLICT DO NOTHING RETURNING {parent_column}, occurred_at, id", parent_column);
+    let mut are_new = Vec::new();
+    for rows in chunks_by_size(rows) {
+        let insert = columns(rows).insert_into(table, &returning).prepared().rows::<(Text, Timestamptz, Text)>();
         let keys: Vec<(Name, DateTime<Utc>, Name)> = insert.load(connection).await?;
         let mut keys = HashSet::from_iter(keys.iter().map(|(parent, time, id)| (parent, *time, id)));
         are_new.extend(rows.iter().map(|Cleared { record: (parent, record), .. }| {

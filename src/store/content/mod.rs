@@ -1,10 +1,10 @@
-//! The stores that can hold content. They take it only as [`Filtered`](crate::policy::privacy::Filtered).
+//! Stores the records that have content, which it accepts only as [`Filtered`](crate::policy::privacy::Filtered).
 
-mod cleared;
 pub mod conversations;
 pub mod evaluations;
+mod filtered_record;
 pub mod run_events;
 pub mod runs;
 pub mod skill_audit;
 
-pub use cleared::Cleared;
+pub use filtered_record::Cleared;

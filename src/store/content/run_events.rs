@@ -1,4 +1,4 @@
-//! The steps of a run.
+//! Stores the events of runs.
 
 use chrono::{DateTime, Utc};
 use diesel::{
@@ -6,98 +6,45 @@ use diesel::{
     sql_types::{BigInt, Text},
 };
 use diesel_async::RunQueryDsl;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-use validator::Validate;
+use strum::VariantArray;
 
-use super::cleared::{Cleared, in_statements, insert_children};
+use super::filtered_record::{Cleared, chunks_by_size, insert_children};
+pub use crate::domain::content::run_events::{RunEvent, RunEventKind, RunEventReport}; // TEMPORARY
 use crate::{
     base::{
-        values::{Count, Name, Timestamp},
-        vocabulary::{PrivacyLevel, vocabulary},
+        values::{Name, Timestamp},
+        vocabulary::PrivacyLevel,
     },
-    policy::privacy::Content,
+    domain::{
+        content::StoredContent,
+        paging::{Keyed, Seek, Slice, TimeAndSequence},
+    },
     store::{
         Connection, Result, Transaction,
         db::{
             columns::stored_as_word,
             connection::{BY_HASH, BY_INDEX},
-            paging::{Keyed, Seek, Slice, TimeAndSequence, content_page, octet_length, seek},
-            record::{OccurredAt, RecordId, reported},
+            paging::{content_page, octet_length, seek},
+            rows::row,
             schema::run_events,
+            sql::sql,
             statement::statement,
             unnest::unnest,
         },
-        privacy::encryption::{Keyring, RUN_EVENTS, Sealer, StoredContent},
+        privacy::encryption::{Keyring, RUN_EVENTS, Sealer},
     },
 };
 
-vocabulary! {
-    RunEventKind { Request, Response, Tool, Approval, Input }
-}
+const LOOSE_EVENTS_PER_PAGE: usize = 1_000;
+
+row!(RunEvent in run_events {
+    seq, id, occurred_at, kind, provider, model, tool, tool_call_id, actor, approved, round, duration_ms,
+    input_tokens, output_tokens, privacy_level, content_bytes, content,
+});
 
 stored_as_word!(RunEventKind);
 
-#[derive(Debug, Clone, Deserialize, ToSchema, Validate)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schema(examples(json!({"kind": "request", "provider": "on-prem", "round": 1, "content": {"prompt": "Summarise page 12"}})))]
-pub struct RunEventReport {
-    #[serde(default)]
-    pub id: RecordId,
-    #[serde(default)]
-    pub occurred_at: OccurredAt,
-    pub kind: RunEventKind,
-    /// Needed for a request or a response, where the configuration can reach more than one provider.
-    pub provider: Option<Name>,
-    pub model: Option<Name>,
-    pub tool: Option<Name>,
-    pub tool_call_id: Option<Name>,
-    pub actor: Option<Name>,
-    pub approved: Option<bool>,
-    pub round: Option<Count>,
-    pub duration_ms: Option<Count>,
-    pub input_tokens: Option<Count>,
-    pub output_tokens: Option<Count>,
-    pub content: Option<Content>,
-}
-
-reported!(RunEventReport);
-
-#[derive(Queryable, Selectable, Serialize, ToSchema)]
-#[diesel(table_name = run_events)]
-#[serde(rename_all = "camelCase")]
-pub struct RunEvent {
-    #[serde(skip)]
-    seq: i64,
-    id: Name,
-    occurred_at: DateTime<Utc>,
-    kind: RunEventKind,
-    provider: Option<Name>,
-    model: Option<Name>,
-    tool: Option<Name>,
-    tool_call_id: Option<Name>,
-    pub actor: Option<Name>,
-    approved: Option<bool>,
-    round: Option<Count>,
-    duration_ms: Option<Count>,
-    input_tokens: Option<Count>,
-    output_tokens: Option<Count>,
-    /// The level that its content is stored at.
-    privacy_level: PrivacyLevel,
-    /// The size of the content as it arrived, stored or not.
-    content_bytes: Option<i32>,
-    content: Option<StoredContent>,
-}
-
-impl Keyed for RunEvent {
-    type Key = TimeAndSequence;
-
-    fn key(&self) -> TimeAndSequence {
-        (Timestamp(self.occurred_at), self.seq)
-    }
-}
-
-/// Each event comes with the id of its run. Says of each whether it was new.
+/// Inserts events that each come with the id of their run, and returns for each whether it was new.
 pub async fn insert(
     connection: &mut Connection,
     sealer: &Sealer,
@@ -127,7 +74,7 @@ pub async fn insert(
     inserting.await
 }
 
-/// Counts, by run and tool, the approvals that apps have given themselves and noted as events.
+/// Counts, by run and tool, the approvals that apps have granted themselves and reported as events.
 pub async fn count_approvals(connection: &mut Connection, runs: Vec<&Name>) -> Result<Vec<(Name, Name, i64)>> {
     // The partial index applies only if its condition is spelled out, and not bound as parameters.
     let counts = statement(
@@ -152,7 +99,7 @@ pub async fn list(
     keys.open_page(page, Some(run), |row| (RUN_EVENTS.at(row.occurred_at, &row.id), &mut row.content))
 }
 
-/// An event that is stored at a looser level than its run now has.
+/// An event that is stored at a looser privacy level than its run now has.
 #[derive(Queryable, Selectable)]
 #[diesel(table_name = run_events)]
 pub struct LooseEvent {
@@ -170,7 +117,7 @@ impl Keyed for LooseEvent {
     }
 }
 
-/// One page of the events that are stored at a looser level than `level`.
+/// Returns one page of the events that are stored at a looser privacy level than `level`.
 pub async fn looser_than(
     transaction: &mut Transaction,
     keys: &Keyring,
@@ -178,23 +125,23 @@ pub async fn looser_than(
     level: PrivacyLevel,
     after: Option<TimeAndSequence>,
 ) -> Result<Slice<LooseEvent>> {
-    let looser =
-        Vec::from_iter(<PrivacyLevel as strum::VariantArray>::VARIANTS.iter().copied().filter(|&other| other > level));
-    let page = Seek { after, limit: 1_000 };
-    transaction.run(&format!("{BY_INDEX}; {BY_HASH}")).await?;
+    let looser = Vec::from_iter(PrivacyLevel::VARIANTS.iter().copied().filter(|&other| other > level));
+    let page = Seek { after, limit: LOOSE_EVENTS_PER_PAGE };
+    transaction.run(sql!("{BY_INDEX}; {BY_HASH}", BY_INDEX, BY_HASH)).await?;
     let query = || page_of(run, &page).filter(run_events::privacy_level.eq_any(&looser));
     let page = content_page!(transaction, query(), octet_length(run_events::content), LooseEvent, page);
     keys.open_page(page, Some(run), |row| (RUN_EVENTS.at(row.occurred_at, &row.id), &mut row.content))
 }
 
-/// For a page of [`looser_than`]. What the content window has emptied meanwhile stays so.
+/// Stores the newly filtered content of a page from [`looser_than`]. Content that has been purged meanwhile stays
+/// empty.
 pub async fn replace_content(
     connection: &mut Connection,
     sealer: &Sealer,
     run: &Name,
     events: &[Cleared<LooseEvent>],
 ) -> Result<()> {
-    for events in in_statements(events) {
+    for events in chunks_by_size(events) {
         let batch = unnest!(events, |event| {
             seq: event.record.seq,
             content: sealer.seal(RUN_EVENTS.within(run, event.record.occurred_at, &event.record.id), event.content.json()),
@@ -204,11 +151,9 @@ pub async fn replace_content(
             "UPDATE run_events e SET content = CASE WHEN e.content IS NOT NULL THEN b.content END, privacy_level = b.privacy_level
              FROM batch b WHERE e.seq = b.seq AND run_id = $4 AND (occurred_at, e.seq) >= ($5, $6) AND (occurred_at, e.seq) <= ($7, $8)",
         );
-        let bounds = [&events[0].record, &events[events.len() - 1].record].into_iter();
-        bounds
-            .fold(replace.bind(run), |it, event| it.bind(event.occurred_at).bind(event.seq))
-            .execute(connection)
-            .await?;
+        let (first, last) = (&events[0].record, &events[events.len() - 1].record);
+        let replace = replace.bind(run).bind(first.occurred_at).bind(first.seq).bind(last.occurred_at).bind(last.seq);
+        replace.execute(connection).await?;
     }
     Ok(())
 }

@@ -1,133 +1,97 @@
-//! Agent runs.
+//! Stores agent runs.
 
-use chrono::{DateTime, Utc};
 use diesel::{
-    BoolExpressionMethods, ExpressionMethods, Insertable, OptionalExtension, QueryDsl, Queryable, Selectable,
-    SelectableHelper,
+    BoolExpressionMethods, ExpressionMethods, OptionalExtension, QueryDsl, SelectableHelper,
     dsl::{AsSelect, SqlTypeOf},
-    pg::{Pg, PgQueryBuilder},
-    query_builder::{QueryBuilder, QueryFragment},
+    pg::Pg,
 };
 use diesel_async::RunQueryDsl;
 use itertools::Itertools;
-use serde::Serialize;
-use utoipa::ToSchema;
 
+pub use crate::domain::content::runs::{RunContent, RunFacts, RunFilter, RunStatus}; // TEMPORARY
 use crate::{
-    base::{
-        values::{Name, Timestamp},
-        vocabulary::{PrivacyLevel, vocabulary},
+    base::values::Name,
+    domain::{
+        content::StoredContent,
+        paging::{Period, Seek, Slice, TimeAndId},
     },
-    policy::privacy::{Filtered, Levels},
+    policy::privacy::Filtered,
     store::{
         Connection, Result,
         db::{
             columns::stored_as_word,
-            paging::{Keyed, Period, Seek, Slice, TimeAndId, filter, seek},
+            paging::seek,
+            rows::{filter, row},
             schema::runs,
+            sql::{Sql, sql},
             statement::statement,
             unnest::unnest,
         },
-        privacy::encryption::{ANSWERS, Keyring, RESUME_STATES, Sealer, StoredContent},
+        privacy::encryption::{ANSWERS, Keyring, RESUME_STATES, Sealer},
     },
 };
 
-vocabulary! {
-    RunStatus { Queued, Running, WaitingForApproval, WaitingForInput, Completed, Failed, Cancelled }
-}
+row!(RunFacts in runs {
+    id, configuration, task, actor, queued, status, providers, global_level, records_level, occurred_at,
+    last_activity_at, ended_at, answer_bytes, app, version, patched_at,
+});
 
+row!(RunContent in runs { answer, resume_state });
+filter!(RunFilter for runs { status, configuration, actor });
 stored_as_word!(RunStatus);
 
-impl RunStatus {
-    pub fn has_ended(self) -> bool {
-        matches!(self, Self::Completed | Self::Failed | Self::Cancelled)
-    }
-}
-
-/// A run without its content.
-#[derive(Debug, Clone, Queryable, Selectable, Insertable, Serialize, ToSchema)]
-#[diesel(table_name = runs)]
-#[serde(rename_all = "camelCase")]
-pub struct RunFacts {
-    pub id: Name,
-    pub configuration: Name,
-    pub task: Option<Name>,
-    pub actor: Option<Name>,
-    pub queued: bool,
-    pub status: RunStatus,
-    /// The providers that have taken part so far.
-    pub providers: Vec<Name>,
-    #[serde(skip)]
-    pub global_level: PrivacyLevel,
-    #[serde(skip)]
-    pub records_level: PrivacyLevel,
-    pub occurred_at: DateTime<Utc>,
-    pub last_activity_at: DateTime<Utc>,
-    pub ended_at: Option<DateTime<Utc>>,
-    /// The size of the answer as it arrived, stored or not.
-    pub answer_bytes: Option<i32>,
-    /// The application that it belongs to.
-    pub app: Name,
-    /// Counts the patches; it is the run's `ETag`.
-    pub version: i64,
-    /// The `occurredAt` of the latest patch that was applied.
-    #[serde(skip)]
-    pub patched_at: Option<DateTime<Utc>>,
-}
-
-impl RunFacts {
-    pub fn levels(&self) -> Levels {
-        Levels { global: self.global_level, records: self.records_level }
-    }
-
-    /// A run never ends before its latest activity, or a purge could take what was written today.
-    pub fn note_activity(&mut self, time: DateTime<Utc>) {
-        self.last_activity_at = self.last_activity_at.max(time);
-        self.ended_at = self.status.has_ended().then_some(self.last_activity_at);
-    }
-
-    /// A run's level never loosens.
-    pub fn tighten(&mut self, levels: Levels) {
-        Levels { global: self.global_level, records: self.records_level } = self.levels().and(levels);
-    }
-}
-
-impl Keyed for RunFacts {
-    type Key = TimeAndId;
-
-    fn key(&self) -> TimeAndId {
-        (Timestamp(self.occurred_at), self.id.clone())
-    }
-}
-
-#[derive(Default, Queryable, Selectable, Serialize, ToSchema)]
-#[diesel(table_name = runs)]
-#[serde(rename_all = "camelCase")]
-pub struct RunContent {
-    /// Null if there is none, or it was dropped.
-    pub answer: Option<StoredContent>,
-    /// Null once the run has ended.
-    pub resume_state: Option<StoredContent>,
-}
-
-filter!(RunFilter for runs { status: RunStatus, configuration: Name, actor: Name });
-
-/// False if a run with that id exists.
+/// Inserts a run. Returns false if a run with that id already exists.
 pub async fn insert(connection: &mut Connection, run: &RunFacts) -> Result<bool> {
-    Ok(diesel::insert_into(runs::table).values(run).on_conflict_do_nothing().execute(connection).await? > 0)
+    // The fields are destructured so that a new one cannot be forgotten.
+    let RunFacts {
+        id,
+        configuration,
+        task,
+        actor,
+        queued,
+        status,
+        providers,
+        global_level,
+        records_level,
+        occurred_at,
+        last_activity_at,
+        ended_at,
+        answer_bytes,
+        app,
+        version,
+        patched_at,
+    } = run;
+    let row = (
+        runs::id.eq(id),
+        runs::configuration.eq(configuration),
+        runs::task.eq(task),
+        runs::actor.eq(actor),
+        runs::queued.eq(queued),
+        runs::status.eq(status),
+        runs::providers.eq(providers),
+        runs::global_level.eq(global_level),
+        runs::records_level.eq(records_level),
+        runs::occurred_at.eq(occurred_at),
+        runs::last_activity_at.eq(last_activity_at),
+        runs::ended_at.eq(ended_at),
+        runs::answer_bytes.eq(answer_bytes),
+        runs::app.eq(app),
+        runs::version.eq(version),
+        runs::patched_at.eq(patched_at),
+    );
+    Ok(diesel::insert_into(runs::table).values(row).on_conflict_do_nothing().execute(connection).await? > 0)
 }
 
-/// Every write to a run holds its lock, so none can put content back while another tightens it. It is taken by an
-/// update that changes nothing, since Citus has no `FOR UPDATE` across shards.
+/// Locks runs and returns them. Every write to a run takes this lock, so that none can store content while another
+/// tightens the run's privacy level. The lock is taken by an update that changes nothing, since Citus has no `FOR
+/// UPDATE` across shards.
 pub async fn lock(mut connection: &Connection, ids: Vec<&Name>) -> Result<Vec<RunFacts>> {
     if ids.is_empty() {
         return Ok(Vec::new());
     }
-    // By hand, since diesel keeps no update prepared.
-    let mut columns = PgQueryBuilder::new();
-    RunFacts::as_select().to_sql(&mut columns, &Pg)?;
-    let lock =
-        statement(format!("UPDATE runs SET version = version WHERE id = ANY ($1) RETURNING {}", columns.finish()));
+    // This is raw SQL because diesel does not keep an update prepared.
+    let columns = Sql::of_columns::<RunFacts>()?;
+    let lock = statement(sql!("UPDATE runs SET version = version WHERE id = ANY ($1) RETURNING {columns}", columns));
     Ok(lock.bind(ids).prepared().rows::<SqlTypeOf<AsSelect<RunFacts, Pg>>>().load(&mut connection).await?)
 }
 
@@ -135,7 +99,8 @@ pub async fn update(connection: &mut Connection, runs: &[&RunFacts]) -> Result<(
     let batch = unnest!(runs, |run| {
         id: &run.id,
         status: run.status,
-        // No name has a line break, and arrays of different lengths cannot be bound in an array.
+        // The names are joined because arrays of different lengths cannot be bound in one array. No name has a line
+        // break.
         providers: run.providers.iter().join("\n"),
         global_level: run.global_level,
         records_level: run.records_level,

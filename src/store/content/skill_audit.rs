@@ -1,85 +1,38 @@
-//! The append-only trail of what happened to skills.
+//! Stores and lists the entries of the skill audit log.
 
-use chrono::{DateTime, Utc};
-use diesel::{BoolExpressionMethods, ExpressionMethods, QueryDsl, Queryable, Selectable, SelectableHelper};
+use diesel::{BoolExpressionMethods, ExpressionMethods, QueryDsl, SelectableHelper};
 use diesel_async::RunQueryDsl;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-use validator::Validate;
 
-use super::cleared::{Cleared, in_statements};
+use super::filtered_record::{Cleared, chunks_by_size};
+pub use crate::domain::content::skill_audit::{SkillAuditEntry, SkillAuditFilter, SkillAuditReport}; // TEMPORARY
 use crate::{
-    base::{
-        values::{Name, Timestamp},
-        vocabulary::{PrivacyLevel, TrustLevel},
-    },
-    policy::privacy::Content,
+    domain::paging::{Period, Seek, Slice, TimeAndId},
     store::{
         Connection, Database, Result,
         db::{
-            paging::{Keyed, Period, Seek, Slice, TimeAndId, content_page, filter, octet_length, seek},
-            record::{OccurredAt, RecordId, reported},
+            paging::{content_page, octet_length, seek},
+            rows::{filter, row},
             schema::skill_audit,
             unnest::unnest,
         },
-        privacy::encryption::{Keyring, SKILL_AUDIT, Sealer, StoredContent},
+        privacy::encryption::{Keyring, SKILL_AUDIT, Sealer},
     },
 };
 
-#[derive(Debug, Deserialize, ToSchema, Validate)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schema(examples(json!({"event": "enabled", "skill": "house-style", "trustLevel": "first_party", "actor": "u-1"})))]
-pub struct SkillAuditReport {
-    #[serde(default)]
-    pub id: RecordId,
-    #[serde(default)]
-    pub occurred_at: OccurredAt,
-    pub event: Name,
-    pub skill: Name,
-    pub trust_level: Option<TrustLevel>,
-    pub checksum: Option<Name>,
-    pub actor: Option<Name>,
-    pub details: Option<Content>,
-}
+row!(SkillAuditEntry in skill_audit {
+    id, occurred_at, event, skill, trust_level, checksum, actor, privacy_level, details_bytes, details,
+});
 
-reported!(SkillAuditReport);
+filter!(SkillAuditFilter for skill_audit { skill, event, actor });
 
-#[derive(Queryable, Selectable, Serialize, ToSchema)]
-#[diesel(table_name = skill_audit)]
-#[serde(rename_all = "camelCase")]
-pub struct SkillAuditEntry {
-    id: Name,
-    occurred_at: DateTime<Utc>,
-    event: Name,
-    skill: Name,
-    trust_level: Option<TrustLevel>,
-    checksum: Option<Name>,
-    pub actor: Option<Name>,
-    privacy_level: PrivacyLevel,
-    /// The size of the details as they arrived, stored or not.
-    details_bytes: Option<i32>,
-    /// Null if they were dropped, or the token lacks the `content` scope.
-    pub details: Option<StoredContent>,
-}
-
-impl Keyed for SkillAuditEntry {
-    type Key = TimeAndId;
-
-    fn key(&self) -> TimeAndId {
-        (Timestamp(self.occurred_at), self.id.clone())
-    }
-}
-
-filter!(SkillAuditFilter for skill_audit { skill: Name, event: Name, actor: Name });
-
-/// Says how many were new. Must run in a transaction.
+/// Inserts the records that are not duplicates, and returns how many those were. It must run in a transaction.
 pub async fn insert(
     connection: &mut Connection,
     sealer: &Sealer,
     entries: &[Cleared<SkillAuditReport>],
 ) -> Result<usize> {
     let mut added = 0;
-    for entries in in_statements(entries) {
+    for entries in chunks_by_size(entries) {
         let insert = unnest!(entries, |Cleared { record, content, level }| {
             id: &record.id,
             occurred_at: record.occurred_at,

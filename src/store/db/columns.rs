@@ -1,4 +1,6 @@
-//! How the domain's types are stored. The store's own types say so where they are declared.
+//! Maps value types to the SQL types of columns. A type that only one feature stores is mapped in that feature's file.
+
+use std::borrow::Cow;
 
 use chrono::{DateTime, Utc};
 use diesel::{
@@ -7,11 +9,16 @@ use diesel::{
     sql_types::{Array, BigInt, Binary, Bool, Double, Integer, Nullable, Numeric, SqlType, Text, Timestamptz},
 };
 use rust_decimal::Decimal;
+use serde_json::value::RawValue;
 
 use crate::{
     base::{
         values::{ContextSource, Count, Label, Money, Name},
         vocabulary::{DataClass, Operation, PrivacyLevel, TrustLevel, TrustZone},
+    },
+    domain::{
+        content::StoredContent,
+        record::{OccurredAt, RecordId, StoredJson},
     },
     policy::{
         approvals::{ApprovalStatus, ApproverSets},
@@ -43,6 +50,10 @@ impl<T: Column> Column for Vec<T> {
     type Sql = Array<T::Sql>;
 }
 
+impl Column for Cow<'_, str> {
+    type Sql = Text;
+}
+
 macro_rules! built_in {
     ($($rust:ty => $sql:ty),+) => {
         $(impl Column for $rust { type Sql = $sql; })+
@@ -52,11 +63,13 @@ macro_rules! built_in {
 built_in!(str => Text, String => Text, bool => Bool, i32 => Integer, i64 => BigInt, f64 => Double, [u8] => Binary);
 built_in!(DateTime<Utc> => Timestamptz);
 
-pub fn put<Sql>(value: impl ToSql<Sql, Pg>, out: &mut Output<'_, '_, Pg>) -> serialize::Result {
+/// Serialises a temporary value, which does not live as long as `out` would otherwise require.
+pub fn write_temporary<Sql>(value: impl ToSql<Sql, Pg>, out: &mut Output<'_, '_, Pg>) -> serialize::Result {
     value.to_sql(&mut out.reborrow())
 }
 
-/// Stores types as a plain one that diesel knows: `stored_as!(Sql as Plain, |value| …, |plain| …; Type, …)`.
+/// Stores types by converting them to and from a plain type that diesel knows. The first closure writes and the second
+/// reads: `stored_as!(SqlType as Plain, |value| …, |plain| …; Type, …)`.
 macro_rules! stored_as {
     ($sql:ty as $plain:ty, |$value:ident| $write:expr, |$read_value:ident| $read:expr; $($rust:ty),+) => {$(const _: () = {
         use diesel::{
@@ -113,14 +126,14 @@ macro_rules! stored_as {
         impl ToSql<$bound, Pg> for $rust {
             fn to_sql<'b>(&'b self, out: &mut Output<'b, '_, Pg>) -> serialize::Result {
                 let $value = self;
-                $crate::store::db::columns::put::<$sql>($write, out)
+                $crate::store::db::columns::write_temporary::<$sql>($write, out)
             }
         }
     };
 }
 pub(crate) use stored_as;
 
-/// Stores the words of vocabularies as text.
+/// Stores enums as the text of their variants.
 macro_rules! stored_as_word {
     ($($rust:ty),+) => {
         $crate::store::db::columns::stored_as!(
@@ -130,12 +143,13 @@ macro_rules! stored_as_word {
 }
 pub(crate) use stored_as_word;
 
+/// Stores types as `jsonb`, through serde.
 macro_rules! stored_as_json {
     ($($rust:ty),+) => {
         $crate::store::db::columns::stored_as!(
             diesel::sql_types::Jsonb as serde_json::Value,
             |value| serde_json::json!(value),
-            |json| $crate::store::db::stored_json::from_value(json)?;
+            |json| $crate::store::db::rows::stored_json::from_value(json)?;
             $($rust),+
         );
     };
@@ -145,6 +159,10 @@ pub(crate) use stored_as_json;
 stored_as!(Text as String, |text| &**text, |text| text.parse()?; Name, Label, ContextSource);
 stored_as!(Integer as i32, |count| i32::from(*count), |count| Count::saturating(count); Count);
 stored_as!(Numeric as Decimal, |money| money.0, |amount| Money(amount); Money);
+stored_as!(Text as String, |id| &***id, |text| text.parse::<Name>()?.into(); RecordId);
+stored_as!(Timestamptz as DateTime<Utc>, |time| **time, |time| time.into(); OccurredAt);
+stored_as!(Text as String, |json| json.get(), |text| StoredJson(RawValue::from_string(text)?); StoredJson);
+stored_as!(Text as String, |content| content.text(), |text| StoredContent(text); StoredContent);
 stored_as_json!(ApproverSets, RoutingSummary, Complexity);
 stored_as_word!(
     Action,

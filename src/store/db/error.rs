@@ -1,6 +1,19 @@
-//! What can go wrong with the database, and whose fault it is.
+//! The store's errors, and which of them are worth a retry.
 
 use diesel::result::{DatabaseErrorKind, Error};
+
+// These are the SQLSTATE codes that llmgov tells apart.
+const CHECK_VIOLATION: &str = "23514";
+const DEADLOCK_DETECTED: &str = "40P01";
+const DISK_FULL: &str = "53100";
+const IDLE_TIMEOUT: &str = "25P03";
+const INTERNAL_ERROR: &str = "XX000";
+const LOCK_NOT_AVAILABLE: &str = "55P03";
+const READ_ONLY_TRANSACTION: &str = "25006";
+const SERIALIZATION_FAILURE: &str = "40001";
+const UNIQUE_VIOLATION: &str = "23505";
+/// The classes of codes for connection failures, a lack of resources, an operator's intervention and system errors.
+const OUTAGE_CLASSES: [&str; 4] = ["08", "53", "57", "58"];
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 
@@ -12,7 +25,7 @@ pub enum StoreError {
     Query(#[from] Error),
     #[error("{0}")]
     Busy(&'static str),
-    #[error("the database holds what this version of llmgov cannot read: {0}")]
+    #[error("the database contains data that this version of llmgov cannot read: {0}")]
     Unreadable(String),
     #[error("the database has format {found}, and this llmgov knows formats up to {known}; run a newer llmgov")]
     NewerFormat { found: i64, known: i64 },
@@ -22,46 +35,52 @@ pub enum StoreError {
     Undecryptable(String),
 }
 
+/// The kind of a failure, which tells whether trying again can help.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Blame {
-    /// Other work was in the way. Trying again will do.
+    /// Concurrent work was in the way, so an immediate retry is likely to succeed.
     Conflict,
-    /// The database is away, full or read-only.
+    /// The database is unreachable, full or read-only.
     Outage,
     /// Trying again will not help.
-    Ours,
+    Permanent,
 }
 
 impl StoreError {
-    fn state(&self) -> Option<String> {
+    fn sqlstate(&self) -> Option<String> {
         let Self::Query(Error::DatabaseError(_, details)) = self else { return None };
         details.sqlstate().map(|state| state.to_string())
     }
 
     pub fn blame(&self) -> Blame {
-        match (self, self.state().as_deref()) {
-            (Self::Busy(_), _) | (_, Some("55P03" | "40P01" | "40001")) => Blame::Conflict,
-            (Self::Unreachable(_) | Self::NewerFormat { .. }, _) | (_, Some("25006" | "25P03")) => Blame::Outage,
+        match (self, self.sqlstate().as_deref()) {
+            (Self::Busy(_), _) | (_, Some(LOCK_NOT_AVAILABLE | DEADLOCK_DETECTED | SERIALIZATION_FAILURE)) => {
+                Blame::Conflict
+            }
+            (Self::Unreachable(_) | Self::NewerFormat { .. }, _) | (_, Some(READ_ONLY_TRANSACTION | IDLE_TIMEOUT)) => {
+                Blame::Outage
+            }
             // Citus has no other code for a worker that goes away in the middle of a statement.
-            (Self::MissingKey(_), _) | (_, Some("XX000")) => Blame::Outage,
-            // Connections, resources, an operator's intervention, and the system beneath Postgres.
-            (_, Some(state)) if ["08", "53", "57", "58"].contains(&&state[..2]) => Blame::Outage,
+            (Self::MissingKey(_), _) | (_, Some(INTERNAL_ERROR)) => Blame::Outage,
+            (_, Some(state)) if OUTAGE_CLASSES.contains(&&state[..2]) => Blame::Outage,
             (Self::Query(Error::DatabaseError(DatabaseErrorKind::UnableToSendCommand, _)), _) => Blame::Outage,
-            _ => Blame::Ours,
+            _ => Blame::Permanent,
         }
     }
 
-    /// The logs have no check constraint but their partitions' bounds.
+    /// Returns whether a row was inserted into a log on a day that has no partition. That violates a check constraint,
+    /// and the logs have no others than their partitions' bounds.
     pub fn is_missing_partition(&self) -> bool {
-        self.state().is_some_and(|state| state == "23514")
+        self.sqlstate().is_some_and(|state| state == CHECK_VIOLATION)
     }
 
-    /// Citus loses the code of an error while it copies rows to a worker.
+    /// Returns whether the error may be a unique violation. Citus loses the code of an error while it copies rows to a
+    /// worker, so an internal error may be one too.
     pub fn may_be_duplicate(&self) -> bool {
-        self.state().is_some_and(|state| state == "23505" || state == "XX000")
+        self.sqlstate().is_some_and(|state| state == UNIQUE_VIOLATION || state == INTERNAL_ERROR)
     }
 
     pub fn is_disk_full(&self) -> bool {
-        self.state().is_some_and(|state| state == "53100")
+        self.sqlstate().is_some_and(|state| state == DISK_FULL)
     }
 }

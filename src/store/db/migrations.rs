@@ -3,6 +3,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use chrono::{DateTime, Utc};
 use diesel::{migration::MigrationSource, pg::Pg, sql_types::BigInt};
 use diesel_async::{RunQueryDsl, SimpleAsyncConnection, async_connection_wrapper::AsyncConnectionWrapper};
 use diesel_migrations::{EmbeddedMigrations, MigrationHarness, embed_migrations};
@@ -19,9 +20,9 @@ use crate::store::{
 };
 
 const MIGRATIONS: EmbeddedMigrations = embed_migrations!();
-const LONGEST_STEP: Duration = Duration::from_secs(24 * 3_600);
+const STEP_TIMEOUT: Duration = Duration::from_secs(24 * 3_600);
 
-/// A format's number is that of its migrations.
+/// Returns the newest format that this release knows. The number of a format is the count of its migrations.
 pub fn known_format() -> i64 {
     MigrationSource::<Pg>::migrations(&MIGRATIONS).map_or(0, |migrations| migrations.len() as i64)
 }
@@ -32,36 +33,38 @@ pub async fn refuse_newer_format(connection: &mut Connection) -> Result<()> {
     if found > known { Err(StoreError::NewerFormat { found, known }) } else { Ok(()) }
 }
 
-/// One replica at a time does it. Says how many migrations were pending.
-pub async fn upgrade(connector: &Arc<Connector>, rebuilds_reports: bool) -> anyhow::Result<usize> {
-    let database = Database::pool(connector, 2, LONGEST_STEP);
+/// Applies the pending migrations, rebuilds the rollups that need it, and returns how many migrations were pending. A
+/// lock makes replicas do this one at a time.
+pub async fn upgrade(connector: &Arc<Connector>, rebuilds_reports: bool, now: DateTime<Utc>) -> anyhow::Result<usize> {
+    let database = Database::pool(connector, 2, STEP_TIMEOUT);
     let upgrading = async {
         let applied = apply_pending(&database).await?;
         refuse_newer_format(&mut *database.connection().await?).await?;
         for rollup in [&CALL_SUMS, &EVENT_SUMS] {
             if rebuilds_reports {
-                rollup.mark_unsummed(&mut *database.connection().await?).await?;
+                rollup.mark_all_for_rebuild(&mut *database.connection().await?).await?;
             }
-            let weeks = rollup.unsummed_weeks(&mut *database.connection().await?).await?;
+            let weeks = rollup.weeks_to_rebuild(&mut *database.connection().await?).await?;
             for (done, &week) in weeks.iter().enumerate() {
                 tracing::info!(target: "llmgov::upgrade", "summing up the {}: week {} of {}", rollup.log, done + 1, weeks.len());
-                rollup.rebuild_week(&mut *database.connection().await?, week).await?;
+                rollup.rebuild_week(&mut *database.connection().await?, week, now).await?;
             }
         }
         Ok(applied)
     };
-    Lease::wait_for(&database, Lock::Migrations).await?.hold(upgrading).await
+    Lease::wait_for(&database, Lock::Migrations).await?.run_while_locked(upgrading).await
 }
 
-/// Spreads an upgraded database over Citus's workers, and says how many tables that moved.
+/// Distributes the tables of an upgraded database over Citus's workers, and returns how many tables it moved.
 pub async fn distribute(connector: &Arc<Connector>) -> anyhow::Result<usize> {
-    let database = Database::pool(connector, 2, LONGEST_STEP);
-    Lease::wait_for(&database, Lock::Migrations).await?.hold(citus::distribute(&database)).await
+    let database = Database::pool(connector, 2, STEP_TIMEOUT);
+    Lease::wait_for(&database, Lock::Migrations).await?.run_while_locked(citus::distribute(&database)).await
 }
 
 async fn apply_pending(database: &Database) -> anyhow::Result<usize> {
     let mut connection = database.connection().await?.detach();
-    // The connection is closed afterwards. The migration of a killed llmgov need not run to its end.
+    // This makes Postgres abort the migration if llmgov is killed. The setting does not leak, because the connection is
+    // closed afterwards.
     connection.batch_execute("SET client_connection_check_interval = '1s'").await.ok();
     let applying = tokio::task::spawn_blocking(move || {
         let mut blocking = AsyncConnectionWrapper::<Connection>::from(connection);

@@ -6,13 +6,16 @@ use diesel::{ExpressionMethods, QueryDsl};
 use diesel_async::RunQueryDsl;
 
 use super::{columns::stored_as_word, schema::revisions};
-use crate::{
-    base::vocabulary::vocabulary,
-    store::{Connection, Result},
-};
+use crate::store::{Connection, Result};
 
-vocabulary! {
-    Subject { Catalogue, Tokens, Evaluations, Heartbeat }
+/// What a revision counter counts the changes of.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "camelCase")]
+pub enum Subject {
+    Catalogue,
+    Tokens,
+    Evaluations,
+    Heartbeat,
 }
 
 stored_as_word!(Subject);
@@ -29,7 +32,7 @@ impl Subject {
         Ok(revisions::table.find(self).select(revisions::revision).get_result(&mut connection).await?)
     }
 
-    /// The revision, which nobody else can change until the transaction ends.
+    /// Returns the revision, and keeps others from changing it until the transaction ends.
     pub async fn lock(self, connection: &mut Connection) -> Result<i64> {
         Ok(revisions::table.find(self).select(revisions::revision).for_update().get_result(connection).await?)
     }

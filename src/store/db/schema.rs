@@ -1,4 +1,4 @@
-//! The tables as diesel sees them. Those that only hand-written statements touch are left out.
+//! The tables as diesel sees them. Those that only raw SQL touches are left out.
 
 diesel::table! {
     revisions (subject) {
@@ -44,6 +44,20 @@ diesel::table! {
         action -> Text,
         before -> Nullable<Text>,
         after -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    #[sql_name = "barred"]
+    denylist (pseudonym) {
+        pseudonym -> Text,
+    }
+}
+
+diesel::table! {
+    unsummed_weeks (log, start) {
+        log -> Text,
+        start -> Timestamptz,
     }
 }
 

@@ -1,5 +1,5 @@
-//! Hand-written SQL with typed parameters, for what diesel's query builder cannot say.
-//! Unlike `sql_query`, it reads rows by position and can stay prepared.
+//! Raw SQL with typed parameters, for what diesel's query builder cannot express. Unlike `sql_query`, it reads columns
+//! by position and can stay prepared.
 
 use std::marker::PhantomData;
 
@@ -36,11 +36,12 @@ impl<'a> Statement<'a> {
         Self { sql: sql.into(), ..self }
     }
 
-    /// For a frequent statement whose plan does not depend on the size of a table.
+    /// Keeps the statement prepared. This suits a frequent statement whose plan does not depend on the size of a table.
     pub fn prepared(self) -> Self {
         Self { stays_prepared: true, ..self }
     }
 
+    /// Declares the SQL types of the columns that the statement returns.
     pub fn rows<Row>(self) -> Statement<'a, Row> {
         Statement { sql: self.sql, parameters: self.parameters, stays_prepared: self.stays_prepared, row: PhantomData }
     }

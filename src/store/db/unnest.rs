@@ -1,8 +1,9 @@
-//! Many rows in one statement: each column is bound as an array, and together they are the table `batch`.
+//! Sends many rows in one statement. Each column is bound as an array, and SQL reads the arrays as the table `batch`.
 
-use itertools::Itertools;
-
-use super::statement::{Parameter, Statement, statement};
+use super::{
+    sql::{Sql, sql},
+    statement::{Parameter, Statement, statement},
+};
 
 pub struct Unnest<'a> {
     columns: Vec<&'static str>,
@@ -24,44 +25,51 @@ impl<'a> Unnest<'a> {
         Self { columns: self.columns, arrays: self.arrays.bind(Vec::from_iter(values)) }
     }
 
-    /// The SQL that inserts the columns so far into those of `table` that have their names.
-    pub fn insertion(&self, table: &str) -> String {
-        let columns = self.columns.join(", ");
-        self.read_by(|rows| format!("INSERT INTO {table} ({columns}) SELECT {columns} FROM {rows}"))
+    /// Returns SQL that inserts the columns added so far into the columns of `table` with the same names.
+    pub fn insertion(&self, table: &'static str) -> Sql {
+        let columns = Sql::join(&self.columns, ", ");
+        self.read_by(|rows| sql!("INSERT INTO {table} ({columns}) SELECT {columns} FROM {rows}", table, columns, rows))
     }
 
-    pub fn insert_into(self, table: &str, then: &str) -> Statement<'a> {
-        let insertion = self.insertion(table);
-        self.statement(format!("{insertion} {then}"))
+    /// Returns a statement that inserts the rows. `clauses` follow the insert, such as `ON CONFLICT` or `RETURNING`.
+    pub fn insert_into(self, table: &'static str, clauses: impl Into<Sql>) -> Statement<'a> {
+        let insert = sql!("{insertion} {clauses}", insertion = self.insertion(table), clauses = clauses.into());
+        self.statement(insert)
     }
 
-    /// The SQL that `read` makes of the rows, which get only the columns that it names. For a statement that reads them
-    /// several times: Citus would copy a common table to every worker, and parse all of it for each reader.
-    pub fn read_by(&self, read: impl Fn(&str) -> String) -> String {
-        let sql = read("");
-        let named = self.values().filter(|(name, _)| sql.contains(name));
-        read(&format!("(SELECT {}) batch", named.map(|(name, values)| format!("{values} AS {name}")).join(", ")))
+    /// Calls `read` with a subquery for the rows, which has only the columns that the SQL from `read` mentions.
+    ///
+    /// This suits a statement that reads the rows several times. With a CTE, Citus would copy all the rows to every
+    /// worker, and parse them again for each reader.
+    pub fn read_by<S: Into<Sql>>(&self, read: impl Fn(&Sql) -> S) -> Sql {
+        let without_rows: Sql = read(&Sql::default()).into();
+        let columns = self.select_list(|name| without_rows.as_str().contains(name));
+        read(&sql!("(SELECT {columns}) batch", columns)).into()
     }
 
-    /// `sql` is made of parts from [`Self::read_by`].
-    pub fn statement(self, sql: String) -> Statement<'a> {
+    /// Binds the arrays to `sql`, which is made of parts from [`Self::read_by`] and [`Self::insertion`].
+    pub fn statement(self, sql: impl Into<Sql>) -> Statement<'a> {
         self.arrays.with_sql(sql)
     }
 
-    fn values(&self) -> impl Iterator<Item = (&'static str, String)> {
-        // In a subquery, the count does not make Postgres plan each execution anew.
-        let place = ("place", "generate_series(1, (SELECT cardinality($1)))".to_owned());
-        self.columns.iter().zip(1..).map(|(&name, number)| (name, format!("unnest(${number})"))).chain([place])
+    /// Returns a statement that declares `batch` as a CTE and goes on with `rest`, which may begin with more CTEs.
+    pub fn then(self, rest: impl Into<Sql>) -> Statement<'a> {
+        let columns = self.select_list(|_| true);
+        self.statement(sql!("WITH batch AS MATERIALIZED (SELECT {columns}) {rest}", columns, rest = rest.into()))
     }
 
-    /// `sql` may begin with further common tables. `batch` also has each row's `place`, from 1.
-    pub fn then(self, sql: &str) -> Statement<'a> {
-        let columns = self.values().map(|(name, values)| format!("{values} AS {name}")).join(", ");
-        self.statement(format!("WITH batch AS MATERIALIZED (SELECT {columns}) {sql}"))
+    /// Lists the wanted columns. Besides the arrays there is `ordinal`, which numbers the rows from 1.
+    fn select_list(&self, is_wanted: impl Fn(&str) -> bool) -> Sql {
+        let arrays =
+            self.columns.iter().zip(1..).map(|(&name, number): (_, i32)| (name, sql!("unnest(${number})", number)));
+        // The count is in a subquery so that it does not make Postgres plan each execution again.
+        let ordinal = ("ordinal", Sql::literal("generate_series(1, (SELECT cardinality($1)))"));
+        let wanted = arrays.chain([ordinal]).filter(|(name, _)| is_wanted(name));
+        Sql::join(wanted.map(|(name, values)| sql!("{values} AS {name}", values, name)), ", ")
     }
 }
 
-/// `unnest!(rows, |row| { column: value, … })`
+/// Builds an [`Unnest`] with one array for each column: `unnest!(rows, |row| { column: value, … })`.
 macro_rules! unnest {
     ($rows:expr, |$row:pat_param| { $($column:ident: $value:expr),+ $(,)? }) => {{
         #[allow(unused_variables)]
@@ -71,21 +79,3 @@ macro_rules! unnest {
     }};
 }
 pub(crate) use unnest;
-
-/// Declares a struct whose fields are a table's columns, so that a new field is written and read
-/// without being named again.
-macro_rules! row {
-    ($(#[$meta:meta])* pub struct $name:ident { $($(#[$field_meta:meta])* pub $field:ident: $type:ty),+ $(,)? }) => {
-        #[derive(diesel::Queryable, diesel::Selectable)]
-        $(#[$meta])*
-        pub struct $name { $($(#[$field_meta])* pub $field: $type),+ }
-
-        impl $name {
-            fn unnest<'a>(rows: impl Iterator<Item = &'a Self> + Clone) -> $crate::store::db::unnest::Unnest<'a> {
-                $crate::store::db::unnest::Unnest::default()
-                    $(.column(stringify!($field), rows.clone().map(|row| &row.$field)))+
-            }
-        }
-    };
-}
-pub(crate) use row;

@@ -1,4 +1,4 @@
-//! What live decisions leave behind for later ones.
+//! Stores the state that live decisions keep for later ones.
 
 pub mod gateway;
 pub mod trails;

@@ -1,88 +1,38 @@
-//! The trail of a run: the live tool-call decisions that named it. It holds no content.
-
-use std::collections::BTreeMap;
+//! Stores the trails of runs: an entry for each live tool-call decision, and a row for each run that sums them up.
 
 use chrono::{DateTime, Utc};
 use diesel::{
-    ExpressionMethods, QueryDsl, Queryable, SelectableHelper,
+    ExpressionMethods, QueryDsl, SelectableHelper,
     sql_types::{Bool, Jsonb, Nullable, Text},
 };
 use diesel_async::RunQueryDsl;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
+pub use crate::domain::decisions::{Numbered, RunDecision, RunState}; // TEMPORARY
 use crate::{
     base::values::Name,
-    policy::gates::{Reason, Trail, TrailEntry, Verdict},
+    domain::{
+        decisions::AllowedCounts,
+        paging::{Seek, Slice},
+    },
     store::{
         Connection, Result,
         db::{
             columns::stored_as_json,
-            paging::{Keyed, Seek, Slice},
+            rows::{BatchRow, row},
             schema::trail_entries,
             statement::statement,
-            unnest::{row, unnest},
+            unnest::unnest,
         },
     },
 };
 
-row! {
-    #[derive(Serialize, ToSchema)]
-    #[diesel(table_name = trail_entries)]
-    #[serde(rename_all = "camelCase")]
-    pub struct RunDecision {
-        pub run: Name,
-        pub occurred_at: DateTime<Utc>,
-        pub configuration: Name,
-        pub tool: Name,
-        pub actor: Option<Name>,
-        pub verdict: Verdict,
-        /// That of the first gate that refused.
-        pub reason: Option<Reason>,
-        /// The rule that blocked the call, or that required or waived its approval.
-        pub rule: Option<Name>,
-        /// The approval that it used or waited for.
-        pub approval: Option<Name>,
-        pub catalogue_revision: i64,
-    }
-}
+row!(batch RunDecision in trail_entries {
+    run, occurred_at, configuration, tool, actor, verdict, reason, rule, approval, catalogue_revision,
+});
 
-/// How often each tool was allowed. Only the catalogue's tools get in, as all others are blocked.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
-pub struct Allowed(BTreeMap<Name, u64>);
+stored_as_json!(AllowedCounts);
 
-stored_as_json!(Allowed);
-
-/// What is known under a run's id, from its record or from its trail.
-#[derive(Debug, Clone, Queryable)]
-pub struct RunState {
-    pub run: Name,
-    pub app: Name,
-    pub actor: Option<Name>,
-    pub has_ended: bool,
-    allowed: Allowed,
-}
-
-impl RunState {
-    pub fn new(run: Name, app: Name, actor: Option<Name>) -> Self {
-        Self { run, app, actor, has_ended: false, allowed: Allowed::default() }
-    }
-
-    pub fn note(&mut self, decision: &RunDecision) {
-        if decision.verdict != Verdict::Blocked {
-            *self.allowed.0.entry(decision.tool.clone()).or_default() +=
-                u64::from(decision.verdict == Verdict::Allowed);
-        }
-    }
-
-    pub fn trail(&self) -> Trail {
-        let tools =
-            self.allowed.0.iter().map(|(tool, &allowed)| (tool.clone(), TrailEntry { allowed, any_not_blocked: true }));
-        Trail { run_has_ended: self.has_ended, tools: tools.collect() }
-    }
-}
-
-/// Those of the runs that have a record or a trail.
+/// Returns the states of those `runs` that have a record or a trail.
 pub async fn states(connection: &mut Connection, runs: Vec<&Name>) -> Result<Vec<RunState>> {
     let states = statement(
         "SELECT coalesce(r.id, t.run), coalesce(r.app, t.app), CASE WHEN r.app IS NULL THEN t.actor ELSE r.actor END,
@@ -90,44 +40,39 @@ pub async fn states(connection: &mut Connection, runs: Vec<&Name>) -> Result<Vec
          FROM (SELECT id, app, actor, ended_at FROM runs WHERE id = ANY ($1)) r
          FULL JOIN (SELECT run, app, actor, tools FROM trails WHERE run = ANY ($1)) t ON t.run = r.id",
     );
-    Ok(states.bind(runs).prepared().rows::<(Text, Text, Nullable<Text>, Bool, Jsonb)>().load(connection).await?)
+    let rows =
+        states.bind(runs).prepared().rows::<(Text, Text, Nullable<Text>, Bool, Jsonb)>().load(connection).await?;
+    let state = |(run, app, actor, has_ended, allowed)| RunState { run, app, actor, has_ended, allowed };
+    Ok(rows.into_iter().map(state).collect())
 }
 
-/// The caller's transaction holds the locks of the runs, whose `states` have noted the decisions.
-pub async fn append(connection: &Connection, decisions: &[&RunDecision], states: &[&RunState]) -> Result<()> {
+/// Appends decisions to their trails. The caller's transaction must have locked the runs, and `states` must already
+/// include the decisions.
+pub async fn append(
+    connection: &Connection,
+    decisions: &[&RunDecision],
+    states: &[&RunState],
+    now: DateTime<Utc>,
+) -> Result<()> {
     if decisions.is_empty() {
         return Ok(());
     }
     let entries = RunDecision::unnest(decisions.iter().copied()).insert_into("trail_entries", "");
-    let now = crate::store::db::record::now();
-    let heads = unnest!(states, |it| { run: &it.run, app: &it.app, actor: it.actor.as_ref(), last_at: now, tools: &it.allowed });
-    let heads = heads
+    let trails = unnest!(states, |it| { run: &it.run, app: &it.app, actor: it.actor.as_ref(), last_at: now, tools: &it.allowed });
+    let trails = trails
         .insert_into("trails", "ON CONFLICT (run) DO UPDATE SET last_at = excluded.last_at, tools = excluded.tools");
     futures_util::try_join!(
         entries.prepared().execute(&mut &*connection),
-        heads.prepared().execute(&mut &*connection)
+        trails.prepared().execute(&mut &*connection)
     )?;
     Ok(())
 }
 
-/// A decision with its place in the trail.
-#[derive(Serialize)]
-#[serde(transparent)]
-pub struct Numbered(#[serde(skip)] i64, pub RunDecision);
-
-impl Keyed for Numbered {
-    type Key = i64;
-
-    fn key(&self) -> i64 {
-        self.0
-    }
-}
-
-/// Oldest first.
+/// Lists a run's decisions, oldest first.
 pub async fn list(connection: &mut Connection, run: &Name, page: &Seek<i64>) -> Result<Slice<Numbered>> {
-    let behind =
+    let after_cursor =
         trail_entries::table.filter(trail_entries::run.eq(run)).filter(trail_entries::seq.gt(page.after.unwrap_or(0)));
-    let query = behind
+    let query = after_cursor
         .order(trail_entries::seq)
         .limit(page.rows_to_fetch())
         .select((trail_entries::seq, RunDecision::as_select()));

@@ -1,4 +1,4 @@
-//! What the database remembers of the settings: the values in force, and the last good ones.
+//! Stores the value that is in force for each setting, and its last good value, so that both survive a restart.
 
 use diesel::{ExpressionMethods, Insertable, Queryable, upsert::excluded};
 use diesel_async::RunQueryDsl;

@@ -1,83 +1,44 @@
-//! Telemetry: one row for each model call.
+//! Stores one row for each model call, charges it to the ledger, and declares what the rollups of calls sum.
 
 use diesel::{BoolExpressionMethods, ExpressionMethods, QueryDsl, SelectableHelper};
 use diesel_async::RunQueryDsl;
-use serde::Serialize;
-use utoipa::ToSchema;
 
 use super::{
     log::{Log, Resends, Written},
     partitions::LogTable,
-    rollups::{BUCKET_OF_LATENCY, Dimension, Extra, Rollup},
+    rollups::{BUCKET_OF_LATENCY, Dimension, ExtraColumns, Rollup},
     signals,
 };
+pub use crate::domain::telemetry::calls::{Call, CallFilter, CallQuery}; // TEMPORARY
 use crate::{
-    base::{
-        values::{Count, Label, Money, Name},
-        vocabulary::Operation,
+    domain::{
+        paging::{Period, Seek, TimeAndId},
+        record::{OccurredAt, RecordId, Reported},
+        telemetry::calls::with_call_fields,
     },
-    policy::{complexity::Complexity, routing::RoutingSummary},
     store::{
         Connection, Result,
         budgets::{self, Accounts},
         db::{
-            paging::{Filter, Period, Seek, Term, TimeAndId, filter, seek},
-            record::{OccurredAt, RecordId, Reported, reported},
+            paging::seek,
+            rows::{BatchRow, Filter, Term, filter, row},
             schema::calls,
+            sql::{Sql, sql},
             statement::Statement,
-            unnest::{Unnest, row},
+            unnest::Unnest,
         },
     },
 };
 
-row! {
-    #[derive(Debug, Serialize, ToSchema)]
-    #[diesel(table_name = calls)]
-    #[serde(rename_all = "camelCase")]
-    pub struct Call {
-        pub id: RecordId,
-        pub occurred_at: OccurredAt,
-        pub correlation_id: Option<Name>,
-        pub operation: Operation,
-        pub configuration: Option<Name>,
-        pub provider: Name,
-        pub model: Name,
-        pub actor: Option<Name>,
-        pub success: bool,
-        pub error_class: Option<Label>,
-        pub latency_ms: Count,
-        pub fallback_attempts: Count,
-        pub served_provider: Option<Name>,
-        pub served_model: Option<Name>,
-        pub cache_hit: bool,
-        pub input_tokens: Option<Count>,
-        pub output_tokens: Option<Count>,
-        /// Null if it was neither reported nor known from the catalogue.
-        pub cost: Option<Money>,
-        /// Null for a call whose model was not chosen by criteria.
-        pub routing: Option<RoutingSummary>,
-        /// Null if it was not measured.
-        pub complexity: Option<Complexity>,
-        /// Part of `inputTokens`.
-        pub cache_read_tokens: Option<Count>,
-        /// Part of `inputTokens`.
-        pub cache_write_tokens: Option<Count>,
-        /// Part of `outputTokens`.
-        pub reasoning_tokens: Option<Count>,
-    }
+/// Implements the row from the field list that also declares [`Call`].
+macro_rules! call_row {
+    (new $parameters:tt; $($(#[$attribute:meta])* $field:ident: $type:ty $(= $initial:expr)?,)+) => {
+        row!(batch Call in calls { $($field),+ });
+    };
 }
 
-reported!(Call);
-
-filter!(CallFilter for calls {
-    configuration: Name, provider: Name, model: Name, actor: Name, success: bool, correlation_id: Name,
-});
-
-#[derive(Clone, Default)]
-pub struct CallQuery {
-    pub filter: CallFilter,
-    pub routed_only: bool,
-}
+with_call_fields!(call_row);
+filter!(CallFilter for calls { configuration, provider, model, actor, success, correlation_id });
 
 impl Filter for CallQuery {
     fn terms(&self) -> Vec<Term> {
@@ -131,10 +92,10 @@ pub static CALL_SUMS: Rollup = Rollup {
         ("latency_ms", "latency_ms"),
         ("cost", "cost"),
     ],
-    extra: Extra::Latencies,
-    names: &["configuration", "provider", "model"],
-    flags: &["success", "routed"],
-    also_folded: signals::FOLDING_PULSES,
+    extra: ExtraColumns::Latencies,
+    indexed_filters: &["configuration", "provider", "model"],
+    unindexed_filters: &["success", "routed"],
+    extra_ctes: signals::add_to_pulses_cte,
 };
 
 impl Log for Call {
@@ -156,12 +117,12 @@ impl Log for Call {
     }
 }
 
-/// A call on its way in, with what the ledger needs to charge it.
+/// A call that is to be stored, with what the ledger needs to charge it.
 pub struct ChargedCall {
     pub call: Call,
-    /// `None` if nobody is charged.
+    /// The accounts to charge, or `None` if nobody is charged.
     pub accounts: Option<Accounts>,
-    /// Whether a send may have reserved for it.
+    /// Whether a decision may have made a reservation that this call settles.
     pub settles: bool,
 }
 
@@ -171,30 +132,37 @@ impl Reported for ChargedCall {
     }
 }
 
-fn with_charges<'a>(calls: Unnest<'a>, rows: &[&'a ChargedCall], is_new: Option<&str>) -> (Unnest<'a>, String) {
+/// Adds the ledger's columns to a batch of calls, and returns it with the CTEs that charge the calls.
+fn with_charges<'a>(calls: Unnest<'a>, rows: &[&'a ChargedCall], is_new: Option<&'static str>) -> (Unnest<'a>, Sql) {
     let batch = calls
         .column("accounts", rows.iter().map(|row| row.accounts.as_ref()))
         .column("has_given_id", rows.iter().map(|row| row.call.id.is_given()))
         .column("settles", rows.iter().map(|row| row.settles));
     let charging = budgets::charging(&batch, is_new, rows.iter().any(|row| row.settles));
-    (batch, charging)
+    (batch, charging.into()) // TEMPORARY: `into`
 }
 
 impl Written for ChargedCall {
     const SUMS: &Rollup = &CALL_SUMS;
 
-    fn insertion<'a>(rows: &[&'a Self], resends: Resends) -> Statement<'a> {
+    fn insertion<'a>(rows: &[&'a Self], on_duplicate: Resends) -> Statement<'a> {
         let calls = Call::unnest(rows.iter().map(|row| &row.call));
-        let storing = resends.storing(&CALL_SUMS, &calls);
-        let (batch, charging) = with_charges(calls, rows, resends.is_new());
-        let sql = format!("WITH {storing}, {charging} {}", resends.duplicates(&batch));
+        let insert = on_duplicate.insert_ctes(&CALL_SUMS, &calls);
+        let (batch, charging) = with_charges(calls, rows, on_duplicate.is_new());
+        let sql = sql!(
+            "WITH {insert}, {charging} {duplicates}",
+            insert,
+            charging,
+            duplicates = on_duplicate.select_duplicates(&batch)
+        );
         batch.statement(sql)
     }
 }
 
-/// With telemetry off, budgets still count the calls; nothing else does. The rows' keys must differ.
+/// Charges calls without storing them, because budgets still count calls while telemetry is off. The rows' keys must be
+/// distinct.
 pub async fn charge_only(connection: &mut Connection, rows: &[&ChargedCall]) -> Result<()> {
     let (batch, charging) = with_charges(Call::unnest(rows.iter().map(|row| &row.call)), rows, Some("true"));
-    batch.statement(format!("WITH {charging} SELECT 1")).execute(connection).await?;
+    batch.statement(sql!("WITH {charging} SELECT 1", charging)).execute(connection).await?;
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! The calls that spans and gateways have lately reported, so that any replica knows one when it comes again.
+//! Remembers the calls that spans and gateways have recently reported, so that any replica can deduplicate them.
 
 use chrono::{DateTime, TimeDelta, Utc};
 use diesel::sql_types::{BigInt, Bool, Integer, Nullable, Text, Timestamptz};
@@ -11,29 +11,48 @@ use crate::{
     policy::deduplication::{Origin, Sighting, Yielded},
     store::{
         Connection, Database, Result, Transaction,
-        db::{connection::BY_INDEX, locks::Keys, statement::statement, unnest::unnest},
+        db::{
+            connection::BY_INDEX,
+            locks::Keys,
+            sql::{Sql, sql},
+            statement::statement,
+            unnest::unnest,
+        },
     },
 };
 
-const KEPT: TimeDelta = TimeDelta::hours(1);
+const RETENTION: TimeDelta = TimeDelta::hours(1);
 /// A parent and its child may have been timed by different clocks.
 const CLOCK_SKEW: TimeDelta = TimeDelta::seconds(1);
-const MOST_FOR_A_KEY: usize = 10_000;
+const MAX_CANDIDATES_PER_KEY: usize = 10_000;
+const ROWS_PER_DELETE: usize = 10_000;
 const COLUMNS: &str = "id, started, ended, trace, span, parent, response, source, model, success, input, output, merit,
     successor_started, successor_id, is_wrapper";
 
-type Key = Nullable<BigInt>;
-type YieldedSql = Nullable<(Timestamptz, Text, Bool)>;
-type Row = (Text, Timestamptz, Timestamptz, (Key, Key, Key, Key, Key), BigInt, Bool, Key, Key, Integer, YieldedSql);
+type NumberSql = Nullable<BigInt>;
+type SupersededSql = Nullable<(Timestamptz, Text, Bool)>;
+type RowSql = (
+    Text,
+    Timestamptz,
+    Timestamptz,
+    (NumberSql, NumberSql, NumberSql, NumberSql, NumberSql),
+    BigInt,
+    Bool,
+    NumberSql,
+    NumberSql,
+    Integer,
+    SupersededSql,
+);
 type Time = DateTime<Utc>;
 type Number = Option<i64>;
-type Numbers = (Number, Number, Number, Number, Number);
-type Read = (Name, Time, Time, Numbers, i64, bool, Number, Number, i32, Option<(Time, Name, bool)>);
+type OriginRow = (Number, Number, Number, Number, Number);
+type Row = (Name, Time, Time, OriginRow, i64, bool, Number, Number, i32, Option<(Time, Name, bool)>);
 
-/// Where the rivals of one request's sightings are: in the same traces or under the same response ids, at about the same time.
+/// The search for duplicates of one request's calls. They are in the same traces or have the same response ids, at
+/// about the same time.
 pub struct Vicinity {
     request: i64,
-    /// By whether the key is a trace, and the key.
+    /// The period to search for each trace or response id. The flag is true for a trace.
     periods: HashMap<(bool, i64), (Time, Time)>,
 }
 
@@ -50,19 +69,22 @@ impl Vicinity {
         Self { request: rand::random(), periods }
     }
 
-    /// The rivals, which no other request adds to or changes until this one has [announced](Self::announce) its own.
+    /// Returns the calls that may be duplicates. The transaction keeps other requests from adding to them or changing
+    /// them until [`Self::record`] commits it.
     pub async fn lock(&self, database: &Database) -> Result<(Transaction, Vec<Sighting>)> {
         let keys = self.periods.keys().map(|(_, key)| key.to_be_bytes());
         let mut transaction = database.keyed_transaction(Keys::Sightings, keys).await?;
-        let rivals = self.read(&mut transaction, "true").await?;
-        // One that has yielded since it came is there twice.
-        let rivals = rivals.into_iter().sorted_by_key(|it| it.yielded.is_none());
-        Ok((transaction, rivals.unique_by(|it| (it.started, it.id.clone())).collect()))
+        let candidates = self.read(&mut transaction, "true").await?;
+        // A call that was superseded after it was first recorded has two rows, and the later state counts.
+        let candidates = candidates.into_iter().sorted_by_key(|it| it.yielded.is_none());
+        Ok((transaction, candidates.unique_by(|it| (it.started, it.id.clone())).collect()))
     }
 
-    pub async fn announce(&self, mut transaction: Transaction, sightings: &[&Sighting]) -> Result<()> {
-        let batch = unnest!(sightings, |it| {
+    /// Records the new and the newly superseded calls, and commits.
+    pub async fn record(&self, mut transaction: Transaction, calls: &[&Sighting], now: DateTime<Utc>) -> Result<()> {
+        let batch = unnest!(calls, |it| {
             request: self.request,
+            seen_at: now,
             id: &it.id,
             started: it.started,
             ended: it.ended,
@@ -78,49 +100,57 @@ impl Vicinity {
             merit: it.merit,
             successor_started: it.successor().map(|(started, _)| started),
             successor_id: it.successor().map(|(_, id)| id),
-            is_wrapper: it.yielded.as_ref().map(|yielded| yielded.is_wrapper),
+            is_wrapper: it.yielded.as_ref().map(|it| it.is_wrapper),
         });
         batch.insert_into("call_sightings", "").prepared().execute(&mut *transaction).await?;
         transaction.commit().await
     }
 
-    /// The sightings that other requests have had yield.
-    pub async fn yielded(&self, database: &Database) -> Result<Vec<Sighting>> {
+    /// Returns the calls that other requests have marked as superseded.
+    pub async fn superseded_by_others(&self, database: &Database) -> Result<Vec<Sighting>> {
         let mut transaction = database.transaction_with(BY_INDEX).await?;
-        let yielded = self.read(&mut transaction, "successor_id IS NOT NULL").await?;
-        transaction.commit().await.map(|()| yielded)
+        let calls = self.read(&mut transaction, "successor_id IS NOT NULL").await?;
+        transaction.commit().await.map(|()| calls)
     }
 
-    async fn read(&self, connection: &mut Connection, condition: &str) -> Result<Vec<Sighting>> {
+    async fn read(&self, connection: &mut Connection, condition: &'static str) -> Result<Vec<Sighting>> {
         let wanted = unnest!(self.periods, |(&(is_trace, key), &(since, until))| {
             is_trace: is_trace, key: key, since: since - CLOCK_SKEW, until: until + CLOCK_SKEW,
         });
-        let by = |column: &str, is_wanted: &str| {
-            format!(
-                "SELECT rival.* FROM batch, LATERAL (
+        let by = |column: &'static str, is_wanted: &'static str| {
+            sql!(
+                "SELECT candidate.* FROM batch, LATERAL (
                      SELECT {COLUMNS} FROM call_sightings
                      WHERE {column} = key AND ended >= since AND started <= until AND request <> $5 AND {condition}
-                     ORDER BY ended LIMIT {MOST_FOR_A_KEY}
-                 ) rival WHERE {is_wanted}"
+                     ORDER BY ended LIMIT {MAX_CANDIDATES_PER_KEY}
+                 ) candidate WHERE {is_wanted}",
+                COLUMNS,
+                column,
+                condition,
+                MAX_CANDIDATES_PER_KEY,
+                is_wanted
             )
         };
-        let query = wanted.then(&format!("{} UNION ALL {}", by("trace", "is_trace"), by("response", "NOT is_trace")));
-        let rows: Vec<Read> = query.bind(self.request).prepared().rows::<Row>().load(connection).await?;
-        Ok(rows.into_iter().map(sighting).collect())
+        let query = wanted.then(Sql::join([by("trace", "is_trace"), by("response", "NOT is_trace")], " UNION ALL "));
+        let rows: Vec<Row> = query.bind(self.request).prepared().rows::<RowSql>().load(connection).await?;
+        Ok(rows.into_iter().map(seen_call).collect())
     }
 }
 
-fn sighting((id, started, ended, keys, model, success, input, output, merit, yielded): Read) -> Sighting {
+fn seen_call((id, started, ended, keys, model, success, input, output, merit, yielded): Row) -> Sighting {
     let (trace, span, parent, response, source) = keys;
     let origin = Origin { trace, span, parent, response, source };
     let yielded = yielded.map(|(started, id, is_wrapper)| Yielded { to: (started, id), is_wrapper });
     Sighting { id, started, ended, origin, model, success, tokens: input.zip(output), merit, yielded }
 }
 
-pub async fn trim(connection: &mut Connection) -> Result<()> {
-    let old = "SELECT ctid FROM call_sightings WHERE seen_at < $1 LIMIT 10000 FOR UPDATE SKIP LOCKED";
-    let trim =
-        || statement(format!("DELETE FROM call_sightings WHERE ctid = ANY (ARRAY({old}))")).bind(Utc::now() - KEPT);
-    while trim().execute(connection).await? > 0 {}
+pub async fn trim(connection: &mut Connection, now: DateTime<Utc>) -> Result<()> {
+    let delete = sql!(
+        "DELETE FROM call_sightings WHERE ctid = ANY (ARRAY(
+             SELECT ctid FROM call_sightings WHERE seen_at < $1 LIMIT {ROWS_PER_DELETE} FOR UPDATE SKIP LOCKED
+         ))",
+        ROWS_PER_DELETE
+    );
+    while statement(&delete).bind(now - RETENTION).execute(connection).await? > 0 {}
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Counts of governance events, from the rollups.
+//! Counts governance events from their rollups.
 
 use chrono::{DateTime, Utc};
 use diesel::{
@@ -6,22 +6,21 @@ use diesel::{
     sql_types::{BigInt, Nullable, Text, Timestamptz},
 };
 use diesel_async::RunQueryDsl;
-use serde::Serialize;
-use utoipa::ToSchema;
 
 use super::{
     events::{BY_DECISION, EVENT_SUMS},
     rollups::{Dimension, Span},
 };
-use crate::store::{
-    Database, Result,
-    db::{
-        paging::{Keyed, Period, Seek, Slice},
-        statement::statement,
+pub use crate::domain::telemetry::reports::EventTotals; // TEMPORARY
+use crate::{
+    domain::paging::{Keyed, Period, Seek, Slice},
+    store::{
+        Database, Result,
+        db::{sql::sql, statement::statement},
     },
 };
 
-/// The events under one key. An absent key is the empty string.
+/// The counts of the events that have one key. An absent key is the empty string.
 #[derive(Queryable)]
 pub struct Frequency {
     pub dimension: String,
@@ -42,60 +41,57 @@ impl Keyed for Frequency {
     }
 }
 
-/// Over all pages.
-#[derive(Clone, Copy, Default, Queryable, Serialize, ToSchema)]
-pub struct EventTotals {
-    /// How many items there are.
-    items: i64,
-    enforced: i64,
-    observed: i64,
-}
-
 const COUNTS: &str =
     "(sum(count) - sum(observed))::bigint AS enforced, sum(observed)::bigint AS observed, max(last_at)";
 
-/// The most frequent first.
+/// Returns one page of counts, the most frequent first, and the totals over all pages.
 pub async fn ranked(
     database: &Database,
     dimensions: &[Dimension],
     period: Period,
     page: &Seek<<Frequency as Keyed>::Key>,
+    now: DateTime<Utc>,
 ) -> Result<(Slice<Frequency>, EventTotals)> {
-    let (mut snapshot, cells) = EVENT_SUMS.cells(database, dimensions, Span::Week, period).await?;
+    let (mut snapshot, cells) = EVENT_SUMS.cells(database, dimensions, Span::Week, period, now).await?;
     let (count, dimension, key, subkey) = page.after.clone().unwrap_or((i64::MAX, "".into(), "".into(), "".into()));
-    let place = "-enforced - observed, dimension COLLATE \"C\", key, subkey";
-    let ranked = statement(format!(
+    let sort_key = "-enforced - observed, dimension COLLATE \"C\", key, subkey";
+    let ranked = statement(sql!(
         "SELECT * FROM (
              SELECT *, count(*) OVER (), (sum(enforced) OVER ())::bigint, (sum(observed) OVER ())::bigint
              FROM (SELECT dimension, key, subkey, {COUNTS} FROM ({cells}) cells GROUP BY 1, 2, 3 HAVING sum(count) > 0) by_key
-         ) with_totals WHERE ({place}) > (-$1::numeric, $2, $3, $4) ORDER BY {place} LIMIT $5"
+         ) with_totals WHERE ({sort_key}) > (-$1::numeric, $2, $3, $4) ORDER BY {sort_key} LIMIT $5", COUNTS, cells, sort_key
     ));
-    let without_nul = |text: String| text.replace('\0', "");
-    let ranked =
-        [dimension, key, subkey].map(without_nul).into_iter().fold(ranked.bind(count), |it, text| it.bind(text));
+    // The cursor comes from the client, and Postgres refuses text that contains NUL.
+    let [dimension, key, subkey] = [dimension, key, subkey].map(|text| text.replace('\0', ""));
+    let ranked = ranked.bind(count).bind(dimension).bind(key).bind(subkey);
     let ranked = ranked.bind(page.rows_to_fetch()).rows::<(FrequencySql, (BigInt, BigInt, BigInt))>();
-    let rows: Vec<(Frequency, EventTotals)> = ranked.load(&mut *snapshot).await?;
-    let totals = rows.first().map(|row| row.1).unwrap_or_default();
+    let rows: Vec<(Frequency, (i64, i64, i64))> = ranked.load(&mut *snapshot).await?;
+    let (items, enforced, observed) = rows.first().map(|row| row.1).unwrap_or_default();
+    let totals = EventTotals { items, enforced, observed };
     Ok((Slice::of(rows.into_iter().map(|row| row.0), page.limit), totals))
 }
 
-/// By day as the key and decision as the subkey, in that order. The calendar bounds how many there are.
-pub async fn by_day(database: &Database, period: Period) -> Result<Vec<Frequency>> {
-    let (mut snapshot, cells) = EVENT_SUMS.cells(database, &[BY_DECISION], Span::Day, period).await?;
-    let days = statement(format!(
+/// Returns the counts with the day as key and the decision as subkey, ordered by both. They need no paging, since the
+/// calendar limits how many there are.
+pub async fn by_day(database: &Database, period: Period, now: DateTime<Utc>) -> Result<Vec<Frequency>> {
+    let (mut snapshot, cells) = EVENT_SUMS.cells(database, &[BY_DECISION], Span::Day, period, now).await?;
+    let days = statement(sql!(
         "SELECT '', to_char(start AT TIME ZONE 'UTC', 'YYYY-MM-DD'), subkey, {COUNTS}
-         FROM ({cells}) cells GROUP BY 2, 3 HAVING sum(count) > 0 ORDER BY 2, 3"
+         FROM ({cells}) cells GROUP BY 2, 3 HAVING sum(count) > 0 ORDER BY 2, 3",
+        COUNTS,
+        cells
     ));
     Ok(days.rows::<FrequencySql>().load(&mut *snapshot).await?)
 }
 
-/// How many events each pair of a key and a subkey has, in the order of `pairs`.
+/// Returns the number of events for each pair of a key and a subkey, in the order of `pairs`.
 pub async fn counts_of(
     database: &Database,
     dimensions: &[Dimension],
     period: Period,
     pairs: &[(&str, &str)],
+    now: DateTime<Utc>,
 ) -> Result<Vec<i64>> {
-    let (mut snapshot, sums) = EVENT_SUMS.sums_of_pairs(database, dimensions, period, pairs, &["count"]).await?;
+    let (mut snapshot, sums) = EVENT_SUMS.sums_of_pairs(database, dimensions, period, pairs, &["count"], now).await?;
     Ok(sums.rows::<BigInt>().load(&mut *snapshot).await?)
 }

@@ -1,78 +1,41 @@
-//! Governance events: what was refused, observed or sent for approval.
+//! Stores governance events, and declares what their rollups count.
 
 use diesel::{BoolExpressionMethods, ExpressionMethods, QueryDsl, SelectableHelper};
 use diesel_async::RunQueryDsl;
-use serde::Serialize;
-use utoipa::ToSchema;
 
 use super::{
     log::{Log, Resends, Written},
     partitions::LogTable,
-    rollups::{Dimension, Extra, Rollup},
+    rollups::{Dimension, ExtraColumns, Rollup},
 };
+pub use crate::domain::telemetry::events::{EventFilter, GovernanceEvent}; // TEMPORARY
 use crate::{
-    base::{
-        values::{ContextSource, Label, Name},
-        vocabulary::{DataClass, TrustZone},
-    },
-    policy::{budgets::Limit, gates::EventKind},
+    domain::paging::{Period, Seek, TimeAndId},
+    policy::budgets::Limit,
     store::{
         Connection, Result,
         db::{
             columns::stored_as_json,
-            paging::{Period, Seek, TimeAndId, filter, seek},
-            record::{OccurredAt, RecordId, reported},
+            paging::seek,
+            rows::{BatchRow, filter, row},
             schema::events,
+            sql::{Sql, sql},
             statement::Statement,
-            unnest::row,
         },
     },
 };
 
-row! {
-    /// It has no free-text field, so it can hold no content.
-    #[derive(Debug, Serialize, ToSchema)]
-    #[diesel(table_name = events)]
-    #[serde(rename_all = "camelCase")]
-    pub struct GovernanceEvent {
-        pub id: RecordId,
-        pub occurred_at: OccurredAt,
-        pub decision: EventKind,
-        pub reason: Option<Label>,
-        pub configuration: Option<Name>,
-        pub tool: Option<Name>,
-        pub actor: Option<Name>,
-        pub provider: Option<Name>,
-        pub model: Option<Name>,
-        pub run: Option<Name>,
-        pub correlation_id: Option<Name>,
-        pub data_class: Option<DataClass>,
-        pub zone: Option<TrustZone>,
-        pub ceiling: Option<DataClass>,
-        pub source: Option<ContextSource>,
-        pub guardrail: Option<Label>,
-        /// True if the call went ahead.
-        pub observed_only: bool,
-        /// The catalogue that a live decision was made by.
-        pub catalogue_revision: Option<i64>,
-        /// The application that asked or reported.
-        pub app: Option<Name>,
-        /// The rule that blocked the call, or asked for approval.
-        pub rule: Option<Name>,
-        /// The budget limit that refused the call.
-        #[serde(rename = "limit")]
-        pub budget_limit: Option<Limit>,
-    }
-}
-
-reported!(GovernanceEvent);
-stored_as_json!(Limit);
+row!(batch GovernanceEvent in events {
+    id, occurred_at, decision, reason, configuration, tool, actor, provider, model, run, correlation_id, data_class,
+    zone, ceiling, source, guardrail, observed_only, catalogue_revision, app, rule, budget_limit,
+});
 
 filter!(EventFilter for events {
-    decision: EventKind, reason: Label, configuration: Name, tool: Name, actor: Name, provider: Name, model: Name,
-    run: Name, correlation_id: Name, data_class: DataClass, zone: TrustZone, ceiling: DataClass, source: ContextSource,
-    guardrail: Label, observed_only: bool, rule: Name,
+    decision, reason, configuration, tool, actor, provider, model, run, correlation_id, data_class, zone, ceiling,
+    source, guardrail, observed_only, rule,
 });
+
+stored_as_json!(Limit);
 
 const fn by(name: &'static str, condition: &'static str, key: &'static str, subkey: &'static str) -> Dimension {
     Dimension { name, condition, key, subkey }
@@ -81,9 +44,10 @@ const fn by(name: &'static str, condition: &'static str, key: &'static str, subk
 pub const BY_DECISION: Dimension = by("decision", "true", "''", "decision");
 pub const BY_DENIAL: Dimension = by("denial", "decision = 'tool_denied'", "reason", "''");
 pub const BY_RULE: Dimension = by("rule", "rule IS NOT NULL", "rule", "decision");
-/// Tools above the ceiling, and all other events about a tool.
+/// Counts the tools that were denied because their data class is above the trust zone's ceiling.
 pub const BY_TOOL_ZONE: Dimension =
     by("toolZone", "decision = 'tool_denied' AND reason = 'trustZone'", "configuration", "tool");
+/// Counts the events about a tool that [`BY_TOOL_ZONE`] does not.
 pub const BY_TOOL_OTHER: Dimension = by(
     "toolOther",
     "configuration IS NOT NULL AND tool IS NOT NULL AND (decision <> 'tool_denied' OR reason IS DISTINCT FROM 'trustZone')",
@@ -114,18 +78,22 @@ pub static EVENT_SUMS: Rollup = Rollup {
     derived_facts: &[],
     dimensions: &[BY_DECISION, BY_DENIAL, BY_RULE, BY_TOOL_ZONE, BY_TOOL_OTHER, BY_CONTEXT_ZONE],
     sums: &[("count", "1"), ("observed", "observed_only::int")],
-    extra: Extra::LastSeen(&[BY_TOOL_ZONE, BY_CONTEXT_ZONE]),
-    names: &["configuration", "tool", "provider", "model", "guardrail", "source", "rule"],
-    flags: &["decision", "reason", "data_class", "zone", "ceiling", "observed_only"],
-    also_folded: "",
+    extra: ExtraColumns::LastSeen(&[BY_TOOL_ZONE, BY_CONTEXT_ZONE]),
+    indexed_filters: &["configuration", "tool", "provider", "model", "guardrail", "source", "rule"],
+    unindexed_filters: &["decision", "reason", "data_class", "zone", "ceiling", "observed_only"],
+    extra_ctes: |_| Sql::default(),
 };
 
 impl Written for GovernanceEvent {
     const SUMS: &Rollup = &EVENT_SUMS;
 
-    fn insertion<'a>(rows: &[&'a Self], resends: Resends) -> Statement<'a> {
+    fn insertion<'a>(rows: &[&'a Self], on_duplicate: Resends) -> Statement<'a> {
         let batch = Self::unnest(rows.iter().copied());
-        let sql = format!("WITH {} {}", resends.storing(&EVENT_SUMS, &batch), resends.duplicates(&batch));
+        let sql = sql!(
+            "WITH {insert} {duplicates}",
+            insert = on_duplicate.insert_ctes(&EVENT_SUMS, &batch),
+            duplicates = on_duplicate.select_duplicates(&batch)
+        );
         batch.statement(sql)
     }
 }

@@ -1,6 +1,6 @@
-//! What telemetry and governance events have in common: how rows get in, and are listed.
+//! Inserts and lists the rows of a log. The calls and the governance events are the two logs.
 
-use chrono::TimeDelta;
+use chrono::{DateTime, TimeDelta, Utc};
 use diesel::sql_types::{Array, Integer};
 use diesel_async::RunQueryDsl;
 
@@ -10,76 +10,83 @@ use super::{
 };
 use crate::{
     base::values::Timestamp,
+    domain::{
+        paging::{Keyed, Period, Seek, Slice, TimeAndId},
+        record::Reported,
+    },
     store::{
         Connection, Result,
         db::{
-            paging::{Filter, Keyed, Period, Seek, Slice, TimeAndId},
-            record::Reported,
+            rows::Filter,
+            sql::{Sql, sql},
             statement::Statement,
             unnest::Unnest,
         },
     },
 };
 
-/// Whether a row of `batch` is among the `stored`. Mostly all are, which spares the search.
+/// The condition that a row of `batch` is in the CTE `stored`. Usually all rows are, and the count then saves the
+/// search.
 const IS_NEW: &str =
     "((SELECT count(*) FROM stored) = cardinality($1) OR (occurred_at, id) IN (SELECT occurred_at, id FROM stored))";
 
-/// What becomes of a row that was stored before.
+/// What an insert does with a duplicate of a stored row.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Resends {
-    /// The whole statement fails. Not looking for them makes it a quarter faster.
+    /// The whole statement fails. Not checking for duplicates makes it a quarter faster.
     Fail,
     Skip,
 }
 
 impl Resends {
-    /// The condition on a row of `batch`; `None` where all are new.
+    /// Returns the condition that a row of `batch` is new, or `None` if all rows must be.
     pub(crate) fn is_new(self) -> Option<&'static str> {
         (self == Self::Skip).then_some(IS_NEW)
     }
 
-    /// The first common tables of a statement, which put the new rows of `batch` into the log and its backlog.
-    pub(crate) fn storing(self, sums: &Rollup, batch: &Unnest) -> String {
-        let (on_resend, noting) = match self {
-            Self::Fail => ("", batch.read_by(|rows| sums.noting(1, rows))),
-            Self::Skip => ("ON CONFLICT DO NOTHING RETURNING *", sums.noting(1, "stored")),
+    /// Returns the CTEs that insert the new rows of `batch` into the log and its pending deltas.
+    pub(crate) fn insert_ctes(self, rollup: &Rollup, batch: &Unnest) -> Sql {
+        let (on_conflict, insert_deltas) = match self {
+            Self::Fail => ("", batch.read_by(|rows| rollup.noting(1, rows))),
+            Self::Skip => ("ON CONFLICT DO NOTHING RETURNING *", rollup.noting(1, "stored")),
         };
-        format!("stored AS ({} {on_resend}), noted AS ({noting})", batch.insertion(sums.log.into()))
+        let insert = batch.insertion(rollup.log.into());
+        sql!("stored AS ({insert} {on_conflict}), deltas AS ({insert_deltas})", insert, on_conflict, insert_deltas)
     }
 
-    /// One small row: Postgres commits only once it has sent the result, which a frozen replica does not read.
-    pub(crate) fn duplicates(self, batch: &Unnest) -> String {
+    /// Returns a query for the indexes of the duplicates. They come as one small row, because Postgres commits only
+    /// once it has sent the result, and a frozen replica would not read a large one.
+    pub(crate) fn select_duplicates(self, batch: &Unnest) -> Sql {
         match self {
-            Self::Fail => "SELECT '{}'::int[]".to_owned(),
-            Self::Skip => {
-                batch.read_by(|rows| format!("SELECT ARRAY(SELECT place - 1 FROM {rows} WHERE NOT {IS_NEW})"))
-            }
+            Self::Fail => "SELECT '{}'::int[]".into(),
+            Self::Skip => batch
+                .read_by(|rows| sql!("SELECT ARRAY(SELECT ordinal - 1 FROM {rows} WHERE NOT {IS_NEW})", rows, IS_NEW)),
         }
     }
 }
 
-/// A row on its way into a log.
+/// A row that can be inserted into a log.
 pub trait Written: Reported + Send + Sync + Sized + 'static {
     const SUMS: &Rollup;
 
-    /// A statement that stores the rows that are new, and ends with [`Resends::duplicates`].
-    fn insertion<'a>(rows: &[&'a Self], resends: Resends) -> Statement<'a>;
+    /// Returns a statement that inserts the new rows, and ends with [`Resends::select_duplicates`].
+    fn insertion<'a>(rows: &[&'a Self], on_duplicate: Resends) -> Statement<'a>;
 }
 
-/// The indexes of the rows that were stored before. The rows' keys must differ.
-pub async fn insert<W: Written>(mut connection: &Connection, rows: &[&W], resends: Resends) -> Result<Vec<i32>> {
+/// Inserts rows, and returns the indexes of those that were duplicates. The rows' keys must be distinct.
+pub async fn insert<W: Written>(mut connection: &Connection, rows: &[&W], on_duplicate: Resends) -> Result<Vec<i32>> {
     if rows.is_empty() {
         return Ok(Vec::new());
     }
-    Ok(W::insertion(rows, resends).prepared().rows::<Array<Integer>>().get_result(&mut connection).await?)
+    Ok(W::insertion(rows, on_duplicate).prepared().rows::<Array<Integer>>().get_result(&mut connection).await?)
 }
 
+/// A row that can be listed from a log.
 pub trait Log: Reported + Send + Sync + Sized + 'static {
     const SUMS: &Rollup;
     type Filter: Filter + Sync;
 
-    /// The newest rows of `period` behind the cursor, one more than the limit.
+    /// Returns the newest rows of `period` after the cursor, up to one more than the limit.
     fn newest(
         connection: &mut Connection,
         filter: &Self::Filter,
@@ -97,42 +104,45 @@ impl<L: Log> Keyed for L {
     }
 }
 
-/// Looks at the latest days first, as planning takes time for each partition that might be needed.
+/// Lists rows, newest first. It reads a few days at a time, as planning takes time for each partition that a query
+/// might need.
 pub async fn list<L: Log>(
     connection: &mut Connection,
     filter: &L::Filter,
     mut period: Period,
     page: &Seek<TimeAndId>,
+    now: DateTime<Utc>,
 ) -> Result<Slice<L>> {
-    let behind_cursor = page.after.as_ref().map(|(time, _)| **time + TimeDelta::microseconds(1));
-    period.until = period.until.into_iter().chain(behind_cursor).min();
+    let cursor_end = page.after.as_ref().map(|(time, _)| **time + TimeDelta::microseconds(1));
+    period.until = period.until.into_iter().chain(cursor_end).min();
     let mut days = L::SUMS.log.days(connection, period).await?;
-    let (terms, mut rows, mut stride) = (filter.terms(), Vec::new(), 2);
+    let (terms, mut rows, mut days_per_step) = (filter.terms(), Vec::new(), 2);
     while !days.is_empty() && rows.len() <= page.limit {
-        let days = days.split_off(days.len().saturating_sub(stride));
-        let stretches = match L::SUMS.is_indexed(&terms) {
+        let days = days.split_off(days.len().saturating_sub(days_per_step));
+        let ranges = match L::SUMS.is_indexed(&terms) {
             true => vec![(start_of(days[0]), end_of(days[days.len() - 1]))],
-            false => L::SUMS.stretches_with(connection, &terms, &days).await?,
+            false => L::SUMS.ranges_with(connection, &terms, &days).await?,
         };
-        let (since, until) = bounds(period);
-        let stretches = stretches.into_iter().map(|it| (it.0.max(since), it.1.min(until))).filter(|it| it.0 < it.1);
-        fill(connection, filter, stretches.collect(), page, &mut rows).await?;
-        stride = (stride * 8).min(MOST_DAYS_A_STATEMENT);
+        let (since, until) = bounds(period, now);
+        let ranges = ranges.into_iter().map(|it| (it.0.max(since), it.1.min(until))).filter(|it| it.0 < it.1);
+        fill_page(connection, filter, ranges.collect(), page, &mut rows).await?;
+        days_per_step = (days_per_step * 8).min(MOST_DAYS_A_STATEMENT);
     }
     Ok(Slice::of(rows, page.limit))
 }
 
-/// Adds rows from the last of `stretches` backwards. While it finds none, it reads ever more stretches at once.
-async fn fill<L: Log>(
+/// Adds rows to the page, going backwards from the last of `ranges`. Each time it finds none, it reads twice as many
+/// ranges at once.
+async fn fill_page<L: Log>(
     connection: &mut Connection,
     filter: &L::Filter,
-    mut stretches: Vec<Range>,
+    mut ranges: Vec<Range>,
     page: &Seek<TimeAndId>,
     rows: &mut Vec<L>,
 ) -> Result<()> {
     let mut at_once = 1;
-    while !stretches.is_empty() && rows.len() <= page.limit {
-        let read = stretches.split_off(stretches.len().saturating_sub(at_once));
+    while !ranges.is_empty() && rows.len() <= page.limit {
+        let read = ranges.split_off(ranges.len().saturating_sub(at_once));
         let period = Period { since: read.first().map(|it| it.0), until: read.last().map(|it| it.1) };
         let rest = Seek { after: page.after.clone(), limit: page.limit - rows.len() };
         let found = L::newest(connection, filter, period, &rest).await?;

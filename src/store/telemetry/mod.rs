@@ -1,4 +1,4 @@
-//! The logs of model calls and governance events, and the sums over them.
+//! Stores the two logs, of model calls and of governance events, and the rollups that sum them.
 
 pub mod calls;
 pub mod deduplication;

@@ -1,25 +1,33 @@
 //! The two logs are partitioned by UTC day, so that a purge can drop whole days.
 
-use chrono::{DateTime, Days, NaiveDate, NaiveTime, Utc};
+use chrono::{DateTime, Datelike, Days, NaiveDate, NaiveTime, Utc};
 use diesel::sql_types::Text;
 use diesel_async::RunQueryDsl;
 
 use crate::{
-    base::vocabulary::vocabulary,
+    domain::paging::Period,
     policy::retention::Category,
     store::{
         Connection, Database, Result,
-        db::{locks::Lock, paging::Period, statement::statement},
+        db::{
+            locks::Lock,
+            sql::{Fragment, Sql, TimeLiteral, sql},
+            statement::statement,
+        },
     },
 };
 
-/// A statement locks every index of each partition that it touches, and Postgres has room for
-/// only so many locks.
+/// A statement locks every index of each partition that it touches, and the number of locks in Postgres is limited.
 pub const MOST_DAYS_A_STATEMENT: usize = 64;
 
-vocabulary! {
-    LogTable { Calls, Events }
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum LogTable {
+    Calls,
+    Events,
 }
+
+impl Fragment for LogTable {}
 
 pub fn start_of(day: NaiveDate) -> DateTime<Utc> {
     day.and_time(NaiveTime::MIN).and_utc()
@@ -31,21 +39,26 @@ pub fn end_of(day: NaiveDate) -> DateTime<Utc> {
 
 impl LogTable {
     pub fn category(self) -> Category {
-        [Category::Telemetry, Category::Governance][self as usize]
+        match self {
+            Self::Calls => Category::Telemetry,
+            Self::Events => Category::Governance,
+        }
     }
 
     pub(crate) fn lock(self) -> Lock {
         Lock::Partitions(self as u8)
     }
 
-    pub(crate) fn partition(self, day: NaiveDate) -> String {
-        format!("{self}_{}", day.format("%Y%m%d"))
+    /// Returns the name of a day's partition, such as `calls_20270102`.
+    pub(crate) fn partition(self, day: NaiveDate) -> Sql {
+        sql!("{log}_{year:04}{month:02}{day:02}", log = self, year = day.year(), month = day.month(), day = day.day())
     }
 
-    /// The days that have a partition and overlap `period`, oldest first.
+    /// Returns the days that have a partition and overlap `period`, oldest first.
     pub async fn days(self, connection: &mut Connection, period: Period) -> Result<Vec<NaiveDate>> {
-        let names = statement(format!(
-            "SELECT right(inhrelid::regclass::text, 8) FROM pg_inherits WHERE inhparent = '{self}'::regclass ORDER BY 1"
+        let names = statement(sql!(
+            "SELECT right(inhrelid::regclass::text, 8) FROM pg_inherits WHERE inhparent = '{log}'::regclass ORDER BY 1",
+            log = self
         ));
         let names: Vec<String> = names.rows::<Text>().load(connection).await?;
         let days = names.iter().filter_map(|name| NaiveDate::parse_from_str(name, "%Y%m%d").ok());
@@ -56,17 +69,22 @@ impl LogTable {
         Ok(days.filter(overlaps).collect())
     }
 
-    /// Makes the table apart and then attaches it: `PARTITION OF` would stall inserts behind any reader.
+    /// Creates a day's partition unless it exists. The table is created first and then attached, because `PARTITION OF`
+    /// would make inserts wait for any running reader.
     pub async fn create_day(self, database: &Database, day: NaiveDate) -> Result<()> {
         let (partition, start, end) = (self.partition(day), start_of(day), end_of(day));
         let mut transaction = database.transaction_under(self.lock()).await?;
         if !self.days(&mut transaction, Period { since: Some(start), until: Some(end) }).await?.is_empty() {
             return Ok(());
         }
-        let create = format!(
-            "CREATE TABLE {partition} (LIKE {self} INCLUDING ALL);
-             ALTER TABLE {self} ATTACH PARTITION {partition} FOR VALUES FROM ('{start}') TO ('{end}')"
+        let create = sql!(
+            "CREATE TABLE {partition} (LIKE {log} INCLUDING ALL);
+             ALTER TABLE {log} ATTACH PARTITION {partition} FOR VALUES FROM ({start}) TO ({end})",
+            partition,
+            log = self,
+            start = TimeLiteral(start),
+            end = TimeLiteral(end)
         );
-        transaction.commit_after(&create).await
+        transaction.commit_after(create).await
     }
 }

@@ -1,5 +1,8 @@
-//! Sums of model calls, from the rollups.
+//! Sums model calls from their rollups.
 
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, Utc};
 use diesel::{
     Queryable,
     sql_types::{Array, BigInt, Nullable, Numeric, SmallInt, Text},
@@ -11,23 +14,17 @@ use super::{
     calls::{BY_MODEL, BY_PROVIDER, BY_ROUTE, BY_SHAPE, CALL_SUMS},
     rollups::{Histogram, Span},
 };
+pub use crate::domain::telemetry::reports::GroupBy; // TEMPORARY
 use crate::{
-    base::{values::Money, vocabulary::vocabulary},
+    base::values::Money,
+    domain::paging::{Keyed, Period, Seek, Slice},
     store::{
         Database, Result,
-        db::{
-            paging::{Keyed, Period, Seek, Slice},
-            statement::statement,
-        },
+        db::{sql::sql, statement::statement},
     },
 };
 
-vocabulary! {
-    /// Days and hours are in UTC. Provider and model are the requested ones.
-    GroupBy { Day, Hour, Provider, Model, Configuration, Shape }
-}
-
-/// In the order of the rollup's sums.
+/// The sums over a group of calls. The fields must be in the order of the sums in [`CALL_SUMS`].
 #[derive(Clone, Copy, Default, Queryable)]
 pub struct CallSums {
     pub count: i64,
@@ -37,7 +34,7 @@ pub struct CallSums {
     pub cache_read_tokens: i64,
     pub cache_write_tokens: i64,
     pub reasoning_tokens: i64,
-    /// The calls whose cost is known.
+    /// The number of calls whose cost is known.
     pub priced: i64,
     pub latency_ms: i64,
     pub cost: Money,
@@ -47,7 +44,7 @@ type SumsSql = (BigInt, BigInt, BigInt, BigInt, BigInt, BigInt, BigInt, BigInt, 
 type HistogramSql = (Nullable<Array<SmallInt>>, Nullable<Array<BigInt>>);
 
 pub struct Summary {
-    /// Empty where the calls have none.
+    /// The value that the calls are grouped by. It is empty for calls that have none.
     pub key: String,
     pub sums: CallSums,
     pub latencies: Histogram,
@@ -61,14 +58,15 @@ impl Keyed for Summary {
     }
 }
 
-/// One page in the order of the keys, and the sums over all pages.
+/// Returns one page of summaries in the order of their keys, and the sums over all pages.
 pub async fn page(
     database: &Database,
     group_by: GroupBy,
     period: Period,
     page: &Seek<String>,
+    now: DateTime<Utc>,
 ) -> Result<(Slice<Summary>, CallSums)> {
-    let (dimension, longest, key) = match group_by {
+    let (dimension, max_span, key) = match group_by {
         GroupBy::Day => (BY_SHAPE, Span::Day, "to_char(start AT TIME ZONE 'UTC', 'YYYY-MM-DD')"),
         GroupBy::Hour => (BY_SHAPE, Span::Hour, r#"to_char(start AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:00:00"Z"')"#),
         GroupBy::Provider => (BY_PROVIDER, Span::Week, "key"),
@@ -76,24 +74,29 @@ pub async fn page(
         GroupBy::Configuration => (BY_ROUTE, Span::Week, "key"),
         GroupBy::Shape => (BY_SHAPE, Span::Week, "key"),
     };
-    let (mut snapshot, cells) = CALL_SUMS.cells(database, &[dimension], longest, period).await?;
+    let (mut snapshot, cells) = CALL_SUMS.cells(database, &[dimension], max_span, period, now).await?;
     let (sums, no_sums) = (CALL_SUMS.sums_of_cells(), CALL_SUMS.each_sum(", ", |_| "NULL".into()));
-    // The totals, then each item's sums, then its cells' histograms, which Rust adds up many times as fast.
-    let parts = statement(format!(
+    // The query returns the totals, each item's sums, and the histograms of its cells. Rust adds up the histograms many
+    // times as fast as Postgres would.
+    let parts = statement(sql!(
         r#"WITH cells AS MATERIALIZED (SELECT {key} COLLATE "C" AS item, * FROM ({cells}) cells),
                 items AS MATERIALIZED (SELECT item, {sums} FROM cells GROUP BY 1 HAVING sum(count) > 0),
                 page AS MATERIALIZED (SELECT * FROM items WHERE $1 IS NULL OR item > $1 ORDER BY item LIMIT $2)
            SELECT NULL AS item, {sums}, NULL::smallint[], NULL::bigint[] FROM items
            UNION ALL SELECT *, NULL, NULL FROM page
            UNION ALL SELECT item, {no_sums}, buckets, bucket_counts FROM cells
-                     WHERE item BETWEEN (SELECT min(item) FROM page) AND (SELECT max(item) FROM page)"#
+                     WHERE item BETWEEN (SELECT min(item) FROM page) AND (SELECT max(item) FROM page)"#,
+        key,
+        cells,
+        sums,
+        no_sums
     ));
     let after = page.after.as_ref().map(|key| key.replace('\0', ""));
     let parts =
         parts.bind(after).bind(page.rows_to_fetch()).rows::<(Nullable<Text>, Nullable<SumsSql>, HistogramSql)>();
     type Part = (Option<String>, Option<CallSums>, (Option<Vec<i16>>, Option<Vec<i64>>));
     let mut parts = parts.load_stream::<Part>(&mut *snapshot).await?;
-    let mut items = std::collections::BTreeMap::<_, (CallSums, Histogram)>::new();
+    let mut items = BTreeMap::<_, (CallSums, Histogram)>::new();
     while let Some((key, sums, (buckets, counts))) = parts.try_next().await? {
         let item = items.entry(key).or_default();
         item.0 = sums.unwrap_or(item.0);
@@ -105,9 +108,14 @@ pub async fn page(
     Ok((Slice::of(items, page.limit), totals))
 }
 
-/// The calls, input tokens and output tokens of each configuration and operation, in the order of `routes`.
-pub async fn traffic_of(database: &Database, period: Period, routes: &[(&str, &str)]) -> Result<Vec<(i64, i64, i64)>> {
+/// Returns the calls, input tokens and output tokens of each configuration and operation, in the order of `routes`.
+pub async fn traffic_of(
+    database: &Database,
+    period: Period,
+    routes: &[(&str, &str)],
+    now: DateTime<Utc>,
+) -> Result<Vec<(i64, i64, i64)>> {
     let wanted = ["count", "input_tokens", "output_tokens"];
-    let (mut snapshot, sums) = CALL_SUMS.sums_of_pairs(database, &[BY_ROUTE], period, routes, &wanted).await?;
+    let (mut snapshot, sums) = CALL_SUMS.sums_of_pairs(database, &[BY_ROUTE], period, routes, &wanted, now).await?;
     Ok(sums.rows::<(BigInt, BigInt, BigInt)>().load(&mut *snapshot).await?)
 }

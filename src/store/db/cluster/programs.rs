@@ -9,29 +9,33 @@ use std::{
 use anyhow::{Context, bail};
 use nix::unistd::{Uid, User};
 
-const OLDEST_VERSION: u32 = 15;
-/// Where distributions keep one folder for each version, off the `PATH`.
-const VERSIONED_HOMES: [&str; 4] = ["/usr/lib/postgresql", "/usr", "/opt/homebrew/opt", "/usr/local/opt"];
+const MIN_VERSION: u32 = 15;
+/// Distributions keep a folder for each version in these directories, which are not on the `PATH`.
+const VERSIONED_DIRECTORIES: [&str; 4] = ["/usr/lib/postgresql", "/usr", "/opt/homebrew/opt", "/usr/local/opt"];
 
 pub struct Programs {
     directory: PathBuf,
-    /// Postgres refuses to run as root.
+    /// The user to run the programs as when llmgov is root, because Postgres refuses to run as root.
     pub owner: Option<User>,
 }
 
 impl Programs {
-    /// Those of `version`; for a new cluster, the ones on the `PATH` or else the newest.
+    /// Finds the programs of `version`. For a new cluster, it takes those on the `PATH`, or else the newest.
     pub fn find(version: Option<u32>) -> anyhow::Result<Self> {
-        let fits = |found: u32| version.map_or(found >= OLDEST_VERSION, |wanted| found == wanted);
+        let fits = |found: u32| version.map_or(found >= MIN_VERSION, |wanted| found == wanted);
         let usable = |directory: PathBuf| Some((major_version(&directory).filter(|found| fits(*found))?, directory));
         let on_path = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).find_map(usable);
-        let installed =
-            VERSIONED_HOMES.iter().flat_map(std::fs::read_dir).flatten().flatten().map(|home| home.path().join("bin"));
+        let installed = VERSIONED_DIRECTORIES
+            .iter()
+            .flat_map(std::fs::read_dir)
+            .flatten()
+            .flatten()
+            .map(|home| home.path().join("bin"));
         let Some((_, directory)) = on_path.or_else(|| installed.filter_map(usable).max()) else {
             bail!(
                 "PostgreSQL {} is not installed. Install it with `sudo apt-get install postgresql` (Debian, Ubuntu), \
                  `sudo dnf install postgresql-server` (Fedora) or `brew install postgresql@17` (macOS), or pass --database-url",
-                version.map_or(format!("{OLDEST_VERSION} or later"), |version| format!(
+                version.map_or(format!("{MIN_VERSION} or later"), |version| format!(
                     "{version}, which made this cluster,"
                 ))
             );
@@ -43,7 +47,7 @@ impl Programs {
         Ok(Self { directory, owner: owner.transpose()? })
     }
 
-    /// In a process group of its own, so that Ctrl-C lets llmgov drain before the database stops.
+    /// Prepares a command in a process group of its own, so that Ctrl-C lets llmgov drain before the database stops.
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(self.directory.join(program));
         command.current_dir("/").stdin(Stdio::null()).process_group(0).env_clear().env("LC_ALL", "C");
@@ -53,7 +57,7 @@ impl Programs {
         command
     }
 
-    pub fn hand_over(&self, path: &Path) -> std::io::Result<()> {
+    pub fn give_to_owner(&self, path: &Path) -> std::io::Result<()> {
         self.owner
             .iter()
             .try_for_each(|owner| std::os::unix::fs::chown(path, Some(owner.uid.as_raw()), Some(owner.gid.as_raw())))

@@ -1,5 +1,6 @@
-//! Connections to Postgres, on which no wait is without end.
+//! Connections to Postgres, on which every wait has a timeout.
 
+mod monitored;
 mod parameters;
 mod passfile;
 mod pool;
@@ -10,10 +11,9 @@ mod tls;
 mod transaction;
 mod url;
 mod verifier;
-mod watched;
 
+pub use monitored::{Connection, Connector};
 pub use pool::{Database, Pooled};
 pub use target::Target;
 pub(crate) use transaction::{BY_HASH, BY_INDEX};
 pub use transaction::{Transaction, keep_alive};
-pub use watched::{Connection, Connector};

@@ -1,5 +1,5 @@
-//! A connection that is cut when it has been silent for too long. A frozen server, or a socket that
-//! leads nowhere any more, gives no error of its own.
+//! A connection that is closed when it has been silent for too long. A frozen server or a dead socket reports no error
+//! of its own.
 
 use std::{
     sync::{
@@ -18,28 +18,29 @@ use crate::store::{Result, StoreError};
 
 pub type Connection = AsyncPgConnection;
 
-const LOOK_EVERY: Duration = Duration::from_millis(500);
-const LONGEST_CANCEL: Duration = Duration::from_secs(5);
+const CHECK_INTERVAL: Duration = Duration::from_millis(500);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// What all pools of one process share.
+/// Opens connections. All the pools of a process share one connector.
 pub struct Connector {
     target: Target,
-    /// Drives the connections, so that one outlives the HTTP worker that opened it.
+    /// The runtime that drives the connections, so that a connection outlives the HTTP worker that opened it.
     pub(super) runtime: Handle,
     started: Instant,
-    /// Counts the stuck connections. Those that were opened before one are not trusted either.
+    /// Counts the connections that got stuck. Any connection that was opened before the latest of them is not reused
+    /// either.
     generation: AtomicU64,
 }
 
 #[derive(Default)]
 pub(super) struct Activity {
-    /// When it was lent or last asked something; 0 while it rests in its pool.
+    /// When the connection was taken from its pool or last active. It is 0 while the connection is idle in the pool.
     since_ms: AtomicU64,
-    awaits_answer: AtomicBool,
-    is_cut: AtomicBool,
+    awaits_response: AtomicBool,
+    is_closed: AtomicBool,
 }
 
-pub struct Watched {
+pub struct MonitoredConnection {
     pub(super) connection: Connection,
     pub(super) connector: Arc<Connector>,
     activity: Arc<Activity>,
@@ -53,53 +54,62 @@ impl Connector {
         Arc::new(Self { target, runtime: Handle::current(), started: Instant::now(), generation: AtomicU64::new(0) })
     }
 
+    /// Returns the milliseconds since the start. It is never 0, which marks an idle connection.
     fn now_ms(&self) -> u64 {
         self.started.elapsed().as_millis() as u64 + 1
     }
 
-    pub(super) async fn connect(self: Arc<Self>, patience: Duration) -> Result<Watched> {
+    pub(super) async fn connect(self: Arc<Self>, timeout: Duration) -> Result<MonitoredConnection> {
         let unreachable = |cause: &dyn std::fmt::Display| StoreError::Unreachable(format!("{cause:#}"));
         let (client, driver) = self.target.connect().await.map_err(|cause| unreachable(&cause))?;
         let (activity, cancel) = (Arc::<Activity>::default(), client.cancel_token());
-        let (connector, watched) = (self.clone(), activity.clone());
+        let (connector, monitored) = (self.clone(), activity.clone());
         tokio::spawn(async move {
             tokio::select! {
                 _ = driver => {}
-                () = connector.until_stuck(&watched, patience) => {}
+                () = connector.until_stuck(&monitored, timeout) => {}
             }
-            watched.is_cut.store(true, Relaxed);
-            // Postgres would go on with the statement, or go on waiting for its lock.
-            if watched.awaits_answer.load(Relaxed) {
-                tokio::time::timeout(LONGEST_CANCEL, connector.target.cancel(cancel)).await.ok();
+            monitored.is_closed.store(true, Relaxed);
+            // Without a cancellation, Postgres would go on running the statement or waiting for its lock.
+            if monitored.awaits_response.load(Relaxed) {
+                tokio::time::timeout(CANCEL_TIMEOUT, connector.target.cancel(cancel)).await.ok();
             }
         });
 
         let mut connection = Connection::try_from(client).await.map_err(|cause| unreachable(&cause))?;
-        let (connector, noted) = (self.clone(), activity.clone());
+        let (connector, instrumented) = (self.clone(), activity.clone());
         connection.set_instrumentation(move |event: InstrumentationEvent<'_>| {
-            noted.since_ms.store(connector.now_ms(), Relaxed);
+            instrumented.since_ms.store(connector.now_ms(), Relaxed);
             match event {
-                InstrumentationEvent::StartQuery { .. } => noted.awaits_answer.store(true, Relaxed),
-                InstrumentationEvent::FinishQuery { error: None, .. } => noted.awaits_answer.store(false, Relaxed),
+                InstrumentationEvent::StartQuery { .. } => instrumented.awaits_response.store(true, Relaxed),
+                InstrumentationEvent::FinishQuery { error: None, .. } => {
+                    instrumented.awaits_response.store(false, Relaxed)
+                }
                 InstrumentationEvent::FinishQuery { error: Some(error), .. } => {
-                    noted.awaits_answer.store(!is_from_server(error), Relaxed);
+                    instrumented.awaits_response.store(!is_from_server(error), Relaxed);
                 }
                 _ => {}
             }
         });
         let is_citus = diesel::select(sql::<Bool>("current_setting('citus.version', true) IS NOT NULL"));
         let is_citus = is_citus.get_result(&mut connection).await?;
-        Ok(Watched { connection, activity, is_citus, generation: self.generation.load(Relaxed), connector: self })
+        Ok(MonitoredConnection {
+            connection,
+            activity,
+            is_citus,
+            generation: self.generation.load(Relaxed),
+            connector: self,
+        })
     }
 
-    async fn until_stuck(&self, activity: &Activity, patience: Duration) {
-        while !activity.is_cut.load(Relaxed) {
+    async fn until_stuck(&self, activity: &Activity, timeout: Duration) {
+        while !activity.is_closed.load(Relaxed) {
             let since_ms = activity.since_ms.load(Relaxed);
-            if since_ms > 0 && Duration::from_millis(self.now_ms().saturating_sub(since_ms)) > patience {
+            if since_ms > 0 && Duration::from_millis(self.now_ms().saturating_sub(since_ms)) > timeout {
                 self.generation.fetch_add(1, Relaxed);
                 return;
             }
-            tokio::time::sleep(LOOK_EVERY).await;
+            tokio::time::sleep(CHECK_INTERVAL).await;
         }
     }
 }
@@ -108,23 +118,23 @@ fn is_from_server(error: &diesel::result::Error) -> bool {
     matches!(error, diesel::result::Error::DatabaseError(_, details) if details.sqlstate().is_some())
 }
 
-impl Watched {
-    pub(super) fn lend(&self) {
+impl MonitoredConnection {
+    pub(super) fn mark_in_use(&self) {
         self.activity.since_ms.store(self.connector.now_ms(), Relaxed);
     }
 
-    pub(super) fn rest(&self) {
+    pub(super) fn mark_idle(&self) {
         self.activity.since_ms.store(0, Relaxed);
     }
 
-    /// False once it is closed or suspect, or if its last statement was abandoned.
+    /// Returns false if the connection is closed, may be stuck, or had its last statement abandoned.
     pub(super) fn is_usable(&self) -> bool {
         let is_current = self.generation == self.connector.generation.load(Relaxed);
-        is_current && !self.activity.is_cut.load(Relaxed) && !self.activity.awaits_answer.load(Relaxed)
+        is_current && !self.activity.is_closed.load(Relaxed) && !self.activity.awaits_response.load(Relaxed)
     }
 
-    /// Closes it even while the driver waits for an answer.
-    pub(super) fn cut(&self) {
-        self.activity.is_cut.store(true, Relaxed);
+    /// Closes the connection, even while the driver waits for a response.
+    pub(super) fn close(&self) {
+        self.activity.is_closed.store(true, Relaxed);
     }
 }

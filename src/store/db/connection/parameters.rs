@@ -1,4 +1,4 @@
-//! libpq's connection parameters: from the URL, else from their `PG…` variables.
+//! Reads libpq's connection parameters from the URL, or else from their `PG…` environment variables.
 
 use std::{collections::BTreeMap, path::PathBuf};
 
@@ -7,8 +7,8 @@ use itertools::Itertools;
 
 use super::url;
 
-/// Each with its variable, if it has one.
-const ACCEPTED: &[(&str, &str)] = &[
+/// The supported parameters, each with its environment variable if it has one.
+const SUPPORTED: &[(&str, &str)] = &[
     ("host", "PGHOST"),
     ("hostaddr", "PGHOSTADDR"),
     ("port", "PGPORT"),
@@ -45,8 +45,8 @@ const ACCEPTED: &[(&str, &str)] = &[
     ("gssdelegation", ""),
 ];
 
-/// Each with its variable, and the only values that can be honoured.
-const LIMITED: &[(&str, &str, &[&str])] = &[
+/// The partly supported parameters, each with its environment variable and the only values that are supported.
+const PARTLY_SUPPORTED: &[(&str, &str, &[&str])] = &[
     ("gssencmode", "PGGSSENCMODE", &["disable", "prefer"]),
     ("sslcertmode", "PGSSLCERTMODE", &["disable", "allow"]),
     ("min_protocol_version", "PGMINPROTOCOLVERSION", &["3.0"]),
@@ -62,13 +62,14 @@ const LIMITED: &[(&str, &str, &[&str])] = &[
 #[derive(Default)]
 pub struct Parameters {
     values: BTreeMap<String, String>,
-    /// The variables that gave a value, by key word.
+    /// The environment variables that supplied a value, by the name of the parameter.
     variables: BTreeMap<&'static str, &'static str>,
 }
 
 impl Parameters {
     pub fn from_url(url: &str) -> anyhow::Result<Self> {
-        let known = || ACCEPTED.iter().copied().chain(LIMITED.iter().map(|&(name, variable, _)| (name, variable)));
+        let known =
+            || SUPPORTED.iter().copied().chain(PARTLY_SUPPORTED.iter().map(|&(name, variable, _)| (name, variable)));
         let values = url::parse(url, |name| known().any(|(known, _)| known == name))?;
         let mut parameters = Self { values, ..Self::default() };
         for (name, variable) in known().filter(|(_, variable)| !variable.is_empty()) {
@@ -81,11 +82,11 @@ impl Parameters {
         if std::env::var("PGREQUIRESSL").is_ok_and(|value| value.starts_with('1')) {
             parameters.values.entry("sslmode".to_owned()).or_insert("require".to_owned());
         }
-        for (name, _, honoured) in LIMITED {
-            match (parameters.get(name), honoured) {
+        for (name, _, supported) in PARTLY_SUPPORTED {
+            match (parameters.get(name), supported) {
                 (Some(_), []) => bail!("{} is not supported", parameters.label(name)),
-                (Some(value), _) if !honoured.contains(&value) => {
-                    bail!("{} is supported only as {}", parameters.label(name), honoured.join(" or "))
+                (Some(value), _) if !supported.contains(&value) => {
+                    bail!("{} is supported only as {}", parameters.label(name), supported.join(" or "))
                 }
                 _ => {}
             }
@@ -97,7 +98,7 @@ impl Parameters {
         Self { values: values.map(|(name, value)| (name.to_owned(), value.to_owned())).into(), ..Self::default() }
     }
 
-    /// An empty value asks for the built-in default.
+    /// Returns a parameter's value. An empty value counts as absent, since it asks for the built-in default.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.values.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
@@ -106,14 +107,14 @@ impl Parameters {
         self.get(name).map(|list| list.split(',').collect()).unwrap_or_default()
     }
 
-    /// A negative number counts as 0.
+    /// Parses a parameter as a whole number. A negative number counts as 0.
     pub fn number(&self, name: &str) -> anyhow::Result<Option<u32>> {
         let number = self.get(name).map(|text| text.trim().parse::<i32>()).transpose();
         let number = number.ok().with_context(|| format!("{} must be a whole number", self.label(name)))?;
         Ok(number.map(|number| number.try_into().unwrap_or(0)))
     }
 
-    /// What the given word stands for. The first choice is the default.
+    /// Returns the choice that the parameter's value names. The first choice is the default.
     pub fn choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> anyhow::Result<T> {
         let chosen =
             choices.iter().find(|(word, _)| self.get(name).is_none_or(|given| given.eq_ignore_ascii_case(word)));
@@ -121,13 +122,13 @@ impl Parameters {
         Ok(chosen.with_context(|| format!("{} must be one of {}", self.label(name), words()))?.1)
     }
 
-    /// The file that is named, else the one at `default` in the home directory, if that exists.
+    /// Returns the file that the parameter names, or else `default` in the home directory if that file exists.
     pub fn file(&self, name: &str, default: &str) -> Option<PathBuf> {
         let in_home = || dirs::home_dir().map(|home| home.join(default)).filter(|path| path.exists());
         self.get(name).map(PathBuf::from).or_else(in_home)
     }
 
-    /// How an error names a parameter.
+    /// Returns the name of a parameter for an error message, with the environment variable that it came from.
     pub fn label(&self, name: &str) -> String {
         self.variables.get(name).map_or_else(|| format!("`{name}`"), |variable| format!("`{name}` (from {variable})"))
     }

@@ -1,8 +1,8 @@
-//! The password file, `~/.pgpass`: lines of `host:port:database:user:password`.
+//! Reads the password file `~/.pgpass`, whose lines have the form `host:port:database:user:password`.
 
 use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
-/// The password of the first line that matches `wanted`, which has the first four fields.
+/// Returns the password of the first line whose first four fields match `wanted`.
 pub fn password(file: &Path, wanted: [&str; 4]) -> Option<String> {
     let metadata = fs::metadata(file).ok()?;
     if !metadata.is_file() || metadata.permissions().mode() & 0o077 != 0 {
@@ -21,7 +21,7 @@ pub fn password(file: &Path, wanted: [&str; 4]) -> Option<String> {
     })
 }
 
-/// The first field without its escapes, and what follows its colon.
+/// Returns the unescaped first field, and the rest of the line after its colon.
 fn field(line: &str) -> (String, Option<&str>) {
     let (mut value, mut characters) = (String::new(), line.chars());
     while let Some(character) = characters.next() {

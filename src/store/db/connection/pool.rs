@@ -13,104 +13,105 @@ use deadpool::{
 use diesel::connection::CacheSize;
 use diesel_async::{AsyncConnection, SimpleAsyncConnection};
 
-use super::watched::{Connection, Connector, Watched};
+use super::monitored::{Connection, Connector, MonitoredConnection};
 use crate::store::{Result, StoreError};
 
-const LONGEST_CONNECT: Duration = Duration::from_secs(8);
-/// A connection keeps the largest buffers it ever needed, so one that carried more than this is closed.
-const HEAVIEST_KEPT: usize = 2 << 20;
-/// Citus would open a connection to each shard for each statement, which costs ten times the work. An upsert needs them
-/// all the same, so they are kept.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
+/// A connection keeps the largest buffers that it ever needed, so one that has transferred more content than this is
+/// closed.
+const MAX_REUSABLE_CONTENT_BYTES: usize = 2 << 20;
+/// By default Citus opens a connection to each shard for each statement, which costs ten times as much as the work
+/// itself. An upsert needs those connections anyway, so they are cached.
 const SHORT_STATEMENTS_ON_CITUS: &str =
     "SET citus.max_adaptive_executor_pool_size = 1; SET citus.max_cached_conns_per_worker = 32";
-const PRESENT: &str = "only its end takes the connection out";
+const CONNECTION_IS_PRESENT: &str = "the connection is only taken out when this is consumed";
 
-pub struct Opener {
+pub struct ConnectionManager {
     connector: Arc<Connector>,
-    patience: Duration,
+    timeout: Duration,
     cache: CacheSize,
 }
 
-impl Manager for Opener {
-    type Type = Watched;
+impl Manager for ConnectionManager {
+    type Type = MonitoredConnection;
     type Error = StoreError;
 
-    async fn create(&self) -> Result<Watched> {
-        let connecting = tokio::time::timeout(LONGEST_CONNECT, self.connector.clone().connect(self.patience));
+    async fn create(&self) -> Result<MonitoredConnection> {
+        let connecting = tokio::time::timeout(CONNECT_TIMEOUT, self.connector.clone().connect(self.timeout));
         let Ok(Ok(opened)) = self.connector.runtime.spawn(connecting).await else {
             return Err(StoreError::Unreachable("the server does not answer".into()));
         };
-        let mut watched = opened?;
-        watched.connection.set_prepared_statement_cache_size(self.cache);
-        if watched.is_citus && self.cache == CacheSize::Unbounded {
-            watched.connection.batch_execute(SHORT_STATEMENTS_ON_CITUS).await?;
+        let mut monitored = opened?;
+        monitored.connection.set_prepared_statement_cache_size(self.cache);
+        if monitored.is_citus && self.cache == CacheSize::Unbounded {
+            monitored.connection.batch_execute(SHORT_STATEMENTS_ON_CITUS).await?;
         }
-        Ok(watched)
+        Ok(monitored)
     }
 
-    async fn recycle(&self, watched: &mut Watched, _: &Metrics) -> RecycleResult<StoreError> {
-        watched.is_usable().then_some(()).ok_or(RecycleError::message("it is closed or suspect"))
+    async fn recycle(&self, monitored: &mut MonitoredConnection, _: &Metrics) -> RecycleResult<StoreError> {
+        monitored.is_usable().then_some(()).ok_or(RecycleError::message("the connection is closed or may be stuck"))
     }
 }
 
 #[derive(Clone)]
-pub struct Database(Pool<Opener>);
+pub struct Database(Pool<ConnectionManager>);
 
 impl Database {
-    /// `patience` bounds each statement, and the wait for a connection. Each statement is planned
-    /// anew: a plan that fits any parameters would lock every partition.
-    pub fn pool(connector: &Arc<Connector>, size: usize, patience: Duration) -> Self {
-        Self::new(Opener { connector: connector.clone(), patience, cache: CacheSize::Disabled }, size)
+    /// Creates a pool in which `timeout` limits each statement, and the wait for a connection. Each statement is
+    /// planned again every time, because a generic plan would lock every partition.
+    pub fn pool(connector: &Arc<Connector>, size: usize, timeout: Duration) -> Self {
+        Self::new(ConnectionManager { connector: connector.clone(), timeout, cache: CacheSize::Disabled }, size)
     }
 
-    /// Keeps statements prepared, for the few that run all the time.
-    pub fn prepared_pool(connector: &Arc<Connector>, size: usize, patience: Duration) -> Self {
-        Self::new(Opener { connector: connector.clone(), patience, cache: CacheSize::Unbounded }, size)
+    /// Creates a pool that keeps statements prepared, for the few statements that run all the time.
+    pub fn prepared_pool(connector: &Arc<Connector>, size: usize, timeout: Duration) -> Self {
+        Self::new(ConnectionManager { connector: connector.clone(), timeout, cache: CacheSize::Unbounded }, size)
     }
 
-    fn new(opener: Opener, size: usize) -> Self {
-        let wait = Some(opener.patience);
-        let pool = Pool::builder(opener).max_size(size).queue_mode(QueueMode::Lifo).wait_timeout(wait);
+    fn new(manager: ConnectionManager, size: usize) -> Self {
+        let wait = Some(manager.timeout);
+        let pool = Pool::builder(manager).max_size(size).queue_mode(QueueMode::Lifo).wait_timeout(wait);
         Self(pool.runtime(Runtime::Tokio1).build().expect("a runtime is set"))
     }
 
     pub async fn connection(&self) -> Result<Pooled> {
-        let loan = self.0.get().await.map_err(|error| match error {
+        let object = self.0.get().await.map_err(|error| match error {
             PoolError::Backend(cause) => cause,
             _ => StoreError::Busy("all connections are in use"),
         })?;
-        loan.lend();
-        Ok(Pooled { loan: Some(loan), is_kept: true })
+        object.mark_in_use();
+        Ok(Pooled { object: Some(object), is_reusable: true })
     }
 }
 
-/// A connection on loan from a pool.
+/// A connection that returns to its pool when it is dropped.
 pub struct Pooled {
-    loan: Option<Object<Opener>>,
-    pub(super) is_kept: bool,
+    object: Option<Object<ConnectionManager>>,
+    pub(super) is_reusable: bool,
 }
 
 impl Pooled {
-    /// Notes that it carried `bytes` of content.
+    /// Notes that the connection has transferred `bytes` of content, which decides whether it is reused.
     pub fn carried(&mut self, bytes: usize) {
-        self.is_kept &= bytes <= HEAVIEST_KEPT;
+        self.is_reusable &= bytes <= MAX_REUSABLE_CONTENT_BYTES;
     }
 
-    pub(super) fn watched(&self) -> &Watched {
-        self.loan.as_ref().expect(PRESENT)
+    pub(super) fn monitored(&self) -> &MonitoredConnection {
+        self.object.as_ref().expect(CONNECTION_IS_PRESENT)
     }
 
-    /// Takes it out of its pool for good.
+    /// Removes the connection from its pool permanently.
     pub fn detach(mut self) -> Connection {
-        Object::take(self.loan.take().expect(PRESENT)).connection
+        Object::take(self.object.take().expect(CONNECTION_IS_PRESENT)).connection
     }
 }
 
 impl Drop for Pooled {
     fn drop(&mut self) {
-        match self.loan.take() {
-            Some(loan) if self.is_kept && loan.is_usable() => loan.rest(),
-            Some(loan) => Object::take(loan).cut(),
+        match self.object.take() {
+            Some(object) if self.is_reusable && object.is_usable() => object.mark_idle(),
+            Some(object) => Object::take(object).close(),
             None => {}
         }
     }
@@ -120,12 +121,12 @@ impl Deref for Pooled {
     type Target = Connection;
 
     fn deref(&self) -> &Connection {
-        &self.watched().connection
+        &self.monitored().connection
     }
 }
 
 impl DerefMut for Pooled {
     fn deref_mut(&mut self) -> &mut Connection {
-        &mut self.loan.as_mut().expect(PRESENT).connection
+        &mut self.object.as_mut().expect(CONNECTION_IS_PRESENT).connection
     }
 }

@@ -9,13 +9,14 @@ use super::parameters::Parameters;
 const DEFAULT_PORT: u16 = 5432;
 
 pub struct Server {
-    /// A name, an address, or the directory of a socket.
+    /// A host name, an IP address, or the directory of a socket.
     pub host: String,
     pub address: Option<IpAddr>,
     pub port: u16,
 }
 
-/// libpq's is chosen when it is built: the first by Linux distributions, the second by PostgreSQL itself.
+/// Guesses libpq's default, which is fixed when it is built. Linux distributions choose `/var/run/postgresql`, and
+/// PostgreSQL itself chooses `/tmp`.
 fn default_socket_directory() -> &'static str {
     Some("/var/run/postgresql").filter(|directory| Path::new(directory).is_dir()).unwrap_or("/tmp")
 }
@@ -49,7 +50,8 @@ impl Server {
         self.address.is_none() && self.host.starts_with('/')
     }
 
-    /// Looked up anew for each connection, as a failover may move the name. A socket has one `None`.
+    /// Resolves the host. This is done for each connection, as a failover may point the name elsewhere. A socket has no
+    /// address, and gives a single `None`.
     pub async fn addresses(&self) -> io::Result<Vec<Option<IpAddr>>> {
         if self.is_socket() || self.address.is_some() {
             return Ok(vec![self.address]);

@@ -1,4 +1,4 @@
-//! The parameters that are the same for every server, in the driver's terms.
+//! Translates the parameters that are the same for every server into the driver's configuration.
 
 use std::time::Duration;
 
@@ -37,7 +37,8 @@ pub fn config(parameters: &Parameters) -> anyhow::Result<Config> {
         config.password(password);
     }
 
-    // A server that vanishes without a word must not hold connections for the system's two hours, unless 0 asks for that.
+    // By the system's defaults, a connection to a server that has vanished would stay open for two hours. A value of 0
+    // asks for those defaults.
     let unless_zero =
         |name, default| anyhow::Ok(Some(parameters.number(name)?.unwrap_or(default)).filter(|&value| value > 0));
     if let Some(milliseconds) = unless_zero("tcp_user_timeout", 20_000)? {
@@ -55,7 +56,7 @@ pub fn config(parameters: &Parameters) -> anyhow::Result<Config> {
     Ok(config)
 }
 
-/// The SQL conditions that `target_session_attrs` asks for. Each is tried on all servers before the next.
+/// Returns the SQL conditions that `target_session_attrs` asks for. Each is tried on all servers before the next.
 pub fn conditions(parameters: &Parameters) -> anyhow::Result<&'static [Option<&'static str>]> {
     const STANDBY: Option<&str> = Some("pg_is_in_recovery()");
     let choices: [(_, &[_]); 6] = [

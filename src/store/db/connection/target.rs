@@ -1,4 +1,5 @@
-//! Where Postgres is. A URL means what it means to libpq, which the driver alone does not follow.
+//! Finds and connects to the server that a database URL names. The URL means what it means to libpq, which the driver
+//! alone does not implement.
 
 use std::{
     net::IpAddr,
@@ -13,18 +14,19 @@ use rand::seq::SliceRandom;
 use tokio_postgres::{CancelToken, Client, Config, config::SslMode, error::SqlState};
 
 use super::{parameters::Parameters, passfile, servers::Server, session, tls::Tls};
+use crate::store::db::sql::sql;
 
-/// For one of several addresses, so that a silent one leaves time for the next.
+/// The timeout for each of several addresses, so that a silent one leaves time for the next.
 const FAILOVER_TIMEOUT: Duration = Duration::from_secs(4);
 
-/// Works the socket of a client, until either is closed.
+/// The future that does a client's I/O, until the client or its socket is closed.
 type Driver = BoxFuture<'static, ()>;
 
 pub struct Target {
     servers: Vec<Server>,
     config: Config,
     tls: Tls,
-    /// Read for each connection, so that a password can be rotated.
+    /// The file is read for each connection, so that a password can be rotated.
     passfile: Option<PathBuf>,
     conditions: &'static [Option<&'static str>],
     timeout: Option<Duration>,
@@ -38,7 +40,7 @@ impl Target {
             .context("the database URL cannot be used")
     }
 
-    /// The private cluster, which no `PG…` variable may redirect.
+    /// Targets the private cluster. It ignores the `PG…` variables, so that they cannot redirect it.
     pub fn from_socket(directory: &Path, user: &str) -> anyhow::Result<Self> {
         let host = directory.to_str().context("the path of the database's socket is not UTF-8")?.to_owned();
         let target = Self::new(&Parameters::given([("user", user), ("dbname", "postgres"), ("sslmode", "disable")]))?;
@@ -104,7 +106,7 @@ impl Target {
         &self,
         server: &Server,
         address: Option<IpAddr>,
-        condition: Option<&str>,
+        condition: Option<&'static str>,
     ) -> anyhow::Result<(Client, Driver)> {
         let mut config = self.config.clone();
         config.host(&server.host).port(server.port);
@@ -122,16 +124,16 @@ impl Target {
         let mut outcome = config.ssl_mode(first).connect(self.tls.connector.clone()).await;
         if let (Err(earlier), Some(second)) = (&outcome, second) {
             let later = config.ssl_mode(second).connect(self.tls.connector.clone()).await;
-            if later.as_ref().err().is_none_or(|later| is_telling(later) && !is_telling(earlier)) {
+            if later.as_ref().err().is_none_or(|later| is_informative(later) && !is_informative(earlier)) {
                 outcome = later;
             }
         }
         let (client, driver) = outcome?;
         let mut driver = driver.map(drop).boxed();
         if let Some(condition) = condition {
-            let question = format!("SELECT {condition}");
+            let query = sql!("SELECT {condition}", condition);
             let fits: bool = tokio::select! {
-                row = client.query_typed_one(&question, &[]) => row?.try_get(0)?,
+                row = client.query_typed_one(query.as_str(), &[]) => row?.try_get(0)?,
                 () = &mut driver => bail!("it closed the connection"),
             };
             ensure!(fits, "it is not what `target_session_attrs` asks for");
@@ -140,12 +142,13 @@ impl Target {
     }
 }
 
-/// The server is up, and has said no.
+/// Returns whether the server is up and has refused the login.
 fn is_refusal(error: &tokio_postgres::Error) -> bool {
     error.code().is_some_and(|code| *code != SqlState::CANNOT_CONNECT_NOW)
 }
 
-/// Of two failures, one is reported. That pg_hba.conf lacks the other kind of connection must not hide the cause.
-fn is_telling(error: &tokio_postgres::Error) -> bool {
+/// Returns whether a failure is worth reporting instead of that of the other attempt, with or without TLS. That
+/// pg_hba.conf has no entry for one kind of connection must not hide why the other kind failed.
+fn is_informative(error: &tokio_postgres::Error) -> bool {
     error.code().is_some_and(|code| *code != SqlState::INVALID_AUTHORIZATION_SPECIFICATION)
 }

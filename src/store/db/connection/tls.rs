@@ -18,7 +18,7 @@ use super::{
     verifier::{Check, Verifier},
 };
 
-/// How to connect, and how to try again if that fails.
+/// The mode of the first attempt to connect, and that of a second attempt if the first fails.
 type Attempts = (SslMode, Option<SslMode>);
 
 const MODES: [(&str, (Attempts, Check)); 6] = [
@@ -36,7 +36,7 @@ pub struct Tls {
 }
 
 impl Tls {
-    /// A socket is never encrypted, so with `only_sockets` no file is read.
+    /// Builds the client. A socket is never encrypted, so no file is read if `only_sockets` is set.
     pub fn new(parameters: &Parameters, only_sockets: bool) -> anyhow::Result<Self> {
         let (mut attempts, mut check) = parameters.choice("sslmode", &MODES)?;
         let system_roots = parameters.get("sslrootcert") == Some("system");
@@ -60,7 +60,7 @@ impl Tls {
             (None, Check::IssuerAndHost) => (check, rustls_native_certs::load_native_certs().certs),
         };
         if let Some(file) = parameters.file("sslcrl", ".postgresql/root.crl").filter(|_| check != Check::Nothing) {
-            bail!("`sslcrl` is not supported, so {} would not be heeded", file.display());
+            bail!("`sslcrl` is not supported, so {} would be ignored", file.display());
         }
 
         #[allow(deprecated, reason = "its successor needs a C toolchain with CMake on some platforms")]
@@ -82,18 +82,18 @@ impl Tls {
 }
 
 fn versions(parameters: &Parameters) -> anyhow::Result<Vec<&'static SupportedProtocolVersion>> {
-    let least = parameters
+    let min = parameters
         .choice("ssl_min_protocol_version", &[("TLSv1.2", 2), ("TLSv1.3", 3), ("TLSv1.1", 1), ("TLSv1", 0)])?;
-    let most = parameters.choice("ssl_max_protocol_version", &[("TLSv1.3", 3), ("TLSv1.2", 2)])?;
-    ensure!(least <= most, "`ssl_min_protocol_version` is above `ssl_max_protocol_version`");
+    let max = parameters.choice("ssl_max_protocol_version", &[("TLSv1.3", 3), ("TLSv1.2", 2)])?;
+    ensure!(min <= max, "`ssl_min_protocol_version` is above `ssl_max_protocol_version`");
     Ok([(3, &TLS13), (2, &TLS12)]
         .into_iter()
-        .filter(|(minor, _)| (least..=most).contains(minor))
+        .filter(|(minor, _)| (min..=max).contains(minor))
         .map(|(_, version)| version)
         .collect())
 }
 
-/// The client's certificate and key. The server judges them, so they too may be X.509 v1.
+/// Loads the client's certificate and key. Only the server verifies the certificate, so it may be X.509 v1.
 fn identity(parameters: &Parameters, provider: &CryptoProvider) -> anyhow::Result<Option<CertifiedKey>> {
     let certificate = parameters.file("sslcert", ".postgresql/postgresql.crt");
     let Some(certificate) = certificate.filter(|_| parameters.get("sslcertmode") != Some("disable")) else {

@@ -10,23 +10,27 @@ use std::{
 use diesel_async::SimpleAsyncConnection;
 
 use super::{Connection, Database, Pooled};
-use crate::store::Result;
+use crate::store::{
+    Result,
+    db::sql::{Sql, sql},
+};
 
-/// Set for each transaction, since a pooler keeps nothing for a session.
-const IDLE_LIMIT: &str = "SET LOCAL idle_in_transaction_session_timeout = '5s'";
-const LIMITS: &str = "SET LOCAL lock_timeout = '7s'; SET LOCAL jit = off";
-/// Transactions may change several shards at the same time, and workers get the settings that follow.
+/// The timeout is set for each transaction, since a connection pooler keeps no session settings.
+const IDLE_TIMEOUT: &str = "SET LOCAL idle_in_transaction_session_timeout = '5s'";
+const SETTINGS: &str = "SET LOCAL lock_timeout = '7s'; SET LOCAL jit = off";
+/// These settings let transactions change several shards at the same time, and forward later settings to the workers.
 const ON_CITUS: &str =
     "SET LOCAL citus.enable_deadlock_prevention = off; SET LOCAL citus.propagate_set_commands = 'local'";
 const READ_ONLY: &str = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY";
+/// Makes the planner read in the order of an index.
 pub(crate) const BY_INDEX: &str =
     "SET LOCAL enable_sort = off; SET LOCAL enable_incremental_sort = off; SET LOCAL enable_seqscan = off";
-/// For a join with a range of rows, which the planner may take for one.
+/// Makes the planner avoid nested loops, for a join with a range of rows that it may estimate as a single row.
 pub(crate) const BY_HASH: &str = "SET LOCAL enable_nestloop = off";
-const HEARTBEAT: Duration = Duration::from_secs(1);
-const OPEN: &str = "only its end takes the connection out";
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
+const IS_OPEN: &str = "the connection is only taken out when the transaction ends";
 
-/// Rolls back when it is dropped.
+/// An open transaction, which is rolled back if it is dropped without a commit.
 pub struct Transaction(Option<Pooled>);
 
 impl Database {
@@ -34,53 +38,64 @@ impl Database {
         self.transaction_with("").await
     }
 
-    /// For reading only: all its statements see one state of the database.
+    /// Begins a read-only transaction whose statements all see the same state of the database.
     pub(crate) async fn snapshot(&self) -> Result<Transaction> {
-        self.transaction_with(&format!("{READ_ONLY}; SET LOCAL work_mem = '32MB'")).await
+        self.transaction_with(sql!("{READ_ONLY}; SET LOCAL work_mem = '32MB'", READ_ONLY)).await
     }
 
-    /// A snapshot for reading in the order of an index. Without statistics, as after a burst of writes,
-    /// the planner would sort all the rest for each page.
+    /// Begins a snapshot for reading in the order of an index. Without statistics, as after a burst of writes, the
+    /// planner would sort all the remaining rows for each page.
     pub async fn ordered_snapshot(&self) -> Result<Transaction> {
-        self.transaction_with(&format!("{READ_ONLY}; {BY_INDEX}")).await
+        self.transaction_with(sql!("{READ_ONLY}; {BY_INDEX}", READ_ONLY, BY_INDEX)).await
     }
 
-    /// For prepared statements that find rows by their keys.
+    /// Begins a transaction for prepared statements that find rows by their keys, so that each is planned only once.
     pub async fn transaction_by_key(&self) -> Result<Transaction> {
         self.transaction_by_key_with("").await
     }
 
-    /// For the writes of many callers, whom one locked record must not hold up: it fails rather than wait for long.
+    /// Begins a transaction for a group commit. It fails quickly on a locked row, so that one locked record does not
+    /// delay all the callers in the group.
     pub async fn shared_transaction(&self) -> Result<Transaction> {
         self.transaction_by_key_with("SET LOCAL lock_timeout = '100ms'").await
     }
 
-    pub(crate) async fn transaction_by_key_with(&self, first: &str) -> Result<Transaction> {
+    pub(crate) async fn transaction_by_key_with(&self, first: impl Into<Sql>) -> Result<Transaction> {
         let connection = self.connection().await?;
         // Citus has to see the keys to make a plan.
-        let once = if connection.watched().is_citus { "" } else { "SET LOCAL plan_cache_mode = force_generic_plan" };
-        Transaction::begin(connection, &format!("SET LOCAL enable_seqscan = off; {once}; {first}")).await
+        let plan_mode =
+            if connection.monitored().is_citus { "" } else { "SET LOCAL plan_cache_mode = force_generic_plan" };
+        let first = sql!("SET LOCAL enable_seqscan = off; {plan_mode}; {first}", plan_mode, first = first.into());
+        Transaction::begin(connection, first).await
     }
 
-    /// `first` are statements that go along with the `BEGIN`.
-    pub(crate) async fn transaction_with(&self, first: &str) -> Result<Transaction> {
+    /// Begins a transaction, and sends the statements `first` in the same round trip.
+    pub(crate) async fn transaction_with(&self, first: impl Into<Sql>) -> Result<Transaction> {
         Transaction::begin(self.connection().await?, first).await
     }
 }
 
 impl Transaction {
-    async fn begin(connection: Pooled, first: &str) -> Result<Self> {
-        let on_citus = if connection.watched().is_citus { ON_CITUS } else { "" };
+    async fn begin(connection: Pooled, first: impl Into<Sql>) -> Result<Self> {
+        let on_citus = if connection.monitored().is_citus { ON_CITUS } else { "" };
         let mut transaction = Self(Some(connection));
-        transaction.run(&format!("BEGIN; {IDLE_LIMIT}; {on_citus}; {LIMITS}; {first}")).await?;
+        let begin = sql!(
+            "BEGIN; {IDLE_TIMEOUT}; {on_citus}; {SETTINGS}; {first}",
+            IDLE_TIMEOUT,
+            on_citus,
+            SETTINGS,
+            first = first.into()
+        );
+        transaction.run(begin).await?;
         Ok(transaction)
     }
 
-    /// Sends statements, which have no `;` within them, in one message. To Citus they go one by one, as with a
-    /// `SET` or an `ALTER` it passes the whole message on to its workers.
-    pub(crate) async fn run(&mut self, statements: &str) -> Result<()> {
-        let most = if self.0.as_ref().expect(OPEN).watched().is_citus { usize::MAX } else { 1 };
-        for message in statements.splitn(most, ';').filter(|it| !it.trim().is_empty()) {
+    /// Sends statements in one message. No statement may contain a `;` of its own, because on Citus they are split and
+    /// sent one by one: with a `SET` or an `ALTER`, it would forward the whole message to its workers.
+    pub(crate) async fn run(&mut self, statements: impl Into<Sql>) -> Result<()> {
+        let statements: Sql = statements.into();
+        let max_messages = if self.0.as_ref().expect(IS_OPEN).monitored().is_citus { usize::MAX } else { 1 };
+        for message in statements.as_str().splitn(max_messages, ';').filter(|it| !it.trim().is_empty()) {
             self.batch_execute(message).await?;
         }
         Ok(())
@@ -90,16 +105,16 @@ impl Transaction {
         self.commit_after("").await
     }
 
-    /// `last` are statements that go along with the `COMMIT`.
-    pub(crate) async fn commit_after(mut self, last: &str) -> Result<()> {
-        self.run(&format!("{last}; COMMIT")).await?;
+    /// Runs the statements `last` and commits, in one round trip.
+    pub(crate) async fn commit_after(mut self, last: impl Into<Sql>) -> Result<()> {
+        self.run(sql!("{last}; COMMIT", last = last.into())).await?;
         self.0 = None;
         Ok(())
     }
 
-    /// Notes that it carried `bytes` of content.
+    /// Notes that the connection has transferred `bytes` of content, which decides whether it is reused.
     pub fn carried(&mut self, bytes: usize) {
-        self.0.as_mut().expect(OPEN).carried(bytes);
+        self.0.as_mut().expect(IS_OPEN).carried(bytes);
     }
 }
 
@@ -108,7 +123,7 @@ impl Transaction {
 pub async fn keep_alive<T>(connection: &mut Connection, work: impl Future<Output = T>) -> Result<T> {
     let mut work = pin!(work);
     loop {
-        match tokio::time::timeout(HEARTBEAT, &mut work).await {
+        match tokio::time::timeout(HEARTBEAT_INTERVAL, &mut work).await {
             Ok(outcome) => return Ok(outcome),
             Err(_) => connection.batch_execute("SELECT").await?,
         }
@@ -117,11 +132,13 @@ pub async fn keep_alive<T>(connection: &mut Connection, work: impl Future<Output
 
 impl Drop for Transaction {
     fn drop(&mut self) {
-        let Some(mut connection) = self.0.take().filter(|connection| connection.watched().is_usable()) else { return };
-        let (was_kept, runtime) = (connection.is_kept, connection.watched().connector.runtime.clone());
-        connection.is_kept = false;
+        let Some(mut connection) = self.0.take().filter(|connection| connection.monitored().is_usable()) else {
+            return;
+        };
+        let (was_reusable, runtime) = (connection.is_reusable, connection.monitored().connector.runtime.clone());
+        connection.is_reusable = false;
         runtime.spawn(async move {
-            connection.is_kept = connection.batch_execute("ROLLBACK").await.is_ok() && was_kept;
+            connection.is_reusable = connection.batch_execute("ROLLBACK").await.is_ok() && was_reusable;
             drop(connection);
         });
     }
@@ -131,12 +148,12 @@ impl Deref for Transaction {
     type Target = Connection;
 
     fn deref(&self) -> &Connection {
-        self.0.as_ref().expect(OPEN)
+        self.0.as_ref().expect(IS_OPEN)
     }
 }
 
 impl DerefMut for Transaction {
     fn deref_mut(&mut self) -> &mut Connection {
-        self.0.as_mut().expect(OPEN)
+        self.0.as_mut().expect(IS_OPEN)
     }
 }

@@ -44,7 +44,8 @@ fn contents(certificate: &CertificateDer) -> Result<TbsCertificate, Error> {
     Ok(Certificate::from_der(certificate).map_err(|_| CertificateError::BadEncoding)?.tbs_certificate)
 }
 
-/// rustls reads only X.509 v3, but the key of any version can prove that the server holds its secret half.
+/// Extracts a certificate's public key. rustls parses only X.509 v3, but the key from any version can verify the
+/// handshake.
 fn public_key(certificate: &CertificateDer) -> Result<SubjectPublicKeyInfoDer<'static>, Error> {
     let key = contents(certificate)?.subject_public_key_info.to_der();
     Ok(key.map_err(|_| CertificateError::BadEncoding)?.into())

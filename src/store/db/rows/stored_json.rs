@@ -1,5 +1,5 @@
-//! Reads stored JSON. Unlike a request, it is not held to today's rules, and a field that only a
-//! later release knows is passed over.
+//! Reads stored JSON leniently. Unlike a request, it is not validated against today's rules, and a field that only a
+//! later release knows is ignored.
 
 use std::collections::BTreeMap;
 
@@ -21,6 +21,7 @@ pub fn from_value<T: DeserializeOwned + ToSchema>(mut value: Value) -> serde_jso
     })
 }
 
+/// Removes the fields that `schema` does not list. `named` has the schemas that it may refer to.
 fn keep_known_fields(value: &mut Value, schema: &Value, named: &BTreeMap<String, Value>) {
     let referred = schema["$ref"].as_str().and_then(|reference| named.get(reference.rsplit('/').next()?));
     for inner in referred.into_iter().chain(schema["oneOf"].as_array().into_iter().flatten()) {
@@ -28,8 +29,10 @@ fn keep_known_fields(value: &mut Value, schema: &Value, named: &BTreeMap<String,
     }
     match (value, schema["properties"].as_object()) {
         (Value::Object(fields), Some(known)) => {
-            fields
-                .retain(|name, field| known.get(name).map(|schema| keep_known_fields(field, schema, named)).is_some());
+            fields.retain(|name, _| known.contains_key(name));
+            for (name, field) in fields {
+                keep_known_fields(field, &known[name], named);
+            }
         }
         (Value::Array(entries), _) if schema["items"].is_object() => {
             entries.iter_mut().for_each(|entry| keep_known_fields(entry, &schema["items"], named));

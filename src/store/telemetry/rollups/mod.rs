@@ -1,18 +1,21 @@
-//! Sums by hour, day and week, so that a report does not slow down as rows grow.
+//! Rollups are sums by hour, day and week, which keep a report from slowing down as a log grows. One row of a rollup is
+//! called a cell.
 //!
-//! The statement that inserts or deletes a log's rows also notes them in a backlog, and a fold moves
-//! the backlog into the sums, many commits' worth at a time. A report reads both, so it is exact
-//! whether or not folding keeps up.
+//! The statement that inserts or deletes rows of a log also appends pending deltas: the facts of each row, with a weight
+//! of 1 or -1. The deltas of many commits are later aggregated into the cells at once. A report reads both the cells and
+//! the pending deltas, so it is exact whether or not aggregation keeps up.
 
-mod fold;
+mod aggregation;
+mod deletion;
 mod histogram;
 mod last_seen;
 mod pairs;
+mod rebuild;
 mod report;
 mod rollup;
 mod span;
 
-pub use fold::ROWS_A_FOLD;
+pub use aggregation::ROWS_A_FOLD;
 pub use histogram::{BUCKET_OF_LATENCY, Histogram};
-pub use rollup::{Dimension, Extra, Rollup};
+pub use rollup::{Dimension, ExtraColumns, Rollup};
 pub use span::{Range, Span, bounds};

@@ -1,5 +1,6 @@
-//! In which hours two values of a log's filters have occurred together, so that a list reads only those hours.
-//! An index for each pair would multiply the cost of a row. A deleted row's hours stay noted until its day goes.
+//! Records the hours in which two values of a log's filters have occurred together, so that a filtered list reads only
+//! those hours. An index for each pair of columns would multiply the cost of a row. The hours of a deleted row stay
+//! recorded until its whole day is dropped.
 
 use chrono::{DateTime, NaiveDate, Utc};
 use diesel::sql_types::Timestamptz;
@@ -9,69 +10,75 @@ use itertools::Itertools;
 use super::{Range, Rollup, Span};
 use crate::store::{
     Connection, Result,
-    db::{paging::Term, statement::statement},
+    db::{
+        rows::Term,
+        sql::{Sql, sql},
+        statement::statement,
+    },
     telemetry::partitions::start_of,
 };
 
-/// The pairs among the array `words`, each word with itself included. Part of the stored format.
+/// Hashes each pair of `column=value` texts in the array `words`, including each with itself. It is part of the stored
+/// format.
 const PAIRS: &str = r#"LATERAL (
     SELECT hashtextextended(a || E'\n' || b, 0) AS pair FROM unnest(words) a, unnest(words) b WHERE a <= b COLLATE "C"
 ) pairs"#;
 
 impl Rollup {
-    pub(super) fn pairs_table(&self) -> String {
-        format!("{}_pairs", self.log)
+    pub(super) fn pairs_table(&self) -> Sql {
+        sql!("{log}_pairs", log = self.log)
     }
 
-    /// Common tables that note the pairs of the table `facts`.
-    pub(super) fn pairing(&self, facts: &str) -> String {
-        let columns = || self.names.iter().chain(self.flags);
-        let (listed, words) = (columns().join(", "), columns().map(|it| format!("'{it}=' || {it}")).join(", "));
-        format!(
+    /// Returns CTEs that record the pairs in the table `facts`.
+    pub(super) fn add_pairs_ctes(&self, facts: &Sql) -> Sql {
+        let columns = || self.indexed_filters.iter().chain(self.unindexed_filters);
+        let words = Sql::join(columns().map(|column| sql!("'{column}=' || {column}", column)), ", ");
+        sql!(
             ", kinds AS MATERIALIZED (
-                 SELECT {} AS day, array_remove(ARRAY[{words}], NULL) AS words,
+                 SELECT {day} AS day, array_remove(ARRAY[{words}], NULL) AS words,
                         bit_or(1 << date_part('hour', occurred_at AT TIME ZONE 'UTC')::int) AS hours
-                 FROM {facts} WHERE weight > 0 GROUP BY 1, {listed}
+                 FROM {facts} WHERE weight > 0 GROUP BY 1, {columns}
              ), paired AS (
-                 INSERT INTO {} AS p (day, pair, hours) SELECT day, pair, bit_or(hours) FROM kinds, {PAIRS} GROUP BY 1, 2
+                 INSERT INTO {table} AS p (day, pair, hours) SELECT day, pair, bit_or(hours) FROM kinds, {PAIRS} GROUP BY 1, 2
                  ON CONFLICT (day, pair) DO UPDATE SET hours = p.hours | excluded.hours WHERE p.hours | excluded.hours <> p.hours
              )",
-            Span::Day.floor_sql("occurred_at"),
-            self.pairs_table(),
+            day = Span::Day.floor_sql("occurred_at"), words, facts, columns = Sql::join(columns(), ", "), table = self.pairs_table(), PAIRS,
         )
     }
 
-    /// Whether an index finds the rows with all `terms` at least as well: there is just one, or one has many values.
+    /// Returns whether an index finds the rows with all `terms` at least as fast as the pairs would. That is so if one
+    /// term is on a column with many distinct values, or if there is at most one term and it has an index.
     pub(crate) fn is_indexed(&self, terms: &[Term]) -> bool {
         let count_among = |columns: &[&str]| terms.iter().filter(|(column, _)| columns.contains(column)).count();
-        let (names, flags) = (count_among(self.names), count_among(self.flags));
-        names + flags < terms.len() || (names <= 1 && flags == 0)
+        let (indexed, unindexed) = (count_among(self.indexed_filters), count_among(self.unindexed_filters));
+        let has_selective_term = indexed + unindexed < terms.len();
+        has_selective_term || (indexed <= 1 && unindexed == 0)
     }
 
-    /// The stretches of `days` that may have a row with all `terms`, oldest first.
-    pub(crate) async fn stretches_with(
+    /// Returns the ranges of time within `days` that may have a row with all `terms`, oldest first.
+    pub(crate) async fn ranges_with(
         &self,
         connection: &mut Connection,
         terms: &[Term],
         days: &[NaiveDate],
     ) -> Result<Vec<Range>> {
-        let has_all = (1..).zip(terms).map(|(n, (column, _))| format!("{column}::text = $3[{n}]")).join(" AND ");
-        let hours = statement(format!(
+        let has_all =
+            (1_i32..).zip(terms).map(|(number, (column, _))| sql!("{column}::text = $3[{number}]", column, number));
+        let has_all = Sql::join(has_all, " AND ");
+        let hours = statement(sql!(
             "SELECT day + hour * interval '1 hour' FROM (
-                 SELECT day, bit_and(coalesce((SELECT hours FROM {} p WHERE p.day = days.day AND p.pair = pairs.pair), 0)) AS hours
+                 SELECT day, bit_and(coalesce((SELECT hours FROM {table} p WHERE p.day = days.day AND p.pair = pairs.pair), 0)) AS hours
                  FROM unnest($1) days (day), (SELECT $2) wanted (words), {PAIRS} GROUP BY day
              ) days, generate_series(0, 23) hour WHERE hours >> hour & 1 = 1
-             UNION SELECT {} FROM {} WHERE {has_all} AND {} = ANY ($1) ORDER BY 1",
-            self.pairs_table(),
-            Span::Hour.floor_sql("occurred_at"),
-            self.backlog(),
-            Span::Day.floor_sql("occurred_at"),
+             UNION SELECT {hour} FROM {deltas} WHERE {has_all} AND {day} = ANY ($1) ORDER BY 1",
+            table = self.pairs_table(), PAIRS, hour = Span::Hour.floor_sql("occurred_at"), deltas = self.deltas_table(), has_all, day = Span::Day.floor_sql("occurred_at"),
         ));
         let (words, values): (Vec<_>, Vec<_>) =
             terms.iter().map(|(name, value)| (format!("{name}={value}"), value)).unzip();
         let hours = hours.bind(days.iter().copied().map(start_of).collect_vec()).bind(words).bind(values);
         let hours: Vec<DateTime<Utc>> = hours.rows::<Timestamptz>().load(connection).await?;
         let hours = hours.into_iter().map(|start| (start, start + Span::Hour.length()));
+        // Adjacent hours are merged into one range.
         Ok(hours.coalesce(|a, b| if a.1 == b.0 { Ok((a.0, b.1)) } else { Err((a, b)) }).collect())
     }
 }

@@ -1,125 +1,194 @@
-//! What is summed for a log. Folds, reports and rebuilds all get their SQL from this one description.
+//! Describes what is summed for a log. Aggregation, reports and rebuilds all get their SQL from this one description.
 
-use itertools::Itertools;
+use chrono::{DateTime, Utc};
 
-use super::Span;
-use crate::store::telemetry::partitions::LogTable;
+use super::{Range, Span};
+use crate::store::{
+    db::{
+        locks::Lock,
+        sql::{Sql, TimeLiteral, sql},
+    },
+    telemetry::partitions::LogTable,
+};
+
+const CELL_KEY: &str = "dimension, span, start, key, subkey";
 
 pub struct Rollup {
     pub log: LogTable,
-    /// The log's columns that the backlog has too.
+    /// The log's columns that are copied into its pending deltas.
     pub facts: &'static [&'static str],
-    /// The backlog's other columns, each with its value in a row of the log.
+    /// The other columns of the pending deltas, each with the SQL that computes it from a row of the log.
     pub derived_facts: &'static [(&'static str, &'static str)],
-    /// The first of them counts every row once.
+    /// The first dimension must count every row exactly once.
     pub dimensions: &'static [Dimension],
-    /// The summed columns, each with its value in a row of facts. The first is `count`.
+    /// The summed columns, each with the SQL that computes it from the facts. The first must be `count`.
     pub sums: &'static [(&'static str, &'static str)],
-    pub extra: Extra,
-    /// The facts that lists filter on and that have few values: those with an index of their own, and the others.
-    pub names: &'static [&'static str],
-    pub flags: &'static [&'static str],
-    /// More common tables for the fold, which may read the facts in `taken`.
-    pub also_folded: &'static str,
+    pub extra: ExtraColumns,
+    /// The facts that lists filter on, that have few distinct values, and that have an index.
+    pub indexed_filters: &'static [&'static str],
+    /// The facts that lists filter on, that have few distinct values, and that have no index.
+    pub unindexed_filters: &'static [&'static str],
+    /// Returns further CTEs for an aggregation at the given time. They may read the deltas from `taken`.
+    pub extra_ctes: fn(DateTime<Utc>) -> Sql,
 }
 
-/// What sums are kept by. One at a time, since all combinations would be nearly as many as the rows.
+/// A way of grouping the sums. Each is kept separately, since all their combinations would be nearly as many as the
+/// rows.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Dimension {
     pub name: &'static str,
-    /// The rows of facts that count, and what they count under.
+    /// The SQL condition for the facts that this dimension counts.
     pub condition: &'static str,
+    /// The SQL expressions that the facts are grouped by.
     pub key: &'static str,
     pub subkey: &'static str,
 }
 
-/// What is kept beside the sums.
+/// The columns that a cell has besides its sums.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Extra {
-    /// `buckets` and `bucket_counts`, from the fact `bucket`.
+pub enum ExtraColumns {
+    /// A histogram in `buckets` and `bucket_counts`, which is made from the fact `bucket`.
     Latencies,
-    /// `last_at`, which is kept right through an erasure in these dimensions. Their key is the configuration.
+    /// The time of the latest row in `last_at`. In the listed dimensions, whose key is the configuration, it stays
+    /// correct when rows are erased.
     LastSeen(&'static [Dimension]),
 }
 
 impl Rollup {
-    pub(crate) fn backlog(&self) -> String {
-        format!("{}_backlog", self.log)
+    /// Returns the lock that must be taken to change the cells.
+    pub(crate) fn lock(&self) -> Lock {
+        Lock::Rollups(self.log as u8)
     }
 
-    pub(crate) fn table(&self) -> String {
-        format!("{}_rollups", self.log)
+    pub(crate) fn deltas_table(&self) -> Sql {
+        sql!("{log}_backlog", log = self.log)
     }
 
-    /// Rows of the log as weighted facts. `rows` may go on with a `WHERE`.
-    pub(crate) fn facts_of(&self, weight: i32, rows: &str) -> String {
-        let derived = self.derived_facts.iter().map(|(name, value)| format!(", {value} AS {name}")).join("");
-        format!("SELECT {weight} AS weight, {}{derived} FROM {rows}", self.facts.join(", "))
+    pub(crate) fn table(&self) -> Sql {
+        sql!("{log}_rollups", log = self.log)
     }
 
-    pub(super) fn fact_columns(&self) -> String {
-        format!("weight, {}", self.facts.iter().chain(self.derived_facts.iter().map(|(name, _)| name)).join(", "))
-    }
-
-    /// Notes rows of the log in the backlog: with a weight of 1 if they came, and -1 if they went.
-    pub(crate) fn noting(&self, weight: i32, rows: &str) -> String {
-        format!("INSERT INTO {} ({}) {}", self.backlog(), self.fact_columns(), self.facts_of(weight, rows))
-    }
-
-    pub(crate) fn each_sum(&self, separator: &str, sql: impl Fn(&str) -> String) -> String {
-        self.sums.iter().map(|(name, _)| sql(name)).join(separator)
-    }
-
-    /// Adds up each sum of a group of cells.
-    pub(crate) fn sums_of_cells(&self) -> String {
-        // Postgres sums a bigint as a numeric, which is several times as slow to add up again.
-        let cast = |name: &str| if name == "cost" { "" } else { "::bigint" };
-        self.each_sum(", ", |name| format!("coalesce(sum({name}), 0){} AS {name}", cast(name)))
-    }
-
-    /// The columns of a cell: one row of the rollups.
-    pub(super) fn cell_columns(&self) -> String {
-        let extra = if self.extra == Extra::Latencies { "buckets, bucket_counts" } else { "last_at" };
-        format!("dimension, span, start, key, subkey, {}, {extra}", self.each_sum(", ", str::to_owned))
-    }
-
-    /// Sums up the table `facts` into cells.
-    pub(super) fn cells_of(&self, facts: &str, dimensions: &[Dimension], spans: &[Span]) -> String {
-        let (hour, cell) = (Span::Hour.floor_sql("occurred_at"), "dimension, span, start, key, subkey");
-        let spans = spans.iter().map(|span| format!("('{span}', {})", span.floor_sql("hour"))).join(", ");
-        // Each hour's `values`, once for each span that it lies in.
-        let hours = |values: &str, also_by: &str| {
-            let mut hours = dimensions.iter().map(|Dimension { name, condition, key, subkey }| {
-                format!(
-                    "SELECT '{name}'::text AS dimension, {hour} AS hour, coalesce({key}, '') COLLATE \"C\" AS key,
-                            coalesce({subkey}, '') COLLATE \"C\" AS subkey, {values}
-                     FROM {facts} WHERE {condition} GROUP BY 2, 3, 4, {also_by}"
-                )
-            });
-            format!("({}) hours, LATERAL (VALUES {spans}) spans (span, start)", hours.join(" UNION ALL "))
-        };
-        let weighted = self.sums.iter().map(|(name, value)| format!("weight * sum({value}) AS {name}")).join(", ");
-        let sums = self.sums_of_cells();
-        if self.extra != Extra::Latencies {
-            let hours = hours(&format!("{weighted}, max(occurred_at) FILTER (WHERE weight > 0) AS last_at"), "weight");
-            return format!("SELECT {cell}, {sums}, max(last_at) AS last_at FROM {hours} GROUP BY {cell}");
-        }
-        // A full join is never planned as a nested loop, however few rows the planner expects.
-        format!(
-            "SELECT * FROM (SELECT {cell}, {sums} FROM {} GROUP BY {cell}) sums FULL JOIN (
-                 SELECT {cell}, array_agg(bucket) AS buckets, array_agg(calls) AS bucket_counts FROM (
-                     SELECT {cell}, bucket, sum(calls) AS calls FROM {} GROUP BY {cell}, bucket HAVING sum(calls) <> 0
-                 ) by_bucket GROUP BY {cell}
-             ) histograms USING ({cell})",
-            hours(&weighted, "weight"),
-            hours("bucket, sum(weight)::int AS calls", "bucket"),
+    /// Returns a query for the facts of rows of the log, with a weight. `rows` is a table, which a `WHERE` may follow.
+    pub(crate) fn facts_of(&self, weight: i32, rows: impl Into<Sql>) -> Sql {
+        let derived = self.derived_facts.iter().map(|(name, value)| sql!(", {value} AS {name}", value, name));
+        sql!(
+            "SELECT {weight} AS weight, {facts}{derived} FROM {rows}",
+            weight,
+            facts = Sql::join(self.facts, ", "),
+            derived = Sql::join(derived, ""),
+            rows = rows.into()
         )
     }
 
-    /// When the first week that a purge has not cut into can start. Earlier weeks have no sums, so
-    /// that dropping a day takes nothing but deleting.
-    pub(super) fn weeks_from_sql(&self) -> String {
-        let category = self.log.category();
-        format!("coalesce((SELECT purged_through FROM retention_windows WHERE category = '{category}'), 'epoch')")
+    pub(super) fn fact_columns(&self) -> Sql {
+        let derived = self.derived_facts.iter().map(|(name, _)| name);
+        Sql::join(["weight"].iter().chain(self.facts).chain(derived), ", ")
     }
+
+    /// Returns SQL that appends pending deltas for rows of the log. The weight is 1 for inserted and -1 for deleted rows.
+    pub(crate) fn noting(&self, weight: i32, rows: impl Into<Sql>) -> Sql {
+        let facts = self.facts_of(weight, rows);
+        sql!(
+            "INSERT INTO {deltas} ({columns}) {facts}",
+            deltas = self.deltas_table(),
+            columns = self.fact_columns(),
+            facts
+        )
+    }
+
+    /// Joins the SQL that `sql_for` makes of the name of each summed column.
+    pub(crate) fn each_sum(&self, separator: &'static str, sql_for: impl Fn(&'static str) -> Sql) -> Sql {
+        Sql::join(self.sums.iter().map(|&(name, _)| sql_for(name)), separator)
+    }
+
+    /// Returns a select list that adds up each sum over a group of cells.
+    pub(crate) fn sums_of_cells(&self) -> Sql {
+        self.each_sum(", ", |name| {
+            // Postgres sums a bigint as a numeric, which is several times as slow to add up again.
+            let cast = if name == "cost" { "" } else { "::bigint" };
+            sql!("coalesce(sum({name}), 0){cast} AS {name}", name, cast)
+        })
+    }
+
+    pub(super) fn cell_columns(&self) -> Sql {
+        let extra = if self.extra == ExtraColumns::Latencies { "buckets, bucket_counts" } else { "last_at" };
+        sql!("{CELL_KEY}, {sums}, {extra}", CELL_KEY, sums = self.each_sum(", ", Sql::literal), extra)
+    }
+
+    /// Returns a query that sums the table `facts` into cells.
+    pub(super) fn cells_of(&self, facts: &Sql, dimensions: &[Dimension], spans: &[Span]) -> Sql {
+        let weighted = self.sums.iter().map(|(name, value)| sql!("weight * sum({value}) AS {name}", value, name));
+        let weighted = Sql::join(weighted, ", ");
+        let sums = self.sums_of_cells();
+        if self.extra != ExtraColumns::Latencies {
+            let values = sql!("{weighted}, max(occurred_at) FILTER (WHERE weight > 0) AS last_at", weighted);
+            let hours = hourly_values(facts, dimensions, spans, values, "weight");
+            return sql!(
+                "SELECT {CELL_KEY}, {sums}, max(last_at) AS last_at FROM {hours} GROUP BY {CELL_KEY}",
+                CELL_KEY,
+                sums,
+                hours
+            );
+        }
+        // A full join is never planned as a nested loop, however few rows the planner expects.
+        sql!(
+            "SELECT * FROM (SELECT {CELL_KEY}, {sums} FROM {hours} GROUP BY {CELL_KEY}) sums FULL JOIN (
+                 SELECT {CELL_KEY}, array_agg(bucket) AS buckets, array_agg(calls) AS bucket_counts FROM (
+                     SELECT {CELL_KEY}, bucket, sum(calls) AS calls FROM {buckets}
+                     GROUP BY {CELL_KEY}, bucket HAVING sum(calls) <> 0
+                 ) by_bucket GROUP BY {CELL_KEY}
+             ) histograms USING ({CELL_KEY})",
+            CELL_KEY,
+            sums,
+            hours = hourly_values(facts, dimensions, spans, weighted, "weight"),
+            buckets = hourly_values(facts, dimensions, spans, "bucket, sum(weight)::int AS calls".into(), "bucket"),
+        )
+    }
+
+    /// Returns a condition for the cells that start within a range. It lists all dimensions, so that the index applies.
+    pub(super) fn starting_in(&self, spans: &[Span], (since, until): Range) -> Sql {
+        sql!(
+            "dimension IN ('{dimensions}') AND span IN ('{spans}') AND start >= {since} AND start < {until}",
+            dimensions = Sql::join(self.dimensions.iter().map(|dimension| dimension.name), "', '"),
+            spans = Sql::join(spans, "', '"),
+            since = TimeLiteral(since),
+            until = TimeLiteral(until)
+        )
+    }
+
+    /// Returns an expression for the time up to which the log has been purged. Weeks that start earlier have no cells, so
+    /// that dropping a day needs only deletes, and no update of its week.
+    pub(super) fn weeks_from_sql(&self) -> Sql {
+        let category: &'static str = self.log.category().into();
+        sql!(
+            "coalesce((SELECT purged_through FROM retention_windows WHERE category = '{category}'), 'epoch')",
+            category
+        )
+    }
+}
+
+/// Returns a `FROM` list that groups `facts` by hour, dimension and the column `also_by`, and computes `values` for each
+/// group. Each group appears once for every span in `spans`.
+fn hourly_values(facts: &Sql, dimensions: &[Dimension], spans: &[Span], values: Sql, also_by: &'static str) -> Sql {
+    let hours = dimensions.iter().map(|Dimension { name, condition, key, subkey }| {
+        sql!(
+            "SELECT '{name}'::text AS dimension, {hour} AS hour, coalesce({key}, '') COLLATE \"C\" AS key,
+                    coalesce({subkey}, '') COLLATE \"C\" AS subkey, {values}
+             FROM {facts} WHERE {condition} GROUP BY 2, 3, 4, {also_by}",
+            name,
+            hour = Span::Hour.floor_sql("occurred_at"),
+            key,
+            subkey,
+            values,
+            facts,
+            condition,
+            also_by
+        )
+    });
+    let spans = spans.iter().map(|span| sql!("('{span}', {start})", span, start = span.floor_sql("hour")));
+    sql!(
+        "({hours}) hours, LATERAL (VALUES {spans}) spans (span, start)",
+        hours = Sql::join(hours, " UNION ALL "),
+        spans = Sql::join(spans, ", ")
+    )
 }
