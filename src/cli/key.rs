@@ -41,7 +41,7 @@ async fn rotate(database: DatabaseOptions) -> anyhow::Result<()> {
     };
     let (target, _cluster) = database.visit()?;
     let connector = Connector::new(target);
-    migrations::upgrade(&connector, false).await?;
+    migrations::upgrade(&connector, false, crate::store::db::record::now()).await?;
     let database = Database::pool(&connector, 1, Duration::from_secs(600));
 
     // It draws nothing unless standard error is a terminal.

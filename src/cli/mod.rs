@@ -106,7 +106,7 @@ impl Cli {
                     .map_err(|fault| anyhow::anyhow!("--{} {}", fault.pointer.to_kebab_case(), fault.message))?;
                 let (target, _cluster) = database.visit()?;
                 let connector = Connector::new(target);
-                migrations::upgrade(&connector, false).await?;
+                migrations::upgrade(&connector, false, crate::store::db::record::now()).await?;
                 store::auth::tokens::insert(&Database::pool(&connector, 1, Duration::from_secs(30)), &token, false)
                     .await?;
                 print(&format!("{secret}\n"))
@@ -115,7 +115,7 @@ impl Cli {
             Command::Migrate { rebuild_reports, distribute, database } => {
                 let (target, _cluster) = database.visit()?;
                 let connector = Connector::new(target);
-                let applied = migrations::upgrade(&connector, rebuild_reports).await?;
+                let applied = migrations::upgrade(&connector, rebuild_reports, crate::store::db::record::now()).await?;
                 print(&format!("The database is up to date; migrations applied now: {applied}.\n"))?;
                 if distribute {
                     let spread = migrations::distribute(&connector).await?;

@@ -45,7 +45,7 @@ impl DatabaseOptions {
 
     /// The database for any other command, which never creates a cluster.
     pub fn visit(self) -> anyhow::Result<(Target, Option<Cluster>)> {
-        self.open(Cluster::visit)
+        self.open(Cluster::open_existing)
     }
 
     fn open(

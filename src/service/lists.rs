@@ -15,7 +15,8 @@ use crate::{
 
 impl Service {
     pub async fn log<L: Log>(&self, filter: &L::Filter, period: Period, page: &Seek<TimeAndId>) -> Result<Slice<L>> {
-        Ok(log::list(&mut *self.reports.connection().await?, filter, period, page).await?)
+        Ok(log::list(&mut *self.reports.connection().await?, filter, period, page, crate::store::db::record::now())
+            .await?)
     }
 
     pub async fn audit(

@@ -114,7 +114,7 @@ impl Service {
     pub async fn open(setup: Setup) -> anyhow::Result<Arc<Self>> {
         let Setup { target, settings: (settings_file, settings), admin_token, sign_in, webhook, keys } = setup;
         let connector = Connector::new(target);
-        migrations::upgrade(&connector, false).await?;
+        migrations::upgrade(&connector, false, crate::store::db::record::now()).await?;
         let pool = |size, seconds| Database::pool(&connector, size, Duration::from_secs(seconds));
         let policy = Policy { settings: Arc::new(settings), catalogue: Arc::default(), signals: Arc::default() };
         let database = pool(6, 8);

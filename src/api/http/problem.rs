@@ -137,7 +137,7 @@ impl From<Error> for Problem {
             Error::Store(cause) => match cause.blame() {
                 Blame::Conflict => Code::DatabaseBusy,
                 Blame::Outage => Code::DatabaseUnavailable,
-                Blame::Ours => Code::Internal,
+                Blame::Permanent => Code::Internal,
             },
             Error::SignIn(SignInError::ProviderDown) => Code::SignInUnavailable,
             Error::UnknownToken | Error::SignIn(_) => Code::Unauthenticated,

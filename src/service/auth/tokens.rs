@@ -93,7 +93,7 @@ impl Service {
     }
 
     pub async fn revoke_token(&self, caller: &Caller, id: &Name) -> Result<()> {
-        if !tokens::revoke(&self.database, id, &caller.by).await? {
+        if !tokens::revoke(&self.database, id, &caller.by, crate::store::db::record::now()).await? {
             return Err(Error::NotFound("token", id.clone()));
         }
         tracing::info!(%id, "revoked a token");

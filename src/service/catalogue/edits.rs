@@ -81,14 +81,14 @@ impl Service {
         let (mut next, changes) = keep_alive(&mut transaction, applying).await??;
         if !options.dry_run {
             next.barred =
-                store::catalogue::denylist::follow(&mut transaction, &next.barred, &changes, options.is_erasure)
+                store::catalogue::denylist::apply_changes(&mut transaction, &next.barred, &changes, options.is_erasure)
                     .await?;
         }
         let catalogue = Arc::new(next);
         if options.dry_run || changes.is_empty() {
             return Ok(EditOutcome { revision, catalogue, changes });
         }
-        store::catalogue::save(&mut transaction, &changes, &options.author).await?;
+        store::catalogue::save(&mut transaction, &changes, &options.author, crate::store::db::record::now()).await?;
         let successor = Successor::of(&mut transaction, &current, catalogue.clone()).await?;
         transaction.carried(changes.len() * size_of::<Change>());
         transaction.commit().await?;

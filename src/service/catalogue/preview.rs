@@ -52,13 +52,18 @@ impl Service {
         }
 
         let pairs = preview.tools.iter().map(|change| (&*change.configuration, &*change.tool)).collect_vec();
-        let counts =
-            event_counts::counts_of(&self.reports, &[events::BY_TOOL_ZONE, events::BY_TOOL_OTHER], period, &pairs)
-                .await?;
+        let counts = event_counts::counts_of(
+            &self.reports,
+            &[events::BY_TOOL_ZONE, events::BY_TOOL_OTHER],
+            period,
+            &pairs,
+            crate::store::db::record::now(),
+        )
+        .await?;
         preview.tools.iter_mut().zip(counts).for_each(|(change, count)| change.events = count);
         let routes =
             preview.routing.iter().map(|change| (&*change.configuration, change.operation.into())).collect_vec();
-        let traffic = summaries::traffic_of(&self.reports, period, &routes).await?;
+        let traffic = summaries::traffic_of(&self.reports, period, &routes, crate::store::db::record::now()).await?;
         for (change, (calls, input_tokens, output_tokens)) in preview.routing.iter_mut().zip(traffic) {
             change.record_traffic(calls, input_tokens, output_tokens);
         }

@@ -23,7 +23,8 @@ fn model_ids(catalogue: &Catalogue) -> Vec<&Name> {
 
 /// The signals of the providers and models of any catalogue, such as a proposed one.
 pub(crate) async fn signals_of(connection: &mut Connection, catalogue: &Catalogue) -> Result<Signals> {
-    let health = signals::health(connection, catalogue.providers.keys().collect()).await?;
+    let health =
+        signals::health(connection, catalogue.providers.keys().collect(), crate::store::db::record::now()).await?;
     Ok(Signals { health, quality: signals::quality(connection, model_ids(catalogue)).await? })
 }
 
@@ -66,7 +67,12 @@ impl Service {
             *last = Readings { quality_at: revisions, quality_rests_until: Some(started + started.elapsed() * 5) };
             signals
         } else {
-            let health = signals::health(connection, policy.catalogue.providers.keys().collect()).await?;
+            let health = signals::health(
+                connection,
+                policy.catalogue.providers.keys().collect(),
+                crate::store::db::record::now(),
+            )
+            .await?;
             Signals { health, quality: policy.signals.quality.clone() }
         };
         let signals = Arc::new(signals);

@@ -22,7 +22,9 @@ pub(super) async fn is_own(
     is_empty: bool,
 ) -> Result<bool> {
     let actor = match caller.bound_actor() {
-        Some(actor) if is_empty || conversations::names(connection, &conversation.id, actor).await? => Some(actor),
+        Some(actor) if is_empty || conversations::has_messages_from(connection, &conversation.id, actor).await? => {
+            Some(actor)
+        }
         _ => None,
     };
     Ok(caller.owns(Owner { app: &conversation.app, actor }))

@@ -40,5 +40,5 @@ pub async fn cleared<R: Send + 'static>(records: Vec<(Option<Content>, Levels, R
 }
 
 pub fn weight<R>(rows: &[Cleared<R>]) -> usize {
-    rows.iter().map(Cleared::weight).sum()
+    rows.iter().map(Cleared::size_bytes).sum()
 }

@@ -74,7 +74,8 @@ impl Service {
     pub(crate) async fn find_run(&self, id: &Name) -> Result<Option<Run>> {
         let mut connection = self.database.connection().await?;
         let Some((facts, content)) = runs::get(&mut connection, &self.keys, id).await? else { return Ok(None) };
-        connection.carried(StoredContent::weight(&content.answer) + StoredContent::weight(&content.resume_state));
+        connection
+            .carried(StoredContent::size_bytes(&content.answer) + StoredContent::size_bytes(&content.resume_state));
         Ok(Some(Run::new(&self.policy(), facts, content)))
     }
 

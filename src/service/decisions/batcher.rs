@@ -137,7 +137,7 @@ impl Service {
         let states = decisions.iter().map(|it| &it.run).unique().filter_map(|run| known.runs.get(run)).collect_vec();
         try_join!(
             log::insert(connection, &events, log::Resends::Fail),
-            trails::append(connection, &decisions, &states)
+            trails::append(connection, &decisions, &states, crate::store::db::record::now())
         )?;
         let used = effects.iter().flat_map(|it| &it.used_approval).collect_vec();
         if !used.is_empty() {

@@ -8,7 +8,13 @@ use crate::{
 
 impl Service {
     pub async fn remember_gateway_request(&self, digest: &[u8], configuration: &Name) -> Result<()> {
-        Ok(gateway::remember(&mut *self.facts.connection().await?, digest, configuration).await?)
+        Ok(gateway::remember(
+            &mut *self.facts.connection().await?,
+            digest,
+            configuration,
+            crate::store::db::record::now(),
+        )
+        .await?)
     }
 
     pub async fn recall_gateway_request(&self, digest: &[u8]) -> Result<Vec<Name>> {

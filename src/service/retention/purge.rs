@@ -80,7 +80,7 @@ impl Service {
             unless_disk_full(audit::record(&mut *self.purges.connection().await?, &[entry]).await)?;
             self.run_and_record(job, request, trigger, progress).await
         };
-        lease.hold(audit_and_run).await
+        lease.run_while_locked(audit_and_run).await
     }
 
     /// Runs the job for this tick, unless another replica has, or the job is running anyway.
@@ -95,7 +95,7 @@ impl Service {
             }
             Ok(())
         };
-        lease.hold(claim_and_run).await
+        lease.run_while_locked(claim_and_run).await
     }
 
     async fn run_and_record(
@@ -154,7 +154,7 @@ impl Service {
                     None => tokio::time::sleep(Duration::from_millis(200)).await,
                 }
             };
-            lease.hold(purge_category(database, run, category, &settings, request, progress)).await?;
+            lease.run_while_locked(purge_category(database, run, category, &settings, request, progress)).await?;
             unless_disk_full(jobs::update(&mut *database.connection().await?, run).await)?;
         }
         if job.trims_ledger && !request.dry_run {

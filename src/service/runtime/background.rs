@@ -85,12 +85,12 @@ impl Service {
         self.calls.prepare_days(days.to_vec()).await?;
         self.events.prepare_days(days.to_vec()).await?;
         let connection = &mut self.background.connection().await?;
-        signals::trim_pulses(connection).await?;
-        deduplication::trim(connection).await?;
+        signals::trim_pulses(connection, crate::store::db::record::now()).await?;
+        deduplication::trim(connection, crate::store::db::record::now()).await?;
         budgets::trim_reservations(connection).await?;
         if let given_up @ 1.. = notifications::trim(connection).await? {
             tracing::warn!("gave up {given_up} notifications that could not be delivered");
         }
-        Ok(gateway::trim(connection).await?)
+        Ok(gateway::trim(connection, crate::store::db::record::now()).await?)
     }
 }

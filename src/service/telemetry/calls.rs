@@ -1,24 +1,18 @@
 //! Takes in reported calls.
 
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
-use validator::Validate;
 
 use super::writer::key_of;
+pub use crate::domain::telemetry::calls::CallReport; // TEMPORARY
 use crate::{
-    base::{
-        input::{object, or_default},
-        values::{Count, Label, Money, Name},
-        vocabulary::Operation,
-    },
+    base::values::Money,
     policy::{
         Policy,
         catalogue::{Catalogue, Model, Route},
         complexity::Complexity,
         prices::{Tokens, including},
-        routing::RoutingSummary,
-        transcript::{Sizes, ToolSchema, any_tools},
     },
     service::{
         Caller, Result, Service,
@@ -27,95 +21,12 @@ use crate::{
     },
     store::{
         budgets,
-        db::record::{OccurredAt, RecordId, now, reported},
+        db::record::now,
         telemetry::calls::{self, Call, ChargedCall},
     },
 };
 
-/// One model call. Its names need not be in the catalogue.
-#[derive(Debug, Deserialize, ToSchema, Validate)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct CallReport {
-    #[serde(default)]
-    pub id: RecordId,
-    #[serde(default)]
-    pub occurred_at: OccurredAt,
-    pub correlation_id: Option<Name>,
-    pub operation: Operation,
-    pub configuration: Option<Name>,
-    pub provider: Name,
-    /// The provider's `modelId`.
-    pub model: Name,
-    pub actor: Option<Name>,
-    pub success: bool,
-    pub error_class: Option<Label>,
-    pub latency_ms: Count,
-    #[serde(default, deserialize_with = "or_default")]
-    pub fallback_attempts: Count,
-    pub served_provider: Option<Name>,
-    pub served_model: Option<Name>,
-    /// Answered without the model, so free unless `cost` is given.
-    #[serde(default, deserialize_with = "or_default")]
-    pub cache_hit: bool,
-    pub input_tokens: Option<Count>,
-    pub output_tokens: Option<Count>,
-    /// Part of `inputTokens`.
-    pub cache_read_tokens: Option<Count>,
-    /// Part of `inputTokens`.
-    pub cache_write_tokens: Option<Count>,
-    /// Part of `outputTokens`.
-    pub reasoning_tokens: Option<Count>,
-    /// If left out, it comes from the serving model's prices in the catalogue.
-    pub cost: Option<Money>,
-    #[serde(default, deserialize_with = "object")]
-    pub routing: Option<RoutingSummary>,
-    /// If left out, it is measured from `messages` and `toolSchemas`.
-    #[serde(default, deserialize_with = "object")]
-    pub complexity: Option<Complexity>,
-    /// Measured and dropped.
-    #[serde(default)]
-    #[schema(value_type = Vec<Object>, max_items = 100000)]
-    pub messages: Sizes,
-    /// Measured and dropped.
-    #[serde(default, deserialize_with = "any_tools")]
-    #[schema(value_type = Vec<Object>)]
-    pub tool_schemas: Vec<ToolSchema>,
-}
-
-reported!(CallReport);
-
 impl CallReport {
-    /// A successful call that says nothing beyond what every call must.
-    pub fn new(operation: Operation, provider: Name, model: Name, latency_ms: Count) -> Self {
-        Self {
-            id: RecordId::default(),
-            occurred_at: OccurredAt::default(),
-            correlation_id: None,
-            operation,
-            configuration: None,
-            provider,
-            model,
-            actor: None,
-            success: true,
-            error_class: None,
-            latency_ms,
-            fallback_attempts: Count::default(),
-            served_provider: None,
-            served_model: None,
-            cache_hit: false,
-            input_tokens: None,
-            output_tokens: None,
-            cache_read_tokens: None,
-            cache_write_tokens: None,
-            reasoning_tokens: None,
-            cost: None,
-            routing: None,
-            complexity: None,
-            messages: Sizes::default(),
-            tool_schemas: Vec::new(),
-        }
-    }
-
     /// Brings the providers' names and the token counts to llmgov's form.
     fn normalise(&mut self, catalogue: &Catalogue) {
         for provider in [&mut self.provider].into_iter().chain(&mut self.served_provider) {
@@ -164,31 +75,8 @@ impl CallReport {
         });
         let tools = self.tool_schemas.iter().chain(&self.messages.tools);
         let measure = || Complexity::measure(&self.messages, tools, served.and_then(Model::window));
-        Call {
-            cost: self.price(served),
-            complexity: self.complexity.clone().or_else(measure),
-            id: self.id,
-            occurred_at: self.occurred_at,
-            correlation_id: self.correlation_id,
-            operation: self.operation,
-            configuration: self.configuration,
-            provider: self.provider,
-            model: self.model,
-            actor: self.actor,
-            success: self.success,
-            error_class: self.error_class,
-            latency_ms: self.latency_ms,
-            fallback_attempts: self.fallback_attempts,
-            served_provider: self.served_provider,
-            served_model: self.served_model,
-            cache_hit: self.cache_hit,
-            input_tokens: self.input_tokens,
-            output_tokens: self.output_tokens,
-            cache_read_tokens: self.cache_read_tokens,
-            cache_write_tokens: self.cache_write_tokens,
-            reasoning_tokens: self.reasoning_tokens,
-            routing: self.routing,
-        }
+        let complexity = self.complexity.clone().or_else(measure);
+        Call { cost: self.price(served), complexity, ..self.into() }
     }
 }
 

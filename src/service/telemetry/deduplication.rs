@@ -122,7 +122,9 @@ impl Service {
         let (mut all, resent) = together(own, rivals);
         let yielding = settle(&mut all);
         let news = (0..rows.len()).filter(|index| !resent.contains(index)).chain(yielding.iter().copied());
-        vicinity.announce(transaction, &news.unique().map(|index| &all[index]).collect_vec()).await?;
+        vicinity
+            .record(transaction, &news.unique().map(|index| &all[index]).collect_vec(), crate::store::db::record::now())
+            .await?;
 
         let (own, rivals) = all.split_at(rows.len());
         let indexes = HashMap::from_iter(own.iter().map(Sighting::key).zip(0_usize..));
@@ -140,7 +142,7 @@ impl Service {
         let counted = rows.into_iter().zip(own).filter(|(_, it)| it.yielded.is_none());
         let stored = self.store_calls(policy, counted.map(|(row, _)| row).collect()).await?;
 
-        let overtaken = vicinity.yielded(&self.database).await?;
+        let overtaken = vicinity.superseded_by_others(&self.database).await?;
         lost.extend(overtaken.iter().map(Sighting::key).filter(|key| indexes.contains_key(key)));
         lost.extend(resent.iter().map(|&index| &own[index]).filter(|it| it.yielded.is_some()).map(Sighting::key));
         if !lost.is_empty() {

@@ -169,7 +169,8 @@ impl Service {
         period: Period,
         page: &Seek<String>,
     ) -> Result<Report<SummaryRow, String, CallTotals>> {
-        let (Slice { rows, next }, totals) = summaries::page(&self.reports, group_by, period, page).await?;
+        let (Slice { rows, next }, totals) =
+            summaries::page(&self.reports, group_by, period, page, crate::store::db::record::now()).await?;
         let row = |Summary { key, sums, latencies }| {
             let [p50, p95, p99] = [50, 95, 99].map(|percent| latencies.percentile(percent).unwrap_or_default());
             let latency_ms = Latency { mean: sums.latency_ms as f64 / sums.count as f64, p50, p95, p99 };
@@ -182,7 +183,8 @@ impl Service {
     pub async fn provider_health(&self, page: &Seek<Name>) -> Result<Slice<ProviderHealth>> {
         // So that routing has whatever this shows.
         self.take_readings().await?;
-        let measured = signals::health_page(&mut *self.reports.connection().await?, page).await?;
+        let measured =
+            signals::health_page(&mut *self.reports.connection().await?, page, crate::store::db::record::now()).await?;
         let policy = self.policy();
         let listed = policy.catalogue.providers.keys().filter(|&id| Some(id) > page.after.as_ref());
         let rows =
@@ -201,13 +203,15 @@ impl Service {
     }
 
     pub async fn denials(&self, period: Period, page: &Seek<Rank>) -> Result<Report<DenialRow, Rank, EventTotals>> {
-        let (Slice { rows, next }, totals) = event_counts::ranked(&self.reports, &[BY_DENIAL], period, page).await?;
+        let (Slice { rows, next }, totals) =
+            event_counts::ranked(&self.reports, &[BY_DENIAL], period, page, crate::store::db::record::now()).await?;
         let row = |Frequency { key, enforced, observed, .. }| DenialRow { reason: present(key), enforced, observed };
         Ok(Report { rows: rows.into_iter().map(row).collect(), next, totals })
     }
 
     pub async fn rule_hits(&self, period: Period, page: &Seek<Rank>) -> Result<Report<RuleRow, Rank, EventTotals>> {
-        let (Slice { rows, next }, totals) = event_counts::ranked(&self.reports, &[BY_RULE], period, page).await?;
+        let (Slice { rows, next }, totals) =
+            event_counts::ranked(&self.reports, &[BY_RULE], period, page, crate::store::db::record::now()).await?;
         let row = |Frequency { key, subkey, enforced, observed, .. }| RuleRow {
             rule: key,
             decision: subkey,
@@ -221,7 +225,11 @@ impl Service {
         let row = |Frequency { key, subkey, enforced, observed, .. }| {
             Some(BlockRow { day: key.parse().ok()?, decision: subkey.parse().ok()?, enforced, observed })
         };
-        Ok(event_counts::by_day(&self.reports, period).await?.into_iter().filter_map(row).collect())
+        Ok(event_counts::by_day(&self.reports, period, crate::store::db::record::now())
+            .await?
+            .into_iter()
+            .filter_map(row)
+            .collect())
     }
 
     /// Tools and input context above the ceiling, in one ranking. A page has the tools first.
@@ -230,8 +238,14 @@ impl Service {
         period: Period,
         page: &Seek<Rank>,
     ) -> Result<Report<Impact, Rank, EventTotals>> {
-        let (Slice { rows, next }, totals) =
-            event_counts::ranked(&self.reports, &[BY_TOOL_ZONE, BY_CONTEXT_ZONE], period, page).await?;
+        let (Slice { rows, next }, totals) = event_counts::ranked(
+            &self.reports,
+            &[BY_TOOL_ZONE, BY_CONTEXT_ZONE],
+            period,
+            page,
+            crate::store::db::record::now(),
+        )
+        .await?;
         let policy = self.policy();
         let advise = move || {
             let adviser = Adviser::new(&policy);

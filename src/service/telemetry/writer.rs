@@ -139,7 +139,9 @@ impl<L: Written> Writer<L> {
             return Ok(());
         }
         let started = Instant::now();
-        let folded = async { L::SUMS.fold(&mut *database.connection().await?).await }.await;
+        let folded =
+            async { L::SUMS.aggregate(&mut *database.connection().await?, crate::store::db::record::now()).await }
+                .await;
         // Even after a failure, which must not stop the commits.
         self.unfolded.fetch_sub(written, Relaxed);
         folding.last_at = started;

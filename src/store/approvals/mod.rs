@@ -59,7 +59,7 @@ pub struct ApprovalRow {
 
 impl ApprovalRow {
     pub fn weight(&self) -> usize {
-        StoredContent::weight(&self.arguments)
+        StoredContent::size_bytes(&self.arguments)
     }
 
     fn opened(mut self, keys: &Keyring) -> Result<Self> {

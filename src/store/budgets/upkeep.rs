@@ -26,7 +26,7 @@ const RECEIPTS_KEPT: TimeDelta = TimeDelta::days(LONGEST_KEPT.num_days() + 1);
 
 /// Says how many rows the backlog had.
 pub async fn fold(connection: &mut Connection) -> Result<usize> {
-    deltas::fold(connection, "ledger_backlog", Lock::Ledger, &adding(&entries_in("taken"))).await
+    deltas::aggregate(connection, "ledger_backlog", Lock::Ledger, &adding(&entries_in("taken"))).await
 }
 
 pub async fn vacuum_backlog(connection: &mut Connection) -> Result<()> {

@@ -39,7 +39,7 @@ impl Postgres {
         let mut keeper = keeper.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let greeting = BufReader::new(keeper.stdout.take().unwrap()).lines().next();
         assert!(greeting.is_some(), "Postgres did not start: {:?}", std::fs::read_to_string(directory.join("log")));
-        Self { url: Cluster::visit(&directory).unwrap().url(), citus: None, _keeper: Some(keeper) }
+        Self { url: Cluster::open_existing(&directory).unwrap().url(), citus: None, _keeper: Some(keeper) }
     }
 
     fn create_database(&'static self, is_empty: bool) -> Database {

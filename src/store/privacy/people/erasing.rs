@@ -40,7 +40,7 @@ impl Place {
             Taking::Log(sums) => {
                 let days = sums.log.days(&mut *database.connection().await?, Period::default()).await?;
                 for day in days {
-                    sums.restate_last_seen(database, day, &due, actor).await?;
+                    sums.restate_last_seen(database, day, &due, actor, crate::store::db::record::now()).await?;
                     let connection = &mut database.connection().await?;
                     delete_from_day(connection, sums, day, &due, actor, &mut Pace::default(), &mut |rows| {
                         taken += rows

@@ -66,7 +66,7 @@ fn companions_of(category: Category) -> &'static [(&'static str, &'static str)] 
 pub async fn count_older(database: &Database, category: Category, cutoff: DateTime<Utc>) -> Result<i64> {
     let Rows { table, old, .. } = rows_of(category);
     match log_of(category) {
-        Some(sums) => sums.count(database, Period { since: None, until: Some(cutoff) }).await,
+        Some(sums) => sums.count_before(database, cutoff).await,
         None => count_rows(&mut *database.connection().await?, table, &old, cutoff).await,
     }
 }

@@ -44,7 +44,7 @@ pub async fn delete_older(
         }
         // Only with holds can a row be left that is older than a deleted one.
         if any_hold(&mut *database.connection().await?).await? {
-            sums.restate_last_seen(database, day, &due, cutoff).await?;
+            sums.restate_last_seen(database, day, &due, cutoff, crate::store::db::record::now()).await?;
         }
         delete_from_day(&mut *database.connection().await?, sums, day, &due, cutoff, &mut pace, deleted).await?;
     }
@@ -76,7 +76,7 @@ pub async fn delete_from_day(
         deleted(rows);
     };
     Batches { next, due }.finish(connection, value, pace, &mut count).await?;
-    if has_deleted { sums.sweep(connection, day).await } else { Ok(()) }
+    if has_deleted { sums.delete_empty_cells(connection, day, crate::store::db::record::now()).await } else { Ok(()) }
 }
 
 /// Counts the rows that meet `condition` on the days that overlap `period`.
@@ -116,12 +116,13 @@ async fn drop_patiently(database: &Database, sums: &Rollup, day: NaiveDate) -> R
 
 /// Drops a day with its sums, unless one of its rows is held.
 async fn drop_day(database: &Database, sums: &Rollup, day: NaiveDate) -> Result<Dropping> {
-    let (partition, locks) = (sums.log.partition(day), [sums.log.lock(), sums.lock()].map(|lock| lock.waiting_sql()));
+    let (partition, locks) =
+        (sums.log.partition(day), [sums.log.lock(), sums.lock()].map(|lock| lock.waiting_sql().to_string()));
     let first = format!("{}; SET LOCAL lock_timeout = '100ms'; LOCK TABLE {partition} IN SHARE MODE", locks.join("; "));
     let mut transaction = database.transaction_with(&first).await?;
     // Counted, since in search of just one the planner would pass the indexes by.
     let held = Held::deletion_from(sums.log.into()).among("occurred_at < $1");
-    if count_rows(&mut transaction, &partition, &held, end_of(day)).await? > 0 {
+    if count_rows(&mut transaction, partition.as_str(), &held, end_of(day)).await? > 0 {
         return Ok(Dropping::Held);
     }
     let rows = sums.forget_day(&mut transaction, day).await?;

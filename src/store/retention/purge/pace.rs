@@ -24,7 +24,7 @@ pub struct Pace {
 
 impl Pace {
     pub fn beside_writers_of(sums: &Rollup) -> Self {
-        Self { backlog: sums.backlog(), last: None, rest_left: MOST_REST }
+        Self { backlog: sums.deltas_table().to_string(), last: None, rest_left: MOST_REST }
     }
 
     pub async fn rest(&mut self, connection: &mut Connection) -> Result<()> {
