@@ -107,7 +107,7 @@ impl CatalogueEditor {
         let (mut next, changes) = keep_alive(&mut transaction, applying).await??;
         if !options.dry_run {
             next.barred =
-                store::catalogue::denylist::follow(&mut transaction, &next.barred, &changes, options.is_erasure)
+                store::catalogue::denylist::apply_changes(&mut transaction, &next.barred, &changes, options.is_erasure)
                     .await?;
         }
         let catalogue = Arc::new(next);

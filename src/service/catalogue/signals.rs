@@ -55,7 +55,12 @@ impl RoutingSignals {
             *last = QualityReading { revisions, not_before: Some(started + started.elapsed() * 5) };
             signals
         } else {
-            let health = signals::health(connection, policy.catalogue.providers.keys().collect()).await?;
+            let health = signals::health(
+                connection,
+                policy.catalogue.providers.keys().collect(),
+                crate::store::db::record::now(),
+            )
+            .await?;
             Signals { health, quality: policy.signals.quality.clone() }
         };
         let signals = Arc::new(signals);

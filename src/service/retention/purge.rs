@@ -72,7 +72,7 @@ impl Jobs {
             ignore_full_disk(audit::record(&mut *self.purges.connection().await?, &[entry]).await)?;
             self.run_and_record(job, request, trigger, progress).await
         };
-        lease.hold(audit_and_run).await
+        lease.run_while_locked(audit_and_run).await
     }
 
     /// Runs the job for the scheduled time `tick`, unless another replica has done so or the job is running anyway.
@@ -87,7 +87,7 @@ impl Jobs {
             }
             Ok(())
         };
-        lease.hold(claim_and_run).await
+        lease.run_while_locked(claim_and_run).await
     }
 
     async fn run_and_record(

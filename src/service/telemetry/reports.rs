@@ -199,7 +199,8 @@ impl Reports {
         period: Period,
         page: &Seek<String>,
     ) -> Result<Report<SummaryRow, String, CallTotals>> {
-        let (Slice { rows, next }, totals) = summaries::page(&self.reports, group_by, period, page).await?;
+        let (Slice { rows, next }, totals) =
+            summaries::page(&self.reports, group_by, period, page, crate::store::db::record::now()).await?;
         let row = |Summary { key, sums, latencies }| {
             let [p50, p95, p99] = [50, 95, 99].map(|percent| latencies.percentile(percent).unwrap_or_default());
             let latency_ms = Latency { mean: sums.latency_ms as f64 / sums.count as f64, p50, p95, p99 };
@@ -237,7 +238,8 @@ impl Reports {
     }
 
     pub async fn rule_hits(&self, period: Period, page: &Seek<Rank>) -> Result<Report<RuleRow, Rank, EventTotals>> {
-        let (Slice { rows, next }, totals) = event_counts::ranked(&self.reports, &[BY_RULE], period, page).await?;
+        let (Slice { rows, next }, totals) =
+            event_counts::ranked(&self.reports, &[BY_RULE], period, page, crate::store::db::record::now()).await?;
         let row = |Frequency { key, subkey, enforced, observed, .. }| RuleRow {
             rule: key,
             decision: subkey,
@@ -251,7 +253,11 @@ impl Reports {
         let row = |Frequency { key, subkey, enforced, observed, .. }| {
             Some(BlockRow { day: key.parse().ok()?, decision: subkey.parse().ok()?, enforced, observed })
         };
-        Ok(event_counts::by_day(&self.reports, period).await?.into_iter().filter_map(row).collect())
+        Ok(event_counts::by_day(&self.reports, period, crate::store::db::record::now())
+            .await?
+            .into_iter()
+            .filter_map(row)
+            .collect())
     }
 
     /// Ranks the tools and the input context that were above the ceiling together. A page has its tools first.
