@@ -1,4 +1,4 @@
-//! Wires the HTTP server together.
+//! Builds the HTTP server from the routes, the middleware and the connection limits.
 
 use std::{net::TcpListener, sync::Arc, time::Duration};
 
@@ -14,23 +14,24 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use crate::{
     api::{
         self, Routes,
-        http::{Connections, KEEP_ALIVE, guard, unknown_route},
+        http::{Connections, KEEP_ALIVE, handle_request, unknown_route},
     },
     service::Service,
 };
 
-/// For the head of a request, be it a connection's first or a later one.
-const LONGEST_HEAD: Duration = Duration::from_secs(5);
-const LONGEST_DRAIN_SECONDS: u64 = 15;
-const MOST_CONNECTIONS: usize = 8_192;
-/// Accepted beyond the most, so that a newcomer is served while an idle connection is closed for it.
+/// The time that a client has to send the head of a request, whether it is the connection's first or a later one.
+const REQUEST_HEAD_TIMEOUT: Duration = Duration::from_secs(5);
+const SHUTDOWN_TIMEOUT_SECONDS: u64 = 15;
+const MAX_CONNECTIONS: usize = 8_192;
+/// This many connections are accepted beyond the limit, so that a new client is served while an idle connection is
+/// being closed for it.
 const SPARE_CONNECTIONS: usize = 32;
-const FILES_A_CONNECTION: usize = 2;
-/// For the database, outgoing requests and the runtime, which also has a few for each worker.
+const FILES_PER_CONNECTION: usize = 2;
+/// The file descriptors that are reserved for the database, outgoing requests and the runtime.
 const OTHER_FILES: usize = 128;
-const FILES_A_WORKER: usize = 8;
+const FILES_PER_WORKER: usize = 8;
 
-/// Serves until `shutdown` ends, and then lets the requests under way finish.
+/// Returns a server that runs until `shutdown` completes, and then lets the requests in progress finish.
 pub fn server(
     service: Arc<Service>,
     listener: TcpListener,
@@ -43,39 +44,40 @@ pub fn server(
             .configure(|config| api::routes(&mut Routes::Served(config)))
             .configure(api::documentation)
             .default_service(web::to(unknown_route))
-            .wrap(from_fn(guard))
+            .wrap(from_fn(handle_request))
             .wrap(Condition::new(!cors_origins.is_empty(), cors(&cors_origins)))
     };
     let workers = std::thread::available_parallelism().map_or(2, usize::from);
-    let most = room_for_connections(workers)?;
-    let connections = Connections::at_most(most);
+    let max_open = connection_limit(workers)?;
+    let connections = Connections::with_limit(max_open);
     tokio::spawn(connections.clone().watch());
     let server = HttpServer::new(app)
         .workers(workers)
-        .on_connect(move |stream, data| connections.admit(stream, data))
-        .max_connections((most + SPARE_CONNECTIONS).div_ceil(workers))
+        .on_connect(move |stream, data| connections.track(stream, data))
+        .max_connections((max_open + SPARE_CONNECTIONS).div_ceil(workers))
         .keep_alive(KEEP_ALIVE)
-        .client_request_timeout(LONGEST_HEAD)
+        .client_request_timeout(REQUEST_HEAD_TIMEOUT)
         .tcp_nodelay(true)
-        .shutdown_timeout(LONGEST_DRAIN_SECONDS)
+        .shutdown_timeout(SHUTDOWN_TIMEOUT_SECONDS)
         .shutdown_signal(shutdown);
     Ok(server.listen(listener)?.run())
 }
 
-/// Raises the soft limit on open files, often 1,024, as far as is needed and allowed.
-fn room_for_connections(workers: usize) -> std::io::Result<usize> {
-    let set_aside = OTHER_FILES + workers * FILES_A_WORKER + SPARE_CONNECTIONS * FILES_A_CONNECTION;
-    let needed = (set_aside + MOST_CONNECTIONS * FILES_A_CONNECTION) as u64;
+/// Returns how many connections the limit on open files allows. The soft limit, which is often 1,024, is first raised
+/// as far as is needed and permitted.
+fn connection_limit(workers: usize) -> std::io::Result<usize> {
+    let reserved = OTHER_FILES + workers * FILES_PER_WORKER + SPARE_CONNECTIONS * FILES_PER_CONNECTION;
+    let needed = (reserved + MAX_CONNECTIONS * FILES_PER_CONNECTION) as u64;
     let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
     let raised = needed.min(hard);
     let files = if soft < raised && setrlimit(Resource::RLIMIT_NOFILE, raised, hard).is_ok() { raised } else { soft };
-    let most = ((files.min(needed) as usize).saturating_sub(set_aside) / FILES_A_CONNECTION).max(1);
-    if most < MOST_CONNECTIONS {
+    let max_open = ((files.min(needed) as usize).saturating_sub(reserved) / FILES_PER_CONNECTION).max(1);
+    if max_open < MAX_CONNECTIONS {
         tracing::info!(
-            "the limit of {files} open files allows {most} connections; {needed} would allow all {MOST_CONNECTIONS}"
+            "the limit of {files} open files allows {max_open} connections; {needed} would allow all {MAX_CONNECTIONS}"
         );
     }
-    Ok(most)
+    Ok(max_open)
 }
 
 fn cors(origins: &[String]) -> Cors {

@@ -1,3 +1,5 @@
+//! The entry point of the `llmgov` program.
+
 use std::process::ExitCode;
 
 use clap::Parser;

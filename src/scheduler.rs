@@ -1,4 +1,4 @@
-//! Turns the jobs' schedules into calls of the purge service.
+//! Runs the purge jobs on their schedules, and catches up on runs that were missed.
 
 use std::{sync::Arc, time::Duration};
 
@@ -11,10 +11,10 @@ use crate::{
     store::retention::jobs::Trigger,
 };
 
-/// A tick can also be missed while running: the database was away, or the job was still busy.
-const CATCH_UP_EVERY: Duration = Duration::from_secs(60);
-/// A tick this recent is left to the scheduler.
-const SCHEDULERS_SHARE: TimeDelta = TimeDelta::seconds(5);
+/// A tick can be missed even while the server runs, if the database was unreachable or the job was still busy.
+const CATCH_UP_INTERVAL: Duration = Duration::from_secs(60);
+/// A tick that is more recent than this is left to the scheduler.
+const CATCH_UP_DELAY: TimeDelta = TimeDelta::seconds(5);
 
 pub async fn start(service: &Arc<Service>) -> anyhow::Result<JobScheduler> {
     let scheduler = JobScheduler::new().await?;
@@ -35,8 +35,8 @@ async fn catch_up_forever(service: Arc<Service>, job: JobName, schedule: Schedul
     let mut until = Utc::now();
     loop {
         run(&service, job, schedule.latest_tick(until), Trigger::CatchUp).await;
-        tokio::time::sleep(CATCH_UP_EVERY).await;
-        until = Utc::now() - SCHEDULERS_SHARE;
+        tokio::time::sleep(CATCH_UP_INTERVAL).await;
+        until = Utc::now() - CATCH_UP_DELAY;
     }
 }
 

@@ -1,21 +1,10 @@
-//! Probes, metrics and the API's own documentation.
+//! The liveness and readiness probes, and the metrics endpoint.
 
-use actix_web::{http::header::ContentType, web};
-use utoipa_swagger_ui::{Config, SwaggerUi};
-
-use super::{openapi::PUBLISHED, prelude::*};
+use super::prelude::*;
 use crate::base::vocabulary::vocabulary;
 
 pub fn routes(config: &mut Routes) {
     config.service(get_liveness).service(get_readiness).service(get_metrics);
-}
-
-/// `/openapi.json`, and Swagger UI with all of its files, so that it needs no network.
-pub fn documentation(config: &mut web::ServiceConfig) {
-    let spec = async || HttpResponse::Ok().insert_header(ContentType::json()).body(PUBLISHED);
-    let page = Config::new(["../openapi.json"]).validator_url("none").use_base_layout().default_models_expand_depth(0);
-    config.route("/openapi.json", web::get().to(spec));
-    config.service(web::redirect("/docs", "docs/")).service(SwaggerUi::new("/docs/{_:.*}").config(page));
 }
 
 vocabulary! { ProbeStatus { Ok } }
@@ -28,8 +17,8 @@ struct Probe {
 
 /// Check that the process is alive
 ///
-/// It stays 200 without the database.
-#[utoipa::path(tag = "Operations", responses((status = 200, description = "It is.", body = Probe)))]
+/// The answer is 200 even while the database is unreachable.
+#[utoipa::path(tag = "Operations", responses((status = 200, description = "The process is alive.", body = Probe)))]
 #[get("/healthz")]
 async fn get_liveness() -> Result {
     ok(&Probe { status: ProbeStatus::Ok })
@@ -37,8 +26,9 @@ async fn get_liveness() -> Result {
 
 /// Check that this replica can answer
 ///
-/// It is 503 after five seconds without the database, as is all but `/healthz`, `/metrics` and the documentation.
-#[utoipa::path(tag = "Operations", responses((status = 200, description = "It can.", body = Probe)))]
+/// After five seconds without the database the answer is 503. The same goes for every endpoint except `/healthz`,
+/// `/metrics` and the documentation.
+#[utoipa::path(tag = "Operations", responses((status = 200, description = "The replica is ready.", body = Probe)))]
 #[get("/readyz")]
 async fn get_readiness() -> Result {
     ok(&Probe { status: ProbeStatus::Ok })

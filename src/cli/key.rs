@@ -1,4 +1,4 @@
-//! `llmgov key`.
+//! `llmgov key`, which generates and rotates the keys that encrypt content.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use clap::Subcommand;
 use indicatif::ProgressBar;
 use itertools::Itertools;
 
-use super::{options::DatabaseOptions, print};
+use super::{options::DatabaseOptions, output::print};
 use crate::store::{
     Database,
     db::{connection::Connector, migrations},
@@ -18,7 +18,8 @@ use crate::store::{
 pub enum KeyCommand {
     /// Print a new key for LLMGOV_CONTENT_KEYS
     Generate,
-    /// Encrypt all content with the first key of LLMGOV_CONTENT_KEYS; it can run beside the service, and be repeated
+    /// Re-encrypt all content with the first key of LLMGOV_CONTENT_KEYS; this can be repeated, and can run while the
+    /// service does
     Rotate {
         #[command(flatten)]
         database: DatabaseOptions,
@@ -39,20 +40,20 @@ async fn rotate(database: DatabaseOptions) -> anyhow::Result<()> {
     let Some(first) = keys.ids().into_iter().next() else {
         anyhow::bail!("{CONTENT_KEYS} is not set; `llmgov key generate` makes a key");
     };
-    let (target, _cluster) = database.visit()?;
+    let (target, _cluster) = database.open_existing()?;
     let connector = Connector::new(target);
     migrations::upgrade(&connector, false).await?;
     let database = Database::pool(&connector, 1, Duration::from_secs(600));
 
-    // It draws nothing unless standard error is a terminal.
+    // The spinner is drawn only if standard error is a terminal.
     let spinner = ProgressBar::new_spinner();
     let report = |column: &ContentColumn, progress: &Progress, is_done| match is_done {
         true => drop(spinner.suspend(|| print(&(describe(column, progress) + "\n")))),
         false => spinner.set_message(describe(column, progress)),
     };
-    let is_whole = Rotation { database: &database, keys: &keys }.run(report).await;
+    let is_intact = Rotation { database: &database, keys: &keys }.run(report).await;
     spinner.finish_and_clear();
-    ensure!(is_whole?, "some content was changed or moved in the database; delete or restore it, and rotate again");
+    ensure!(is_intact?, "some content was changed or moved in the database; delete or restore it, and rotate again");
 
     let others =
         needed_keys(&mut *database.connection().await?).await?.into_iter().filter(|id| *id != first).join(", ");

@@ -3,23 +3,22 @@
 use std::{io::IsTerminal, path::PathBuf, str::FromStr};
 
 use clap::{
-    Args, CommandFactory, ValueEnum,
+    Args, ValueEnum,
     builder::{PossibleValuesParser, TypedValueParser},
 };
 use strum::VariantArray;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
-use super::Cli;
 use crate::{
     policy::settings::Settings,
-    service::{ADMIN_TOKEN, SettingsFile},
-    store::{
-        db::{cluster::Cluster, connection::Target},
-        privacy::encryption::CONTENT_KEYS,
-    },
+    service::SettingsFile,
+    store::db::{cluster::Cluster, connection::Target},
 };
 
-/// Parses one word of a vocabulary, and lists them all in the help.
+/// The author that the catalogue's history and the audit log show for changes made on the command line.
+pub const COMMAND_LINE: &str = "command line";
+
+/// Returns a parser for the variants of an enum, which also lists them in the help.
 pub fn word<T>() -> impl TypedValueParser<Value = T>
 where
     T: VariantArray + Into<&'static str> + FromStr<Err = strum::ParseError> + Copy + Send + Sync,
@@ -29,22 +28,23 @@ where
 
 #[derive(Args)]
 pub struct DatabaseOptions {
-    /// The PostgreSQL to use, also from DATABASE_URL; without one, a private cluster
+    /// The URL of the PostgreSQL database, also read from DATABASE_URL; without one, llmgov runs a private cluster
     #[arg(long, env = "LLMGOV_DATABASE_URL", hide_env_values = true, value_name = "URL")]
     database_url: Option<String>,
-    /// Where the private cluster lives [default: ~/.local/share/llmgov, as root /var/lib/llmgov]
+    /// The directory of the private cluster [default: ~/.local/share/llmgov, as root /var/lib/llmgov]
     #[arg(long, env = "LLMGOV_DATA_DIR", value_name = "DIR")]
     data_dir: Option<PathBuf>,
 }
 
 impl DatabaseOptions {
-    /// The database for a server. The cluster, if there is one, runs until it is dropped.
-    pub fn serve(self) -> anyhow::Result<(Target, Option<Cluster>)> {
+    /// Opens the database for the server, and creates a private cluster if necessary. The cluster runs until it is
+    /// dropped.
+    pub fn open_or_create(self) -> anyhow::Result<(Target, Option<Cluster>)> {
         self.open(Cluster::serve)
     }
 
-    /// The database for any other command, which never creates a cluster.
-    pub fn visit(self) -> anyhow::Result<(Target, Option<Cluster>)> {
+    /// Opens the database for any other command. It never creates a cluster.
+    pub fn open_existing(self) -> anyhow::Result<(Target, Option<Cluster>)> {
         self.open(Cluster::visit)
     }
 
@@ -53,8 +53,9 @@ impl DatabaseOptions {
         open_cluster: fn(&std::path::Path) -> anyhow::Result<Cluster>,
     ) -> anyhow::Result<(Target, Option<Cluster>)> {
         // DATABASE_URL may be meant for another program, so llmgov's own options come first.
-        let ambient = || std::env::var("DATABASE_URL").ok().filter(|url| !url.is_empty() && self.data_dir.is_none());
-        if let Some(url) = self.database_url.clone().or_else(ambient) {
+        let from_environment =
+            || std::env::var("DATABASE_URL").ok().filter(|url| !url.is_empty() && self.data_dir.is_none());
+        if let Some(url) = self.database_url.clone().or_else(from_environment) {
             return Ok((Target::from_url(url.trim())?, None));
         }
         let cluster = open_cluster(&self.data_dir.map_or_else(Cluster::default_directory, Ok)?)?;
@@ -64,18 +65,16 @@ impl DatabaseOptions {
 
 #[derive(Args)]
 pub struct SettingsOptions {
-    /// The settings file; without one, the defaults and the environment
+    /// The settings file; without one, the defaults and the environment apply
     #[arg(long, env = "LLMGOV_SETTINGS", value_name = "FILE")]
     settings: Option<PathBuf>,
 }
 
 impl SettingsOptions {
-    pub fn load(self) -> anyhow::Result<(SettingsFile, Settings)> {
-        let command = Cli::command();
-        let options = command.get_subcommands().chain([&command]).flat_map(clap::Command::get_arguments);
-        let variables = options.filter_map(|option| option.get_env()?.to_str()).chain([ADMIN_TOKEN, CONTENT_KEYS]);
+    /// Loads the settings. `option_variables` are the environment variables that are known not to be settings.
+    pub fn load(self, option_variables: &[String]) -> anyhow::Result<(SettingsFile, Settings)> {
         let file = SettingsFile::new(self.settings);
-        let settings = file.load(variables.map(str::to_owned).collect())?;
+        let settings = file.load(option_variables.iter().cloned().collect())?;
         Ok((file, settings))
     }
 }
@@ -98,11 +97,12 @@ pub struct LogOptions {
 }
 
 impl LogOptions {
-    /// `RUST_LOG` sets llmgov's own level. The database driver's debug lines would hold content, so
-    /// other crates stay at warnings. The HTTP library would log each malformed request as an error.
+    /// Starts logging. `RUST_LOG` sets only llmgov's own level. Other crates stay at warnings, because the database
+    /// driver's debug lines would contain content. The HTTP library is silenced, because it would log each malformed
+    /// request as an error.
     pub fn start(&self, is_server: bool) -> anyhow::Result<()> {
-        let asked = std::env::var("RUST_LOG").ok().and_then(|level| level.parse().ok());
-        let level = asked.unwrap_or(if is_server { tracing::Level::INFO } else { tracing::Level::WARN });
+        let requested = std::env::var("RUST_LOG").ok().and_then(|level| level.parse().ok());
+        let level = requested.unwrap_or(if is_server { tracing::Level::INFO } else { tracing::Level::WARN });
         let requests = if self.log_requests { ",llmgov::requests=debug" } else { "" };
         let filter: Targets = format!("warn,actix_http=off,llmgov={level},llmgov::upgrade=info{requests}").parse()?;
         let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);

@@ -1,4 +1,4 @@
-//! `llmgov purge`.
+//! `llmgov purge`, which runs one purge job and prints what it deleted.
 
 use std::time::Duration;
 
@@ -7,9 +7,8 @@ use indicatif::ProgressBar;
 use itertools::Itertools;
 
 use super::{
-    COMMAND_LINE,
-    options::{DatabaseOptions, SettingsOptions, word},
-    print,
+    options::{COMMAND_LINE, DatabaseOptions, SettingsOptions, word},
+    output::print,
 };
 use crate::{
     policy::jobs::JobName,
@@ -22,11 +21,12 @@ use crate::{
 
 #[derive(Args)]
 pub struct Purge {
+    /// The job to run
     #[arg(value_parser = word::<JobName>())]
     job: JobName,
     #[command(flatten)]
     request: PurgeRequest,
-    /// Print the run as the API gives it
+    /// Print the result as JSON, in the form that the API returns
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -38,9 +38,9 @@ pub struct Purge {
 }
 
 impl Purge {
-    pub async fn run(self) -> anyhow::Result<()> {
-        let (settings, webhook) = (self.settings.load()?, self.webhook.open()?);
-        let (target, _cluster) = self.database.visit()?;
+    pub async fn run(self, option_variables: &[String]) -> anyhow::Result<()> {
+        let (settings, webhook) = (self.settings.load(option_variables)?, self.webhook.open()?);
+        let (target, _cluster) = self.database.open_existing()?;
         let service = Service::open(Setup {
             target,
             settings,
@@ -51,7 +51,7 @@ impl Purge {
         })
         .await?;
 
-        // It draws nothing unless standard error is a terminal.
+        // The spinner is drawn only if standard error is a terminal.
         let spinner = ProgressBar::new_spinner();
         spinner.enable_steady_tick(Duration::from_millis(100));
         let describe = |result: &CategoryResult| describe(result, self.request.dry_run);

@@ -1,4 +1,4 @@
-//! `llmgov serve`.
+//! `llmgov serve`, which starts the service and runs it until a signal stops it.
 
 use std::net::TcpListener;
 
@@ -9,7 +9,7 @@ use url::Url;
 
 use super::{
     options::{DatabaseOptions, SettingsOptions},
-    print,
+    output::print,
 };
 use crate::{
     app, scheduler,
@@ -29,7 +29,7 @@ pub struct Serve {
     settings: SettingsOptions,
     #[command(flatten)]
     database: DatabaseOptions,
-    /// An origin whose pages may call the API, such as https://app.example.com; repeat it for more
+    /// An origin whose pages may call the API, such as https://app.example.com; repeat the option for more
     #[arg(long, env = "LLMGOV_CORS_ORIGIN", value_delimiter = ',', value_parser = origin, value_name = "ORIGIN")]
     cors_origin: Vec<String>,
     /// Load a small example installation, if the database has never had a catalogue
@@ -41,7 +41,7 @@ pub struct Serve {
     webhook: WebhookOptions,
 }
 
-/// In the form in which browsers send it.
+/// Parses an origin, and normalises it to the form in which browsers send it.
 fn origin(text: &str) -> Result<String, &'static str> {
     let url = Url::parse(text.trim()).ok().filter(|url| url.origin().is_tuple() && url.path() == "/");
     url.map(|url| url.origin().ascii_serialization())
@@ -49,15 +49,17 @@ fn origin(text: &str) -> Result<String, &'static str> {
 }
 
 impl Serve {
-    pub async fn run(self) -> anyhow::Result<()> {
-        // Caught from here on, so that a signal during start-up still stops the private cluster.
+    pub async fn run(self, option_variables: &[String]) -> anyhow::Result<()> {
+        // Signals are caught from here on, so that one during start-up still stops the private cluster.
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let (settings, webhook, sign_in) = (self.settings.load()?, self.webhook.open()?, SignIn::start(self.sign_in)?);
+        let settings = self.settings.load(option_variables)?;
+        let webhook = self.webhook.open()?;
+        let sign_in = SignIn::start(self.sign_in)?;
         let keys = Keyring::from_environment()?;
         let listener = TcpListener::bind(&self.listen).with_context(|| format!("cannot listen on {}", self.listen))?;
         let base = format!("http://{}", listener.local_addr()?);
 
-        let (target, cluster) = self.database.serve()?;
+        let (target, cluster) = self.database.open_or_create()?;
         if let Some(cluster) = &cluster {
             tracing::info!(
                 "running a private PostgreSQL cluster in {}; psql reaches it at {}",
@@ -70,7 +72,7 @@ impl Serve {
         let has_admin_variable = admin_token.is_some();
         let service = tokio::select! {
             service = Service::open(Setup { target, settings, admin_token, sign_in, webhook, keys }) => service?,
-            // An upgrade can take minutes, and goes on where it stopped.
+            // An upgrade can take minutes. It is safe to interrupt, because the next start resumes it.
             _ = terminate.recv() => return Ok(()),
             _ = interrupt.recv() => return Ok(()),
         };
@@ -98,6 +100,7 @@ impl Serve {
     }
 }
 
+/// Returns the text that is printed at start-up: the address, the first admin token, and a request to try.
 fn greeting(base: &str, first_token: Option<&str>, has_admin_variable: bool, has_demo: bool) -> String {
     let (token, about_token) = match first_token {
         Some(token) => {

@@ -1,5 +1,5 @@
-//! Tokens and scopes. A handler's first argument says which scope it needs, and since extractors
-//! run in order, no body is read for a caller who lacks it.
+//! Authenticates callers and checks their scopes. A handler's first argument says which scope it requires. Extractors
+//! run in order, so the body is never read for a caller who lacks that scope.
 
 use std::{
     future::{Ready, ready},
@@ -17,74 +17,88 @@ use crate::{
     service::{Caller, CallerKind, Service},
 };
 
-pub trait Needs {
-    /// Any one of these scopes will do, and so will `admin`. With none, any caller does.
+/// Says who may call an endpoint. It is implemented by marker types, as in `Auth<Read>`.
+pub trait RequiredScope {
+    /// The caller needs any one of these scopes, or `admin`. If the list is empty, every authenticated caller is
+    /// accepted.
     const ANY_OF: &[Permission];
-    /// A person needs no scope, as each record says whether it is theirs.
+    /// If true, a signed-in person needs no scope, because the handler checks their access to each record.
     const IS_OPEN_TO_PEOPLE: bool;
 }
 
-macro_rules! needs {
-    ($is_open_to_people:literal; $($name:ident: $($permission:ident)|*),+) => {$(
+macro_rules! required_scopes {
+    (open_to_people = $is_open_to_people:literal; $($name:ident: $($permission:ident)|*),+) => {$(
         pub enum $name {}
 
-        impl Needs for $name {
+        impl RequiredScope for $name {
             const ANY_OF: &[Permission] = &[$(Permission::$permission),*];
             const IS_OPEN_TO_PEOPLE: bool = $is_open_to_people;
         }
     )+};
 }
 
-needs!(false; Read: Read, Runtime: Runtime, Content: Content, Admin: Admin, Operate: Operate, Privacy: Privacy);
-needs!(false; RuntimeOrContent: Runtime | Content, ReadOrContent: Read | Content);
-needs!(true; Anyone:, SeesApprovals: Runtime | Approve | Content, Approves: Approve);
+required_scopes! {
+    open_to_people = false;
+    Read: Read, Runtime: Runtime, Content: Content, Admin: Admin, Operate: Operate, Privacy: Privacy,
+    RuntimeOrContent: Runtime | Content, ReadOrContent: Read | Content
+}
+required_scopes! {
+    open_to_people = true;
+    Anyone:, SeesApprovals: Runtime | Approve | Content, Approves: Approve
+}
 
+/// Extracts a caller who is authenticated and has the scope that `N` requires.
 #[derive(derive_more::Deref)]
 pub struct Auth<N> {
     #[deref]
     caller: Arc<Caller>,
-    needs: PhantomData<N>,
+    scope: PhantomData<N>,
 }
 
-/// What became of a bearer that is a provider's access token.
-struct SignedIn(Result<Arc<Caller>>);
+/// The result of verifying a bearer token from the OpenID provider. It is kept in the request's extensions.
+struct SignInOutcome(Result<Arc<Caller>>);
 
-/// It may have to wait for the provider's keys, so it comes before the extractors, which would read the body meanwhile.
+/// Verifies an access token from the OpenID provider. That may have to wait for the provider's keys, so it runs in the
+/// middleware: as an extractor, it would let the other extractors read the body in the meantime.
 pub(super) async fn sign_in(service: &Service, request: &HttpRequest) {
     if service.has_sign_in()
-        && let Some(bearer) = secret_of(request)
+        && let Some(bearer) = token_of(request)
         && let Some(outcome) = Box::pin(service.signed_in(bearer)).await
     {
-        request.extensions_mut().insert(SignedIn(outcome.map_err(Problem::from)));
+        request.extensions_mut().insert(SignInOutcome(outcome.map_err(Problem::from)));
     }
 }
 
-impl<N: Needs> FromRequest for Auth<N> {
+impl<N: RequiredScope> FromRequest for Auth<N> {
     type Error = Problem;
     type Future = Ready<Result<Self>>;
 
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
-        ready(admit(request, N::ANY_OF, N::IS_OPEN_TO_PEOPLE).map(|caller| Self { caller, needs: PhantomData }))
+        ready(authorize(request, N::ANY_OF, N::IS_OPEN_TO_PEOPLE).map(|caller| Self { caller, scope: PhantomData }))
     }
 }
 
-fn admit(request: &HttpRequest, any_of: &[Permission], is_open_to_people: bool) -> Result<Arc<Caller>> {
-    let secret = secret_of(request)
+fn authorize(request: &HttpRequest, accepted_scopes: &[Permission], is_open_to_people: bool) -> Result<Arc<Caller>> {
+    let secret = token_of(request)
         .ok_or_else(|| Code::Unauthenticated.because("Send a token as `Authorization: Bearer <token>`."))?;
     let caller = match (request.extensions().get(), request.app_data::<Data<Service>>()) {
-        (Some(SignedIn(outcome)), _) => outcome.clone()?,
-        (None, service) => service.ok_or_else(|| Problem::internal("it has no service"))?.holder_of(secret)?,
+        (Some(SignInOutcome(outcome)), _) => outcome.clone()?,
+        (None, service) => {
+            service.ok_or_else(|| Problem::internal("the service is not registered"))?.holder_of(secret)?
+        }
     };
-    let needs_no_scope = any_of.is_empty() || (is_open_to_people && caller.kind == CallerKind::Person);
-    if !needs_no_scope && !any_of.iter().any(|&permission| caller.may(permission)) {
-        let holder = if caller.kind == CallerKind::Person { "One of your groups" } else { "The token" };
-        return Err(Code::Forbidden.because(format!("{holder} needs the scope `{}`.", any_of.iter().join("` or `"))));
+    let needs_no_scope = accepted_scopes.is_empty() || (is_open_to_people && caller.kind == CallerKind::Person);
+    if !needs_no_scope && !accepted_scopes.iter().any(|&permission| caller.may(permission)) {
+        let subject = if caller.kind == CallerKind::Person { "One of your groups" } else { "The token" };
+        return Err(
+            Code::Forbidden.because(format!("{subject} needs the scope `{}`.", accepted_scopes.iter().join("` or `")))
+        );
     }
     refuse_unknown_parameters(request)?;
     Ok(caller)
 }
 
-fn secret_of(request: &HttpRequest) -> Option<&str> {
+fn token_of(request: &HttpRequest) -> Option<&str> {
     let header = |name: &str| request.headers().get(name)?.to_str().ok();
     let bearer = header(header::AUTHORIZATION.as_str()).and_then(|value| value.split_once(' '));
     match bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {

@@ -9,7 +9,7 @@ use validator::Validate;
 
 use super::{
     Code, Problem, Result,
-    transport::{admission::work_at, receiving::receive},
+    transport::{body_memory::work_for_path, receiving::receive},
 };
 use crate::{
     api::openapi::routed_path,
@@ -17,12 +17,14 @@ use crate::{
     service::Work,
 };
 
+/// The maximum size of a request body after decompression. It is implemented by marker types, as in `Body<Bulk>`.
 pub trait Limit: 'static {
     const MEBIBYTES: usize;
 }
 
+/// The size limit of most endpoints.
 pub enum Ordinary {}
-/// For ingestion and the catalogue.
+/// The size limit for batches of records and for the whole catalogue.
 pub enum Bulk {}
 
 impl Limit for Ordinary {
@@ -33,7 +35,7 @@ impl Limit for Bulk {
     const MEBIBYTES: usize = 64;
 }
 
-/// A body, unpacked.
+/// Extracts a request body that has been received and decompressed, but not yet parsed.
 pub struct Body<L = Ordinary> {
     bytes: Vec<u8>,
     work: Work,
@@ -45,7 +47,7 @@ impl<L: Limit> Body<L> {
         matches!(self.bytes.trim_ascii(), b"" | b"null")
     }
 
-    /// A large body is worked on off the thread that answers other requests.
+    /// Runs `parse` on the body. A large body is parsed on the CPU pool, so that it does not delay other requests.
     pub async fn parse_bytes<T: Send + 'static>(
         self,
         parse: impl FnOnce(&[u8]) -> Result<T> + Send + 'static,
@@ -61,7 +63,7 @@ impl<L: Limit> Body<L> {
         self.parse_bytes(|bytes| parse(&decode(bytes)?)).await
     }
 
-    /// The body as text that is known to be JSON.
+    /// Returns the body as text, after checking that it is well-formed JSON.
     pub async fn into_json(self) -> Result<String> {
         self.parse_text(|text| check_syntax(text).map(|()| text.to_owned())).await
     }
@@ -71,6 +73,7 @@ impl<L: Limit> Body<L> {
     }
 }
 
+/// Parses and validates one JSON object. A syntax error takes precedence over errors in its fields.
 pub fn read_object<T: DeserializeOwned + Validate>(bytes: &[u8]) -> Result<T> {
     let text = decode(bytes)?;
     input::read(&text).map_err(|faults| check_syntax(&text).err().unwrap_or(faults.into()))
@@ -80,12 +83,12 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
     match encoding_rs::UTF_8.decode(bytes) {
         (text, _, false) => Ok(text),
         _ => Err(unparsable(
-            "it is not UTF-8; save it in that encoding, or if it is packed, send `Content-Encoding: gzip` or `zstd`",
+            "it is not UTF-8; save it in that encoding, or if it is compressed, send `Content-Encoding: gzip` or `zstd`",
         )),
     }
 }
 
-/// Reads another system's format, which has no rules of ours to check.
+/// Parses another system's format, to which llmgov's validation rules do not apply.
 pub fn read_foreign<'a, T: serde::Deserialize<'a>>(text: &'a str) -> Result<T> {
     input::deserialize(text).map_err(|fault| {
         check_syntax(text).err().unwrap_or_else(|| unparsable(format_args!("{} {}", fault.pointer, fault.message)))
@@ -109,14 +112,14 @@ impl<L: Limit> FromRequest for Body<L> {
     fn from_request(request: &HttpRequest, payload: &mut Payload) -> Self::Future {
         let (request, payload) = (request.clone(), payload.take());
         async move {
-            let work = work_at(routed_path(&request));
+            let work = work_for_path(routed_path(&request));
             Ok(Self { bytes: receive(&request, payload, work, L::MEBIBYTES << 20).await?, work, limit: PhantomData })
         }
         .boxed_local()
     }
 }
 
-/// A body that is one valid object.
+/// Extracts a body that is one valid JSON object.
 pub struct Json<T, L = Ordinary>(pub T, pub PhantomData<L>);
 
 impl<T: DeserializeOwned + Validate + Send + 'static, L: Limit> FromRequest for Json<T, L> {

@@ -1,4 +1,4 @@
-//! Lists and reports as CSV. The columns come from the row's schema, so they follow the JSON.
+//! Writes lists and reports as CSV. The columns come from the row's OpenAPI schema, so they always match the JSON.
 
 use std::{
     borrow::Cow,
@@ -20,7 +20,7 @@ use utoipa::ToSchema;
 
 use super::{Problem, Result};
 
-/// What the `Accept` header prefers.
+/// The response format that the request's `Accept` header prefers.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Format {
     Json,
@@ -52,40 +52,44 @@ pub(super) async fn streamed_csv<T: Serialize + ToSchema>(
     pages: impl Stream<Item = Result<Vec<T>>> + 'static,
 ) -> Result {
     let (columns, mut pages) = (Columns::of::<T>(), Box::pin(pages));
-    // Fetched before the headers go out, while a failure can still be a proper error.
+    // The first page is fetched before the headers are sent, while a failure can still become an error response.
     let first = Bytes::from([columns.header(), columns.lines(&pages.try_next().await?.unwrap_or_default())?].concat());
     let rest = pages.map(move |rows| columns.lines(&rows?).map(Bytes::from));
     Ok(csv_response().streaming(stream::iter([Ok(first)]).chain(rest).try_filter(|lines| ready(!lines.is_empty()))))
 }
 
-/// Each column as the path to its value; a nested object gives a column for each of its fields.
+/// The columns, each as the path to its value in a row's JSON. A nested object has a column for each of its fields.
 struct Columns(Vec<Vec<String>>);
 
 impl Columns {
     fn of<T: ToSchema>() -> Self {
-        fn paths(schema: &Value, named: &BTreeMap<String, Value>) -> Vec<Vec<String>> {
-            if let Some(target) = schema["$ref"].as_str().and_then(|reference| named.get(reference.rsplit('/').next()?))
+        fn column_paths(schema: &Value, schemas: &BTreeMap<String, Value>) -> Vec<Vec<String>> {
+            if let Some(target) =
+                schema["$ref"].as_str().and_then(|reference| schemas.get(reference.rsplit('/').next()?))
             {
-                return paths(target, named);
+                return column_paths(target, schemas);
             }
             if let Some(present) =
                 schema["oneOf"].as_array().into_iter().flatten().find(|option| option["type"] != "null")
             {
-                return paths(present, named);
+                return column_paths(present, schemas);
             }
             if let Some(flattened) = schema["allOf"].as_array() {
-                // The type's own fields come last there, and first in its JSON.
-                return flattened.iter().rev().flat_map(|part| paths(part, named)).collect();
+                // `allOf` lists a type's own fields after the flattened ones, but its JSON has them first.
+                return flattened.iter().rev().flat_map(|part| column_paths(part, schemas)).collect();
             }
             let Some(fields) = schema["properties"].as_object() else { return vec![Vec::new()] };
-            let below = |(name, field): (&String, _)| {
-                paths(field, named).into_iter().map(|path| [vec![name.clone()], path].concat()).collect_vec()
+            let paths_under = |(name, field): (&String, _)| {
+                column_paths(field, schemas).into_iter().map(|path| [vec![name.clone()], path].concat()).collect_vec()
             };
-            fields.iter().flat_map(below).collect()
+            fields.iter().flat_map(paths_under).collect()
         }
-        let mut named = Vec::new();
-        T::schemas(&mut named);
-        Self(paths(&json!(T::schema()), &named.into_iter().map(|(name, schema)| (name, json!(schema))).collect()))
+        let mut schemas = Vec::new();
+        T::schemas(&mut schemas);
+        Self(column_paths(
+            &json!(T::schema()),
+            &schemas.into_iter().map(|(name, schema)| (name, json!(schema))).collect(),
+        ))
     }
 
     fn header(&self) -> Vec<u8> {
@@ -110,16 +114,16 @@ impl Columns {
 fn cell(value: &Value) -> Cow<'_, str> {
     match value {
         Value::Null => "".into(),
-        Value::String(text) => as_text(text),
+        Value::String(text) => escape_formulas(text),
         Value::Array(words) if words.iter().all(Value::is_string) => words.iter().map(cell).join(" ").into(),
-        Value::Array(_) | Value::Object(_) => as_text(&value.to_string()).into_owned().into(),
+        Value::Array(_) | Value::Object(_) => escape_formulas(&value.to_string()).into_owned().into(),
         Value::Bool(_) | Value::Number(_) => value.to_string().into(),
     }
 }
 
-/// A spreadsheet would run text that starts like a formula; an apostrophe keeps it text. Where the
-/// list separator is a semicolon, a cell also starts behind each of those.
-fn as_text(text: &str) -> Cow<'_, str> {
+/// Prevents CSV injection. A spreadsheet would evaluate text that starts like a formula, and a leading apostrophe stops
+/// that. In locales whose list separator is a semicolon, a new cell also starts after each semicolon.
+fn escape_formulas(text: &str) -> Cow<'_, str> {
     let is_formula = |part: &str| {
         part.trim_start_matches(|c: char| c == '"' || c.is_whitespace())
             .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])

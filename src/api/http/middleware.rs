@@ -1,5 +1,5 @@
-//! What surrounds every request: its id, its log line and metrics, its error body, `HEAD`, and the
-//! refusal to answer without a database.
+//! The middleware around every request. It assigns the request id, logs and counts the request, writes the body of an
+//! error, handles `HEAD`, and answers 503 while the database is unreachable.
 
 use std::{
     sync::{
@@ -32,51 +32,56 @@ use crate::{
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
-pub async fn guard(
+pub async fn handle_request(
     mut request: ServiceRequest,
     next: Next<impl MessageBody + 'static>,
 ) -> actix_web::Result<ServiceResponse<BoxBody>> {
     let (started, id) = (Instant::now(), new_request_id());
-    let service = request.app_data::<Data<Service>>().cloned().ok_or_else(|| Problem::internal("it has no service"))?;
+    let service = request
+        .app_data::<Data<Service>>()
+        .cloned()
+        .ok_or_else(|| Problem::internal("the service is not registered"))?;
     let needs_database = needs_database(routed_path(request.request()));
-    // AuthZEN requires that its caller's id comes back.
-    let echoed = request.headers().get(REQUEST_ID).filter(|_| routed_path(request.request()).starts_with("/access/"));
-    let echoed = echoed.cloned();
+    // AuthZEN requires that the response repeats the caller's request id.
+    let caller_id =
+        request.headers().get(REQUEST_ID).filter(|_| routed_path(request.request()).starts_with("/access/"));
+    let caller_id = caller_id.cloned();
     let mut exchange = Exchange::begin(request.request())?;
     if request.method() == Method::HEAD {
-        // The exchange leaves the body out.
+        // `Exchange::send` leaves out the body of the response.
         request.head_mut().method = Method::GET;
     }
 
     let outcome = if needs_database && service.is_cut_off() {
-        Ok(request.error_response(cut_off(&service)))
+        Ok(request.error_response(database_unavailable(&service)))
     } else {
         sign_in(&service, request.request()).await;
-        let answering = next.call(request).instrument(tracing::info_span!("request", %id));
+        let handling = next.call(request).instrument(tracing::info_span!("request", %id));
         tokio::select! {
             biased;
-            response = answering => response.map(ServiceResponse::map_into_boxed_body),
-            // A frozen database gives no error of its own.
-            () = service.until_cut_off(), if needs_database => Err(cut_off(&service).into()),
+            response = handling => response.map(ServiceResponse::map_into_boxed_body),
+            // A database that hangs returns no error, so the handler could otherwise wait forever.
+            () = service.until_cut_off(), if needs_database => Err(database_unavailable(&service).into()),
         }
     };
 
     let outcome = outcome.map(|response| {
         let response = with_problem_body(response, &id);
-        match exchange.make_room(response.response().body()) {
+        match exchange.reserve_memory(response.response().body()) {
             Ok(()) => response,
             Err(problem) => with_problem_body(response.error_response(problem), &id),
         }
     });
-    record(&service, &outcome, &id, started.elapsed());
+    log_and_count(&service, &outcome, &id, started.elapsed());
 
-    let header = echoed.map_or_else(|| HeaderValue::try_from(&id), Ok).map_err(Problem::internal)?;
+    let header = caller_id.map_or_else(|| HeaderValue::try_from(&id), Ok).map_err(Problem::internal)?;
     match outcome {
         Ok(mut response) => {
             response.headers_mut().insert(REQUEST_ID, header);
             Ok(response.map_body(|_, body| exchange.send(body)))
         }
-        // The request went with its handler, so the answer has to travel as an error.
+        // The handler has consumed the request, so no `ServiceResponse` can be built. The response is wrapped in an
+        // error instead.
         Err(error) => {
             let Some(mut response) = error.as_error::<Problem>().map(|problem| problem.response(&id)) else {
                 return Err(error);
@@ -98,8 +103,8 @@ fn with_problem_body(response: ServiceResponse, id: &str) -> ServiceResponse {
     })
 }
 
-/// Counts and logs a request by its operation, not by its path: a path can name a person.
-fn record(service: &Service, outcome: &actix_web::Result<ServiceResponse>, id: &str, took: Duration) {
+/// Counts and logs a request by its operation id. The path is not used, because it can name a person.
+fn log_and_count(service: &Service, outcome: &actix_web::Result<ServiceResponse>, id: &str, took: Duration) {
     let (operation, status, error) = match outcome {
         Ok(response) => (CONTRACT.operation_of(response.request()), response.status(), response.response().error()),
         Err(error) => (None, error.as_response_error().status_code(), Some(error)),
@@ -107,7 +112,7 @@ fn record(service: &Service, outcome: &actix_web::Result<ServiceResponse>, id: &
     let operation = operation.map_or("other", |operation| operation.id);
     service.metrics.count_request(operation, status.as_u16(), took);
     match error.and_then(|error| error.as_error::<Problem>()) {
-        // The follower has logged the loss of the database once, for all requests.
+        // The loss of the database is logged once in the background, not for each request.
         Some(problem) if status.is_server_error() && !service.is_cut_off() => {
             tracing::error!(%id, operation, status = status.as_u16(), "{problem}");
         }
@@ -115,7 +120,7 @@ fn record(service: &Service, outcome: &actix_web::Result<ServiceResponse>, id: &
     }
 }
 
-fn cut_off(service: &Service) -> Problem {
+fn database_unavailable(service: &Service) -> Problem {
     Code::DatabaseUnavailable.because(service.why_cut_off())
 }
 
@@ -125,11 +130,12 @@ fn new_request_id() -> String {
     format!("{:08x}-{:x}", *PROCESS, COUNT.fetch_add(1, Ordering::Relaxed))
 }
 
+/// Answers a request that matches no route: with 405 if its path exists, and with 404 otherwise.
 pub async fn unknown_route(request: HttpRequest) -> Result {
     let with_head = |method: &str| if method == "get" { "GET, HEAD".to_owned() } else { method.to_uppercase() };
     let allowed = CONTRACT.operations_at(&request).map(|(method, _)| with_head(method)).join(", ");
     if allowed.is_empty() {
         return Err(Code::UnknownRoute.because("There is no such endpoint; /docs lists them all."));
     }
-    Err(Code::MethodNotAllowed.because(format!("This endpoint takes {allowed}.")).allowing(allowed))
+    Err(Code::MethodNotAllowed.because(format!("This endpoint accepts {allowed}.")).allowing(allowed))
 }

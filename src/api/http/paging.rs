@@ -1,4 +1,4 @@
-//! Lists: their parameters, their cursors and their shape.
+//! Keyset pagination: the `limit` and `cursor` parameters, and the shape of a page.
 
 use std::future::{Ready, ready};
 
@@ -16,34 +16,36 @@ use crate::{
     store::db::paging::{Keyed, Seek, Slice},
 };
 
-const LARGEST_PAGE: usize = 1_000;
-const LARGEST_REPORT: usize = 5_000;
+const DEFAULT_PAGE_ITEMS: usize = 20;
+const MAX_PAGE_ITEMS: usize = 1_000;
+const MAX_REPORT_ITEMS: usize = 5_000;
 
 #[derive(Deserialize, IntoParams, Validate)]
 #[into_params(parameter_in = Query)]
 pub struct PageQuery {
-    /// The most items of one page. A page of large content may have fewer.
-    #[validate(range(min = 1, max = LARGEST_PAGE, message = "must be from 1 to 1000"))]
+    /// The maximum number of items on a page. A page of large items may have fewer.
+    #[validate(range(min = 1, max = MAX_PAGE_ITEMS, message = "must be from 1 to 1000"))]
     #[param(minimum = 1, maximum = 1000, default = 20)]
     limit: Option<usize>,
-    /// The `nextCursor` of the page before.
+    /// The `nextCursor` of the previous page.
     cursor: Option<String>,
 }
 
 #[derive(Deserialize, IntoParams, Validate)]
 #[into_params(parameter_in = Query)]
 pub struct ReportQuery {
-    /// The most items of one page.
-    #[validate(range(min = 1, max = LARGEST_REPORT, message = "must be from 1 to 5000"))]
+    /// The maximum number of items on a page.
+    #[validate(range(min = 1, max = MAX_REPORT_ITEMS, message = "must be from 1 to 5000"))]
     #[param(minimum = 1, maximum = 5000, default = 5000)]
     limit: Option<usize>,
-    /// The `nextCursor` of the page before.
+    /// The `nextCursor` of the previous page.
     cursor: Option<String>,
 }
 
+/// Extracts the position and size of the requested page of a list.
 pub struct Paging<Key>(pub Seek<Key>);
 
-/// A report comes whole unless it is very long.
+/// Like [`Paging`], but for a report, which fits on one page unless it is very long.
 pub struct ReportPaging<Key>(pub Seek<Key>);
 
 fn seek<Key: DeserializeOwned>(cursor: Option<String>, limit: usize) -> Result<Seek<Key>> {
@@ -59,7 +61,11 @@ impl<Key: DeserializeOwned> FromRequest for Paging<Key> {
     type Future = Ready<Result<Self>>;
 
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
-        ready(Query::<PageQuery>::of(request).and_then(|it| seek(it.cursor, it.limit.unwrap_or(20))).map(Self))
+        ready(
+            Query::<PageQuery>::of(request)
+                .and_then(|it| seek(it.cursor, it.limit.unwrap_or(DEFAULT_PAGE_ITEMS)))
+                .map(Self),
+        )
     }
 }
 
@@ -70,7 +76,7 @@ impl<Key: DeserializeOwned> FromRequest for ReportPaging<Key> {
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
         ready(
             Query::<ReportQuery>::of(request)
-                .and_then(|it| seek(it.cursor, it.limit.unwrap_or(LARGEST_REPORT)))
+                .and_then(|it| seek(it.cursor, it.limit.unwrap_or(MAX_REPORT_ITEMS)))
                 .map(Self),
         )
     }
@@ -80,7 +86,7 @@ impl<Key: DeserializeOwned> FromRequest for ReportPaging<Key> {
 #[serde(rename_all = "camelCase")]
 pub struct Page<T> {
     pub items: Vec<T>,
-    /// Null on the last page.
+    /// The `cursor` that requests the next page. It is null on the last page.
     pub next_cursor: Option<String>,
 }
 
@@ -101,7 +107,7 @@ impl<T> Page<T> {
     }
 }
 
-/// A list that comes whole.
+/// A complete list, without pagination.
 #[derive(Serialize, ToSchema)]
 pub struct Items<T> {
     pub items: Vec<T>,
@@ -112,7 +118,7 @@ impl<T: Serialize + ToSchema + 'static> Items<T> {
         if format == Format::Csv { super::csv_of(&items) } else { ok(&Self { items }) }
     }
 
-    /// For a list too long to hold at once.
+    /// Streams a list that is too long to keep in memory.
     pub async fn stream(parts: impl Stream<Item = Result<Vec<T>>> + 'static, format: Format) -> Result {
         match format {
             Format::Csv => streamed_csv(parts).await,
@@ -121,13 +127,14 @@ impl<T: Serialize + ToSchema + 'static> Items<T> {
     }
 }
 
-/// All pages of a list from `first` on. Each is fetched when it is asked for, so a reader who stalls holds no connection.
+/// Streams all pages of a list, starting at `first`. Each page is fetched on demand, so a client that stalls does not
+/// occupy a database connection.
 pub fn pages<Row, Key, Totals, Fetched: Into<Report<Row, Key, Totals>>>(
     first: Seek<Key>,
     fetch: impl AsyncFn(Seek<Key>) -> service::Result<Fetched>,
 ) -> impl Stream<Item = Result<Vec<Row>>> {
     async_stream::try_stream! {
-        let (mut after, limit) = (first.after, first.limit.max(LARGEST_PAGE));
+        let (mut after, limit) = (first.after, first.limit.max(MAX_PAGE_ITEMS));
         loop {
             let Report { rows, next, .. } = fetch(Seek { after, limit }).await?.into();
             yield rows;
@@ -139,7 +146,7 @@ pub fn pages<Row, Key, Totals, Fetched: Into<Report<Row, Key, Totals>>>(
     }
 }
 
-/// One page as JSON, in the shape that `wrap` gives it and its totals, or all pages as CSV.
+/// Responds with one page as JSON, or with all pages as CSV. `wrap` builds the JSON body from the page and its totals.
 pub async fn paged<Row, Key, Totals, Fetched, Shape>(
     page: Seek<Key>,
     format: Format,

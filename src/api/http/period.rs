@@ -1,4 +1,4 @@
-//! The `since` and `until` parameters.
+//! Parses the `since` and `until` parameters, which select a period of time.
 
 use std::future::{Ready, ready};
 
@@ -38,7 +38,7 @@ impl TryFrom<Scalar> for Moment {
 
 fn parse(text: &str) -> Option<DateTime<Utc>> {
     let timestamp = |text: &str| Timestamp::try_from(CompactString::from(text)).ok().map(|time| time.0);
-    // In a query string, an unescaped plus sign arrives as a blank.
+    // In a query string, an unescaped plus sign arrives as a space.
     let with_plus = || text.rsplit_once(' ').and_then(|(time, offset)| timestamp(&format!("{time}+{offset}")));
     let date = || NaiveDate::parse_from_str(text, "%Y-%m-%d").ok().map(start_of);
     let unix = || Timestamp::from_unix_seconds(text);
@@ -54,16 +54,17 @@ fn parse(text: &str) -> Option<DateTime<Utc>> {
 #[derive(Default, Deserialize, IntoParams, Validate)]
 #[into_params(parameter_in = Query)]
 pub struct PeriodQuery {
-    /// The start, inclusive.
+    /// The start of the period, inclusive.
     pub since: Option<Moment>,
-    /// The end, exclusive.
+    /// The end of the period, exclusive.
     pub until: Option<Moment>,
 }
 
+/// Extracts the period that `since` and `until` select.
 pub struct Within(pub Period);
 
 impl Within {
-    /// The period, starting this many days before its end unless `since` is given.
+    /// Returns the period. If `since` was not given, it starts this many days before its end.
     pub fn or_last_days(self, days: i64) -> Period {
         let default = self.0.until.unwrap_or_else(now).min(now()) - TimeDelta::days(days);
         Period { since: self.0.since.or(Some(default)), ..self.0 }
@@ -76,7 +77,7 @@ impl TryFrom<PeriodQuery> for Within {
     fn try_from(PeriodQuery { since, until }: PeriodQuery) -> Result<Self> {
         let (since, until) = (since.map(|moment| moment.0), until.map(|moment| moment.0));
         if since.zip(until).is_some_and(|(since, until)| since > until) {
-            return Err(Fault::at_field("since", "must not lie after `until`").into());
+            return Err(Fault::at_field("since", "must not be later than `until`").into());
         }
         Ok(Self(Period { since, until }))
     }

@@ -1,4 +1,4 @@
-//! `ETag`, `If-Match` and `If-None-Match`, for whatever has a whole number as its version.
+//! Conditional requests (`ETag`, `If-Match` and `If-None-Match`) for resources whose version is an integer.
 
 use std::future::{Ready, ready};
 
@@ -15,7 +15,7 @@ use itertools::Itertools;
 use super::{Problem, Result};
 use crate::service::{Preconditions, Versions};
 
-/// A response whose `ETag` is this version.
+/// Starts a response whose `ETag` is this version.
 pub fn tagged(status: StatusCode, version: i64) -> HttpResponseBuilder {
     let mut response = HttpResponse::build(status);
     response.insert_header((header::ETAG, format!("\"{version}\"")));
@@ -32,10 +32,10 @@ impl FromRequest for Preconditions {
     }
 }
 
-/// A tag that is no number is none of ours, and matches nothing.
+/// Returns the versions that a header lists. A tag that is not a number did not come from llmgov, and matches nothing.
 fn versions(request: &HttpRequest, name: HeaderName) -> Option<Versions> {
     let tags = request.headers().get_all(name).flat_map(|tags| tags.to_str().unwrap_or_default().split(','));
-    // Proxies weaken a tag, and people leave its quotes out.
+    // Proxies turn strong tags into weak ones, and people leave out the quotes.
     let tags = tags.map(|tag| tag.trim().trim_start_matches("W/").trim_matches('"')).collect_vec();
     match tags.contains(&"*") {
         true => Some(Versions::Any),

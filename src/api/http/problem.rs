@@ -1,4 +1,4 @@
-//! Errors as RFC 9457 problems, and the one list of their codes.
+//! Turns errors into RFC 9457 problem details, and lists all error codes.
 
 use std::fmt::Display;
 
@@ -19,7 +19,7 @@ use crate::{
 pub type Result<T = HttpResponse> = std::result::Result<T, Problem>;
 
 vocabulary! {
-    /// What went wrong, for programs. The codes are stable.
+    /// A stable, machine-readable code for what went wrong.
     #[schema(as = ProblemCode)]
     Code {
         Unparsable, Unauthenticated, Forbidden, NotFound, UnknownRoute, MethodNotAllowed, BodyTimeout,
@@ -58,18 +58,20 @@ impl Code {
         }
     }
 
+    /// Creates a problem with this code and a message for the caller.
     pub fn because(self, detail: impl Into<String>) -> Problem {
         Problem { code: self, detail: detail.into(), errors: Vec::new(), allow: None }
     }
 }
 
+/// An error that a handler or an extractor returns.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{detail}")]
 pub struct Problem {
     pub code: Code,
     detail: String,
     errors: Vec<Fault>,
-    /// For the `Allow` header.
+    /// The value of the `Allow` header, which only a 405 has.
     allow: Option<String>,
 }
 
@@ -78,21 +80,24 @@ pub struct Problem {
 #[serde(rename_all = "camelCase")]
 #[schema(as = Problem)]
 pub struct ProblemDetails<'a> {
-    /// Always `about:blank`; `code` tells problems apart.
+    /// Always `about:blank`. Use `code` to tell problems apart.
     r#type: &'static str,
+    /// The reason phrase of the HTTP status.
     title: &'static str,
+    /// The HTTP status.
     status: u16,
     code: Code,
+    /// A human-readable explanation.
     detail: &'a str,
-    /// Also in the `X-Request-Id` header and in the server's log.
+    /// The id of the request, which is also in the `X-Request-Id` header and in the server's log.
     request_id: &'a str,
-    /// Each thing that is wrong with the input.
+    /// The individual errors in the input, if there are any.
     errors: &'a [Fault],
 }
 
 impl Problem {
     pub fn internal(cause: impl Display) -> Self {
-        Code::Internal.because(format!("The server has a fault: {cause}."))
+        Code::Internal.because(format!("Internal server error: {cause}."))
     }
 
     pub fn allowing(self, methods: String) -> Self {
@@ -124,7 +129,7 @@ impl Problem {
     }
 }
 
-/// The guard writes the body, as only it knows the request's id.
+/// The middleware writes the body, because only it knows the request id.
 impl ResponseError for Problem {
     fn status_code(&self) -> StatusCode {
         self.code.status()
@@ -165,7 +170,7 @@ impl From<Error> for Problem {
     }
 }
 
-macro_rules! by_way_of_the_service {
+macro_rules! problem_from_service_error {
     ($($error:ty),+) => {$(
         impl From<$error> for Problem {
             fn from(error: $error) -> Self {
@@ -175,7 +180,7 @@ macro_rules! by_way_of_the_service {
     )+};
 }
 
-by_way_of_the_service!(UnknownRecord, Fault);
+problem_from_service_error!(UnknownRecord, Fault);
 
 impl From<Vec<Fault>> for Problem {
     fn from(faults: Vec<Fault>) -> Self {

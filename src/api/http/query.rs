@@ -1,4 +1,4 @@
-//! Query and path parameters.
+//! Extracts query and path parameters.
 
 use std::future::{Ready, ready};
 
@@ -16,8 +16,8 @@ use crate::{
     },
 };
 
-/// Some of a request's parameters. A handler may take several of these, so none can tell that a
-/// name is unknown; [`refuse_unknown_parameters`] does.
+/// Extracts some of a request's query parameters. A handler may take several of these, so none of them can tell that a
+/// parameter is unknown. [`refuse_unknown_parameters`] checks that.
 pub struct Query<T>(pub T);
 
 impl<T: DeserializeOwned + Validate> Query<T> {
@@ -35,7 +35,8 @@ impl<T: DeserializeOwned + Validate> FromRequest for Query<T> {
     }
 }
 
-/// Goes by the specification, so that what it lists and what is accepted cannot differ.
+/// Refuses query parameters that the OpenAPI document does not list, so that the documented and the accepted parameters
+/// cannot differ.
 pub(super) fn refuse_unknown_parameters(request: &HttpRequest) -> Result<()> {
     if request.query_string().is_empty() {
         return Ok(());
@@ -50,7 +51,7 @@ pub(super) fn refuse_unknown_parameters(request: &HttpRequest) -> Result<()> {
     if faults.is_empty() { Ok(()) } else { Err(faults.into()) }
 }
 
-/// The one parameter in a path.
+/// Extracts the only parameter of a path. A malformed one is answered with 404.
 pub struct Id<T = Name>(pub T);
 
 impl<T: DeserializeOwned> FromRequest for Id<T> {
@@ -62,7 +63,7 @@ impl<T: DeserializeOwned> FromRequest for Id<T> {
         ready(
             parsed
                 .map(|path| Self(path.into_inner()))
-                .map_err(|cause| Code::NotFound.because(format!("Nothing has that name: {cause}."))),
+                .map_err(|cause| Code::NotFound.because(format!("No resource can have that id: {cause}."))),
         )
     }
 }

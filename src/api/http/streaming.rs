@@ -1,4 +1,4 @@
-//! JSON that is written piece by piece, so that its size costs no memory.
+//! Writes a JSON response in chunks, so that a large one is never in memory as a whole.
 
 use actix_web::{HttpResponse, http::header::ContentType, web::Bytes};
 use futures_util::{Stream, stream};
@@ -6,34 +6,35 @@ use serde::Serialize;
 
 use super::{Result, to_json};
 
-pub fn streamed_json(pieces: impl Stream<Item = Result<Bytes>> + 'static) -> HttpResponse {
-    HttpResponse::Ok().insert_header(ContentType::json()).streaming(pieces)
+pub fn streamed_json(chunks: impl Stream<Item = Result<Bytes>> + 'static) -> HttpResponse {
+    HttpResponse::Ok().insert_header(ContentType::json()).streaming(chunks)
 }
 
 pub fn json_text(text: impl Into<Bytes>) -> impl Stream<Item = Result<Bytes>> {
     stream::iter([Ok(text.into())])
 }
 
-/// `lead`, then a field whose value is the array of all that is in `parts`.
+/// Writes `prefix`, and then a field whose value is one array of the items of all `parts`.
 pub fn json_field<T: Serialize>(
-    lead: &'static str,
+    prefix: &'static str,
     name: &'static str,
     parts: impl Stream<Item = Result<Vec<T>>>,
 ) -> impl Stream<Item = Result<Bytes>> {
     async_stream::try_stream! {
-        yield format!("{lead}\"{name}\":[").into();
-        let mut is_first = true;
-        for await part in parts {
-            let part = part?;
-            if !part.is_empty() {
-                let mut array = to_json(&part)?;
-                // A client who stalls would hold both.
-                drop(part);
-                array[0] = if std::mem::take(&mut is_first) { b' ' } else { b',' };
-                array.pop();
-                yield array.into();
+            yield format!("{prefix}\"{name}\":[").into();
+            let mut is_first = true;
+            for await part in parts {
+                let part = part?;
+                if !part.is_empty() {
+                    let mut array = to_json(&part)?;
+                    // Otherwise a stalled client would keep both the items and their JSON in memory.
+                    drop(part);
+    // The brackets of each part are removed, so that the parts join into one array.
+                    array[0] = if std::mem::take(&mut is_first) { b' ' } else { b',' };
+                    array.pop();
+                    yield array.into();
+                }
             }
+            yield "]".into();
         }
-        yield "]".into();
-    }
 }

@@ -1,11 +1,11 @@
-//! Shows an example for each operation.
+//! Adds a recorded example to each operation.
 
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::{JSON, children, entries, fields};
+use super::json::{JSON, children, entries, fields};
 
-/// Real exchanges with the demo installation, which a test replays.
+/// Real requests to the demo installation and their responses. A test replays them.
 pub const RECORDED: &str = include_str!("../../../openapi/examples.json");
 
 pub fn add(spec: &mut Value, examples: &Value) {
@@ -22,15 +22,15 @@ fn add_to(operation: &mut Value, example: &Value) {
             parameter["example"] = value.clone();
         }
     }
-    let mut show = |pointer: String, shown: Option<&Value>| {
-        let first_form = operation.pointer_mut(&pointer).and_then(|forms| {
-            let name = fields(forms).map(|(name, _)| name.clone()).find_or_first(|name| name == JSON)?;
-            forms.get_mut(name)
+    let mut set_example = |pointer: String, example_body: Option<&Value>| {
+        let preferred = operation.pointer_mut(&pointer).and_then(|media_types| {
+            let name = fields(media_types).map(|(name, _)| name.clone()).find_or_first(|name| name == JSON)?;
+            media_types.get_mut(name)
         });
-        if let Some((form, shown)) = first_form.zip(shown) {
-            form["example"] = shown.clone();
+        if let Some((media_type, example_body)) = preferred.zip(example_body) {
+            media_type["example"] = example_body.clone();
         }
     };
-    show("/requestBody/content".into(), example.get("body"));
-    show(format!("/responses/{}/content", example["status"]), example.get("response"));
+    set_example("/requestBody/content".into(), example.get("body"));
+    set_example(format!("/responses/{}/content", example["status"]), example.get("response"));
 }

@@ -1,25 +1,28 @@
-//! Adds to each operation what follows from the conventions: its scope, errors and batch forms.
+//! Adds what the API's conventions imply to each operation: its scopes, its errors, and the forms of a batch.
 
 use heck::ToLowerCamelCase;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::{JSON, SCHEMAS, children, entries, published::needs_database};
+use super::{
+    json::{JSON, SCHEMA_PREFIX, children, entries},
+    published::needs_database,
+};
 use crate::api::http::Code;
 
 const NDJSON: &str = "application/x-ndjson";
-/// The responses that operations share: one code of each status, a name and a meaning.
+/// The error responses that operations share. Each has a code that stands for its status, a name and a description.
 const COMMON_ERRORS: [(Code, &str, &str); 11] = [
     (Code::Unparsable, "Unparsable", "The body cannot be parsed."),
     (Code::Unauthenticated, "Unauthenticated", "The token is missing, unknown, revoked or expired."),
     (Code::Forbidden, "Forbidden", "The caller lacks the scope, or is bound to another configuration or actor."),
     (Code::NotFound, "NotFound", "There is no such record."),
     (Code::BodyTimeout, "BodyTimeout", "The body arrived too slowly."),
-    (Code::Outdated, "Outdated", "`If-Match` or `If-None-Match` does not hold; nothing has changed."),
+    (Code::Outdated, "Outdated", "The condition in `If-Match` or `If-None-Match` is not met. Nothing was changed."),
     (Code::TooLarge, "TooLarge", "The body or the batch is too large."),
     (Code::UnsupportedEncoding, "UnsupportedEncoding", "The `Content-Encoding` is neither gzip nor zstd."),
-    (Code::Invalid, "Invalid", "A field or a parameter is not valid; `errors` names each."),
-    (Code::Internal, "Internal", "The server has a fault. Trying again will not help."),
+    (Code::Invalid, "Invalid", "A field or a parameter is not valid; `errors` lists each one."),
+    (Code::Internal, "Internal", "An internal error occurred. Trying again will not help."),
     (
         Code::DatabaseUnavailable,
         "Unavailable",
@@ -30,26 +33,28 @@ const COMMON_ERRORS: [(Code, &str, &str); 11] = [
 const PRECONDITIONS: [(&str, &str); 2] = [
     (
         "If-Match",
-        "The catalogue's `ETag` as last read: 412 if it has changed since. Or `*`: 412 instead of creating a record.",
+        "The catalogue's `ETag` as last read. The answer is 412 if the catalogue has changed since. With `*`, the answer is 412 if the record does not exist.",
     ),
     (
         "If-None-Match",
-        "`*`: 412 if the target exists, as the catalogue itself always does. Or an `ETag`: 412 if it is current.",
+        "With `*`, the answer is 412 if the target exists, which the catalogue itself always does. With an `ETag`, the answer is 412 if that is the current one.",
     ),
 ];
 
 pub fn complete(spec: &mut Value) {
     spec["components"]["securitySchemes"] = json!({"token": {
         "type": "http", "scheme": "bearer",
-        "description": "An API token, or with sign-in an OpenID provider's access token. Each operation names the scopes that it accepts; `admin` is accepted everywhere.",
+        "description": "An API token, or an OpenID provider's access token if sign-in is configured. Each operation names the scopes that it accepts; `admin` is accepted everywhere.",
     }});
-    spec["components"]["responses"] =
-        COMMON_ERRORS.iter().map(|&(code, name, meaning)| (name, problem(code.status().as_str(), meaning))).collect();
+    spec["components"]["responses"] = COMMON_ERRORS
+        .iter()
+        .map(|&(code, name, description)| (name, problem(code.status().as_str(), description)))
+        .collect();
     for (path, item) in spec["paths"].as_object_mut().into_iter().flatten() {
         for operation in children(item) {
             operation["operationId"] =
                 operation["operationId"].as_str().unwrap_or_default().to_lower_camel_case().into();
-            state_scopes(operation);
+            describe_scopes(operation);
             accept_batches(operation);
             add_preconditions(operation);
             add_errors(path, operation);
@@ -57,29 +62,30 @@ pub fn complete(spec: &mut Value) {
     }
 }
 
-fn state_scopes(operation: &mut Value) {
+fn describe_scopes(operation: &mut Value) {
     let scopes = entries(&operation["security"]).filter_map(|option| option["token"][0].as_str()).join("` or `");
     let is_open = entries(&operation["security"]).next().is_none();
-    let needs = match (is_open, scopes.is_empty()) {
-        (true, _) => "Needs no token.".to_owned(),
-        (false, true) => "Needs no scope.".to_owned(),
+    let requirement = match (is_open, scopes.is_empty()) {
+        (true, _) => "No token is required.".to_owned(),
+        (false, true) => "No scope is required.".to_owned(),
         (false, false) => format!("Scope: `{scopes}`."),
     };
-    let description = operation["description"].as_str().into_iter().chain([&*needs]).join("\n\n");
+    let description = operation["description"].as_str().into_iter().chain([&*requirement]).join("\n\n");
     operation["description"] = description.into();
     if is_open {
         operation["security"] = json!([]);
     }
 }
 
-/// A handler marks a batch by naming its record as newline-delimited JSON.
+/// Describes all forms of a batch. A handler declares that it takes one by giving its record the content type of
+/// newline-delimited JSON.
 fn accept_batches(operation: &mut Value) {
     let record = operation["requestBody"]["content"][NDJSON]["schema"].clone();
     if !record.is_null() {
         let one_or_many = json!({"oneOf": [record, {"type": "array", "items": record, "maxItems": 10_000}]});
         operation["requestBody"]["content"] = json!({JSON: {"schema": one_or_many}});
         operation["requestBody"]["description"] = "One record, an array of up to 10,000, or newline-delimited JSON. \
-            A bad record is rejected alone; the answer is 422 only if all are bad."
+            An invalid record is rejected without affecting the others. The answer is 422 only if all records are invalid."
             .into();
     }
 }
@@ -88,7 +94,7 @@ fn has_parameter(operation: &Value, name: &str) -> bool {
     entries(&operation["parameters"]).any(|parameter| parameter["name"] == name)
 }
 
-/// Whatever edits the catalogue takes `dryRun`, and these too.
+/// Adds the precondition headers to the operations that edit the catalogue, which are recognised by `dryRun`.
 fn add_preconditions(operation: &mut Value) {
     if has_parameter(operation, "dryRun") && operation["operationId"] != "eraseActorData" {
         let headers = PRECONDITIONS.map(|(name, description)| {
@@ -129,12 +135,11 @@ fn add_errors(path: &str, operation: &mut Value) {
     responses.as_object_mut().into_iter().for_each(serde_json::Map::sort_keys);
 }
 
-fn problem(status: &str, meaning: &str) -> Value {
-    let content = json!({"application/problem+json": {"schema": {"$ref": format!("{SCHEMAS}Problem")}}});
-    let mut response = json!({"description": meaning, "content": content});
+fn problem(status: &str, description: &str) -> Value {
+    let content = json!({"application/problem+json": {"schema": {"$ref": format!("{SCHEMA_PREFIX}Problem")}}});
+    let mut response = json!({"description": description, "content": content});
     if status == "503" {
-        response["headers"] =
-            json!({"Retry-After": {"description": "Seconds to wait.", "schema": {"type": "integer"}}});
+        response["headers"] = json!({"Retry-After": {"description": "The number of seconds to wait before trying again.", "schema": {"type": "integer"}}});
     }
     response
 }

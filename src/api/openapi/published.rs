@@ -1,5 +1,5 @@
-//! The committed specification, which a test keeps equal to the generated one. A server uses this
-//! copy, as generating it would take more memory than all else that the server holds.
+//! The committed OpenAPI document, which a test keeps equal to the generated one. The server uses this copy, because
+//! generating the document would take more memory than everything else in the server.
 
 use std::sync::LazyLock;
 
@@ -13,19 +13,22 @@ pub const PUBLISHED: &str = include_str!("../../../openapi/openapi.json");
 pub static CONTRACT: LazyLock<Contract> =
     LazyLock::new(|| serde_json::from_str(PUBLISHED).expect("the specification is valid"));
 
-/// The path as the router reads it, where `/%761` is `/v1`. No rule may go by `HttpRequest::path`.
+/// Returns the path as the router reads it, in which `/%761` is `/v1`. Checks must use this and never
+/// `HttpRequest::path`, which percent-encoding could get around.
 pub fn routed_path(request: &HttpRequest) -> &str {
     request.match_info().as_str()
 }
 
-/// All does but these few, so that a new endpoint cannot answer from a stale snapshot by oversight.
+/// Says whether a path must be refused while the database is unreachable. Only the exceptions are listed, so that a new
+/// endpoint cannot answer from a stale snapshot by oversight.
 pub fn needs_database(routed_path: &str) -> bool {
     !matches!(routed_path, "/healthz" | "/metrics" | "/openapi.json" | "/docs") && !routed_path.starts_with("/docs/")
 }
 
+/// The parts of the OpenAPI document that the server consults at run time.
 #[derive(Deserialize)]
 pub struct Contract {
-    /// By path, then by method in lower case.
+    /// The operations, by path and then by lower-case method.
     #[serde(borrow)]
     paths: HashMap<&'static str, IndexMap<&'static str, Operation>>,
 }
@@ -51,7 +54,7 @@ impl Operation {
 }
 
 impl Contract {
-    /// The operations of the request's path, each with its method.
+    /// Returns the operations at the request's path, each with its method.
     pub fn operations_at(&self, request: &HttpRequest) -> impl Iterator<Item = (&&'static str, &Operation)> {
         let path = routed_path(request);
         // `match_pattern` is quick once a route has matched, but reads the raw path when none has.

@@ -1,16 +1,17 @@
-//! Rewrites what the generator makes of Rust's types into what reads well in a generated client.
+//! Adjusts the schemas that utoipa derives from Rust types, so that they read well in a generated client.
 
 use serde_json::{Value, json};
 
-use super::{SCHEMAS, children, entries, fields, referred};
+use super::json::{SCHEMA_PREFIX, children, entries, fields, referenced_schema};
 use crate::base::input::MOST_ENTRIES;
 
-/// Before the schemas are split by direction.
-pub fn name(spec: &mut Value) {
+/// Gives generic types readable names, and corrects what utoipa cannot express. It runs before the request schemas are
+/// separated from the response schemas.
+pub fn rename_and_correct(spec: &mut Value) {
     let generated = spec["components"]["schemas"].clone();
     let mut renamed = vec![("IndexSet_Name".to_owned(), "AllowList".to_owned())];
     spec["components"]["schemas"]["IndexSet_Name"] = json!({
-        "type": "array", "items": {"$ref": format!("{SCHEMAS}Name")}, "maxItems": MOST_ENTRIES,
+        "type": "array", "items": {"$ref": format!("{SCHEMA_PREFIX}Name")}, "maxItems": MOST_ENTRIES,
         "description": "The names that are allowed.",
     });
     for (generic, schema) in fields(&generated) {
@@ -19,10 +20,10 @@ pub fn name(spec: &mut Value) {
             Some(("Items", item)) => (item, "List"),
             _ => continue,
         };
-        // The generator copies a type argument's schema into the generic one.
+        // utoipa inlines the schema of a type argument, so it is replaced with a reference here.
         let schemas = &mut spec["components"]["schemas"];
         schemas[item] = schema["properties"]["items"]["items"].clone();
-        schemas[generic]["properties"]["items"]["items"] = json!({"$ref": format!("{SCHEMAS}{item}")});
+        schemas[generic]["properties"]["items"]["items"] = json!({"$ref": format!("{SCHEMA_PREFIX}{item}")});
         renamed.push((generic.clone(), format!("{item}{suffix}")));
     }
     for (old, new) in &renamed {
@@ -30,18 +31,18 @@ pub fn name(spec: &mut Value) {
         assert!(schemas.get(new).is_none(), "two schemas are named {new}");
         schemas[new] = schemas.as_object_mut().and_then(|schemas| schemas.shift_remove(old)).unwrap_or_default();
     }
-    everywhere(spec, &mut |value| {
-        if let Some((_, new)) = renamed.iter().find(|(old, _)| referred(value) == Some(old)) {
-            value["$ref"] = format!("{SCHEMAS}{new}").into();
+    visit_all(spec, &mut |value| {
+        if let Some((_, new)) = renamed.iter().find(|(old, _)| referenced_schema(value) == Some(old)) {
+            value["$ref"] = format!("{SCHEMA_PREFIX}{new}").into();
         }
     });
 
     let schemas = &mut spec["components"]["schemas"];
-    // Two kinds of record have the same fields, so exactly one cannot match.
+    // Two kinds of record have the same fields, so `oneOf` could never match either of them.
     schemas["Record"]["anyOf"] = take(&mut schemas["Record"], "oneOf");
-    // It is read by hand, so serde's attributes do not say this.
+    // This type has a custom parser, so no serde attribute says that it refuses unknown fields.
     schemas["CatalogueDocument"]["additionalProperties"] = false.into();
-    // The generator cannot state the size of a map, or that these take a number in place of text.
+    // utoipa cannot state the size of a map, or that these fields accept a number as well as a string.
     let change = &mut schemas["ProposedChange"]["properties"];
     change["settings"]["maxProperties"] = 100.into();
     change["settings"]["additionalProperties"]["type"] = json!(["string", "number"]);
@@ -50,12 +51,12 @@ pub fn name(spec: &mut Value) {
     }
 }
 
-/// After the schemas are split by direction.
-pub fn polish(spec: &mut Value) {
+/// Works around the habits of client generators. It runs after the request schemas have been separated.
+pub fn adapt_for_generators(spec: &mut Value) {
     let is_any = |schema: &Value| fields(schema).all(|(keyword, _)| keyword == "description");
     let any_json = fields(&spec["components"]["schemas"]).filter(|(_, schema)| is_any(schema));
     let any_json = Vec::from_iter(any_json.map(|(name, _)| name.clone()));
-    everywhere(spec, &mut |schema| {
+    visit_all(spec, &mut |schema| {
         simplify_nullable(schema, &any_json);
         // Generators take an object without properties for an empty one.
         let is_object = schema["type"] == "object" || schema["type"][0] == "object";
@@ -72,7 +73,7 @@ fn simplify_nullable(schema: &mut Value, any_json: &[String]) {
     let mut other = (*other).clone();
     let description = take(&mut other, "description");
     take(schema, "oneOf");
-    if referred(&other).is_some_and(|name| any_json.iter().any(|any| any == name)) {
+    if referenced_schema(&other).is_some_and(|name| any_json.iter().any(|any| any == name)) {
         // Null would match both options, which `oneOf` forbids.
         schema["$ref"] = other["$ref"].take();
     } else {
@@ -87,7 +88,7 @@ fn take(object: &mut Value, field: &str) -> Value {
     object.as_object_mut().and_then(|object| object.shift_remove(field)).unwrap_or_default()
 }
 
-fn everywhere(value: &mut Value, visit: &mut impl FnMut(&mut Value)) {
+fn visit_all(value: &mut Value, visit: &mut impl FnMut(&mut Value)) {
     visit(value);
-    children(value).into_iter().for_each(|child| everywhere(child, visit));
+    children(value).into_iter().for_each(|child| visit_all(child, visit));
 }

@@ -1,3 +1,5 @@
+//! The endpoints that request, list and decide approvals of tool calls.
+
 use std::time::Duration;
 
 use crate::{
@@ -12,15 +14,15 @@ pub fn routes(config: &mut Routes) {
 
 /// Ask for a person's approval
 ///
-/// It is for exactly this call: app, configuration, task, tool, actor, run and arguments. Once it is approved, ask the
-/// live decision again; that allows the call once.
+/// An approval covers exactly one call: its app, configuration, task, tool, actor, run and arguments. Once it is
+/// approved, ask for the live decision again, which then allows the call once.
 #[utoipa::path(
     tag = "Approvals", security(("token" = ["runtime"])), request_body = ApprovalRequest,
     responses(
         (status = 201, description = "The new approval.", body = Approval),
-        (status = 200, description = "The same call has an open approval.", body = Approval),
+        (status = 200, description = "The open approval that the same call already has.", body = Approval),
         (status = 404, description = "The configuration or the task is unknown."),
-        (status = 409, description = "The call is blocked or needs no approval, or its run is another app's."),
+        (status = 409, description = "The call is blocked or needs no approval, or its run belongs to another app."),
     ),
 )]
 #[post("/v1/approvals")]
@@ -36,7 +38,7 @@ async fn request_approval(
 #[derive(Deserialize, IntoParams, Validate)]
 #[into_params(parameter_in = Query)]
 struct WaitQuery {
-    /// Hold the answer for up to this many seconds while the approval is pending.
+    /// The number of seconds to wait for a decision while the approval is pending (long polling).
     #[validate(range(max = 300, message = "must be at most 300"))]
     #[param(minimum = 0, maximum = 300)]
     wait: Option<u64>,
@@ -44,7 +46,7 @@ struct WaitQuery {
 
 /// Get an approval, or wait for its decision
 ///
-/// A person who has signed in needs no scope for those that they asked for or may decide.
+/// A signed-in person needs no scope for approvals that they requested or may decide.
 #[utoipa::path(
     tag = "Approvals", security(("token" = ["runtime"]), ("token" = ["approve"]), ("token" = ["content"])), params(("id" = Name, Path), WaitQuery),
     responses((status = 200, description = "The approval.", body = Approval)),
@@ -61,11 +63,11 @@ async fn get_approval(
 
 /// List approvals
 ///
-/// Newest first. `runtime` sees its own app's. A person who has signed in needs no scope for those that they asked
-/// for or may decide.
+/// The newest come first. The `runtime` scope sees the approvals of its own app. A signed-in person needs no scope for
+/// approvals that they requested or may decide.
 #[utoipa::path(
     tag = "Approvals", security(("token" = ["runtime"]), ("token" = ["approve"]), ("token" = ["content"])), params(ApprovalFilter, PageQuery),
-    responses((status = 200, description = "One page.", body = Page<Approval>)),
+    responses((status = 200, description = "One page of the list.", body = Page<Approval>)),
 )]
 #[get("/v1/approvals")]
 async fn list_approvals(
@@ -77,16 +79,16 @@ async fn list_approvals(
     ok(&Page::from(service.approvals(&auth, &filter, &page).await?).map(Approval::from))
 }
 
-/// Approve or reject
+/// Approve or reject a call
 ///
-/// A person who has signed in needs no scope. Where rules name approvers, the person must be in one group of each,
-/// and not the requester. Otherwise it is the requester or an admin.
+/// A signed-in person needs no scope. If rules name approvers, the person must be in one of each rule's groups, and
+/// must not be the requester. Otherwise the requester or an admin decides.
 #[utoipa::path(
     tag = "Approvals", security(("token" = ["approve"])), params(("id" = Name, Path)), request_body = ApprovalDecision,
     responses(
-        (status = 200, description = "The approval as it now is.", body = Approval),
+        (status = 200, description = "The updated approval.", body = Approval),
         (status = 403, description = "The caller lacks the scope, or the person may not decide this approval."),
-        (status = 409, description = "It has been decided, or has expired."),
+        (status = 409, description = "The approval has already been decided, or has expired."),
     ),
 )]
 #[post("/v1/approvals/{id}/decision")]

@@ -1,3 +1,5 @@
+//! The endpoint that lists the audit log.
+
 use crate::{
     api::prelude::*,
     store::{
@@ -12,10 +14,11 @@ pub fn routes(config: &mut Routes) {
 
 /// List the audit log
 ///
-/// Newest first: who made tokens, changed the policy, read content, decided approvals, or exported or erased a person.
+/// The log records who created tokens, changed the policy, read content, decided approvals, or exported or erased a
+/// person. The newest entries come first.
 #[utoipa::path(
     tag = "Callers", security(("token" = ["privacy"])), params(PeriodQuery, AuditFilter, PageQuery),
-    responses((status = 200, description = "One page; as CSV, all of them.", content((Page<AuditEntry> = "application/json"), (String = "text/csv")))),
+    responses((status = 200, description = "One page as JSON, or all pages as CSV.", content((Page<AuditEntry> = "application/json"), (String = "text/csv")))),
 )]
 #[get("/v1/audit")]
 async fn list_audit_entries(

@@ -1,3 +1,5 @@
+//! The endpoints that report budget limits and spending.
+
 use chrono::NaiveDate;
 
 use crate::{
@@ -12,10 +14,10 @@ pub fn routes(config: &mut Routes) {
 
 /// List every limit in force
 ///
-/// The fullest first, by what is used and reserved.
+/// The limits are sorted by how much of them is used or reserved, with the fullest first.
 #[utoipa::path(
     tag = "Budgets", security(("token" = ["read"])), params(PageQuery),
-    responses((status = 200, description = "One page; as CSV, all of them.", content((Page<BudgetLimit> = "application/json"), (String = "text/csv")))),
+    responses((status = 200, description = "One page as JSON, or all pages as CSV.", content((Page<BudgetLimit> = "application/json"), (String = "text/csv")))),
 )]
 #[get("/v1/budgets")]
 async fn list_budgets(
@@ -25,13 +27,13 @@ async fn list_budgets(
     format: Format,
 ) -> Result {
     if format == Format::Csv {
-        // Each page ranks all limits anew.
+        // Every page sorts all limits again, so an export uses few, large pages.
         page.limit = 50_000;
     }
     paged(page, format, async move |page| service.budgets(page).await, |page, ()| page).await
 }
 
-/// `YYYY-MM`.
+/// A month in the form `YYYY-MM`, kept as its first day.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "String")]
 struct Month(NaiveDate);
@@ -49,20 +51,21 @@ impl TryFrom<String> for Month {
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 struct SpendQuery {
-    /// `configuration` unless given.
+    /// What to group the spending by. The default is `configuration`.
     group_by: Option<Spender>,
-    /// `YYYY-MM` in `budget.timeZone`; this month unless given.
+    /// The month as `YYYY-MM`, in the time zone `budget.timeZone`. The default is the current month.
     #[param(value_type = Option<String>, pattern = "^2[0-9]{3}-(0[1-9]|1[0-2])$")]
     month: Option<Month>,
 }
 
-/// Sum up a month's spend
+/// Get a month's spending
 ///
-/// The dearest first, from the ledger that budgets count by. Actors are kept for this month and the last, and groups and
-/// configurations for 25 months. A call counts for each group that its actor was in.
+/// The figures come from the ledger that budgets use, with the highest first. Spending by actor is kept for this month
+/// and the last, and spending by group or configuration for 25 months. A call counts for each group that its actor was
+/// in.
 #[utoipa::path(
     tag = "Budgets", security(("token" = ["read"])), params(SpendQuery, ReportQuery),
-    responses((status = 200, description = "One page; as CSV, all of them.", content((Page<Spent> = "application/json"), (String = "text/csv")))),
+    responses((status = 200, description = "One page as JSON, or all pages as CSV.", content((Page<Spent> = "application/json"), (String = "text/csv")))),
 )]
 #[get("/v1/spend")]
 async fn get_spend(

@@ -1,9 +1,9 @@
+//! The endpoints that make live decisions about tool calls and model calls.
+
 use std::sync::Arc;
 
-use actix_web::http::header::ContentType;
-
 use crate::{
-    api::{http::to_json, prelude::*},
+    api::prelude::*,
     policy::gates::{SendQuestion, ToolCallDecision, ToolCallQuestion},
     service::{
         Caller,
@@ -17,12 +17,12 @@ pub fn routes(config: &mut Routes) {
 
 /// Decide a tool call
 ///
-/// Commits its governance events and its place in the run's trail before it answers, and answers 503 if it cannot.
-/// An approved call is `allowed` once.
+/// The decision's governance events and its entry in the run's trail are committed before the answer is sent. If that
+/// fails, the answer is 503. An approved call is `allowed` once.
 #[utoipa::path(
     tag = "Decisions", security(("token" = ["runtime"])), request_body = ToolCallQuestion,
     responses(
-        (status = 200, description = "The verdict, with what each gate says.", body = ToolCallDecision),
+        (status = 200, description = "The verdict, with the result of each gate.", body = ToolCallDecision),
         (status = 404, description = "The configuration or the task is unknown."),
         (status = 409, description = "The run belongs to another app."),
     ),
@@ -32,20 +32,21 @@ async fn decide_tool_call(auth: Auth<Runtime>, service: Data<Service>, question:
     answer_tool_call(&service, &auth, question.0, Mode::Live).await
 }
 
-pub async fn answer_tool_call(
+/// Answers a tool-call question, for both the live endpoint and the simulation.
+pub(super) async fn answer_tool_call(
     service: &Service,
     caller: &Arc<Caller>,
     question: ToolCallQuestion,
     mode: Mode,
 ) -> Result {
     let answer = service.decide_tool_call(caller, question, Purpose::Decide(mode), |it| to_json(it.decision)).await??;
-    Ok(HttpResponse::Ok().insert_header(ContentType::json()).body(answer))
+    Ok(json_bytes(HttpResponse::Ok(), answer))
 }
 
 /// Decide a model call
 ///
-/// Says whether to send, to which model, with which tools, and what to try if that fails. Commits its
-/// governance events and what it reserves of any budget before it answers, and answers 503 if it cannot.
+/// Says whether to send the call, to which model, with which tools, and which fallbacks to try. The decision's
+/// governance events and budget reservations are committed before the answer is sent. If that fails, the answer is 503.
 #[utoipa::path(
     tag = "Decisions", security(("token" = ["runtime"])), request_body = SendQuestion,
     responses(
@@ -58,7 +59,8 @@ async fn decide_send(auth: Auth<Runtime>, service: Data<Service>, question: Json
     answer_send(&service, &auth, question.0, Mode::Live).await
 }
 
-pub async fn answer_send(service: &Service, caller: &Arc<Caller>, question: SendQuestion, mode: Mode) -> Result {
+/// Answers a model-call question, for both the live endpoint and the simulation.
+pub(super) async fn answer_send(service: &Service, caller: &Arc<Caller>, question: SendQuestion, mode: Mode) -> Result {
     let answer = service.decide_send(caller, question, mode, |answer, _| (to_json(answer), true)).await??;
-    Ok(HttpResponse::Ok().insert_header(ContentType::json()).body(answer))
+    Ok(json_bytes(HttpResponse::Ok(), answer))
 }

@@ -1,3 +1,5 @@
+//! The endpoints that store, list and summarise governance events.
+
 use crate::{
     api::prelude::*,
     service::{
@@ -26,11 +28,11 @@ pub fn routes(config: &mut Routes) {
 
 /// Report governance events
 ///
-/// For what a runtime decided itself; live decisions record their own.
+/// Use this for decisions that an application made itself. Live decisions record their own events.
 #[utoipa::path(
     tag = "Governance", security(("token" = ["runtime"])),
     request_body(content = EventReport, content_type = "application/x-ndjson"),
-    responses((status = 200, description = "The good records are committed.", body = Ingested)),
+    responses((status = 200, description = "The valid records were stored. Any others are listed as rejected.", body = Ingested)),
 )]
 #[post("/v1/governance/events")]
 async fn report_events(auth: Auth<Runtime>, service: Data<Service>, Records(batch): Records<EventReport>) -> Result {
@@ -39,10 +41,10 @@ async fn report_events(auth: Auth<Runtime>, service: Data<Service>, Records(batc
 
 /// List governance events
 ///
-/// Newest first.
+/// The newest events come first.
 #[utoipa::path(
     tag = "Governance", security(("token" = ["read"])), params(PeriodQuery, EventFilter, PageQuery),
-    responses((status = 200, description = "One page; as CSV, all of them.", content((Page<GovernanceEvent> = "application/json"), (String = "text/csv")))),
+    responses((status = 200, description = "One page as JSON, or all pages as CSV.", content((Page<GovernanceEvent> = "application/json"), (String = "text/csv")))),
 )]
 #[get("/v1/governance/events")]
 async fn list_events(
@@ -66,10 +68,10 @@ struct DenialRowList {
 
 /// Count tool denials by reason
 ///
-/// Over the last 30 days unless `since` is given.
+/// The period is the last 30 days unless `since` is given.
 #[utoipa::path(
     tag = "Governance", security(("token" = ["read"])), params(PeriodQuery, ReportQuery),
-    responses((status = 200, description = "The most frequent first.", content((DenialRowList = "application/json"), (String = "text/csv")))),
+    responses((status = 200, description = "The counts, with the highest first.", content((DenialRowList = "application/json"), (String = "text/csv")))),
 )]
 #[get("/v1/governance/denials")]
 async fn get_denials(
@@ -98,10 +100,11 @@ struct RuleRowList {
 
 /// Count what each rule blocked, or sent for approval
 ///
-/// Over the last 30 days unless `since` is given. `observed` counts what a rule with `observe` would have blocked.
+/// The period is the last 30 days unless `since` is given. `observed` counts the calls that a rule with `observe` would
+/// have blocked.
 #[utoipa::path(
     tag = "Governance", security(("token" = ["read"])), params(PeriodQuery, ReportQuery),
-    responses((status = 200, description = "The most frequent first.", content((RuleRowList = "application/json"), (String = "text/csv")))),
+    responses((status = 200, description = "The counts, with the highest first.", content((RuleRowList = "application/json"), (String = "text/csv")))),
 )]
 #[get("/v1/governance/rules")]
 async fn get_rule_hits(
@@ -123,10 +126,10 @@ async fn get_rule_hits(
 
 /// Count events by UTC day and decision
 ///
-/// Over the last 30 days unless `since` is given.
+/// The period is the last 30 days unless `since` is given.
 #[utoipa::path(
     tag = "Governance", security(("token" = ["read"])), params(PeriodQuery),
-    responses((status = 200, description = "The oldest day first.", content((Items<BlockRow> = "application/json"), (String = "text/csv")))),
+    responses((status = 200, description = "The counts, with the oldest day first.", content((Items<BlockRow> = "application/json"), (String = "text/csv")))),
 )]
 #[get("/v1/governance/blocks")]
 async fn get_blocks(_: Auth<Read>, service: Data<Service>, within: Within, format: Format) -> Result {
@@ -136,23 +139,23 @@ async fn get_blocks(_: Auth<Read>, service: Data<Service>, within: Within, forma
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 struct EnforcementImpact {
-    /// Tools above the ceiling, the most frequent first.
+    /// The tools whose data class is above the ceiling, with the most frequent first.
     items: Vec<Impact>,
-    /// Input context above the ceiling, the most frequent first.
+    /// The input contexts whose data class is above the ceiling, with the most frequent first.
     contexts: Vec<Impact>,
-    /// False if a purge has cut into the period.
+    /// False if a purge has deleted some of the period's events.
     evidence_complete: bool,
-    /// Null on the last page. `limit` counts both lists together.
+    /// The `cursor` that requests the next page, or null on the last page. `limit` counts both lists together.
     next_cursor: Option<String>,
     totals: EventTotals,
 }
 
-/// See what `enforce` would remove, and what it did
+/// See what `enforce` has removed or would remove
 ///
-/// Over the last 30 days unless `since` is given.
+/// The period is the last 30 days unless `since` is given.
 #[utoipa::path(
     tag = "Governance", security(("token" = ["read"])), params(PeriodQuery, ReportQuery),
-    responses((status = 200, description = "The findings with their remedies; as CSV, `items` and then `contexts`.", content((EnforcementImpact = "application/json"), (String = "text/csv")))),
+    responses((status = 200, description = "The findings with their remedies. CSV has the rows of `items`, followed by those of `contexts`.", content((EnforcementImpact = "application/json"), (String = "text/csv")))),
 )]
 #[get("/v1/governance/enforcement-impact")]
 async fn get_enforcement_impact(

@@ -1,3 +1,5 @@
+//! The endpoints that list and run the purge jobs.
+
 use crate::{
     api::prelude::*,
     policy::jobs::JobName,
@@ -21,7 +23,7 @@ async fn list_jobs(_: Auth<Read>, service: Data<Service>) -> Result {
 
 /// Run a purge now
 ///
-/// It runs to its end whether or not the client stays. `days` needs the scope `admin`.
+/// The purge runs to its end even if the client disconnects. Setting `days` requires the scope `admin`.
 #[utoipa::path(
     tag = "Jobs", security(("token" = ["operate"])), params(("name" = JobName, Path)), request_body = Option<PurgeRequest>,
     responses(
@@ -38,10 +40,10 @@ async fn run_job(auth: Auth<Operate>, service: Data<Service>, Id(job): Id<JobNam
 
 /// List a job's runs
 ///
-/// Newest first. The last 200 are kept.
+/// The newest runs come first. The last 200 are kept.
 #[utoipa::path(
     tag = "Jobs", security(("token" = ["read"])), params(("name" = JobName, Path), PageQuery),
-    responses((status = 200, description = "One page.", body = Page<JobRun>)),
+    responses((status = 200, description = "One page of the list.", body = Page<JobRun>)),
 )]
 #[get("/v1/jobs/{name}/runs")]
 async fn list_job_runs(

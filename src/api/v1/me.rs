@@ -1,3 +1,5 @@
+//! The endpoint that describes the current caller.
+
 use crate::{api::prelude::*, service::Me};
 
 pub fn routes(config: &mut Routes) {

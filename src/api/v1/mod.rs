@@ -1,22 +1,41 @@
-//! The endpoints under `/v1`, with a file for each resource.
+//! llmgov's own endpoints under `/v1`, with a file for each resource.
 
-pub(crate) mod actors;
-pub(crate) mod approvals;
-pub(crate) mod audit;
-pub(crate) mod budgets;
-pub(crate) mod catalogue;
-pub(crate) mod conversations;
-pub(crate) mod decisions;
-pub(crate) mod evaluations;
-pub(crate) mod governance;
-pub(crate) mod jobs;
-pub(crate) mod legal_holds;
-pub(crate) mod me;
-pub(crate) mod policy;
-pub(crate) mod records;
-pub(crate) mod routing;
-pub(crate) mod runs;
-pub(crate) mod simulations;
-pub(crate) mod skill_audit;
-pub(crate) mod telemetry;
-pub(crate) mod tokens;
+mod approvals;
+mod audit;
+mod budgets;
+pub(super) mod catalogue;
+mod content;
+mod decisions;
+mod governance;
+mod jobs;
+mod me;
+mod policy;
+mod privacy;
+mod routing;
+mod simulations;
+mod telemetry;
+mod tokens;
+
+use crate::api::Routes;
+
+/// Registers the endpoints that get most of the traffic.
+pub fn frequent_routes(config: &mut Routes) {
+    decisions::routes(config);
+    simulations::routes(config);
+    telemetry::routes(config);
+}
+
+pub fn other_routes(config: &mut Routes) {
+    approvals::routes(config);
+    governance::routes(config);
+    routing::routes(config);
+    content::routes(config);
+    privacy::routes(config);
+    policy::routes(config);
+    catalogue::routes(config);
+    jobs::routes(config);
+    tokens::routes(config);
+    me::routes(config);
+    budgets::routes(config);
+    audit::routes(config);
+}

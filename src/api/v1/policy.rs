@@ -1,3 +1,5 @@
+//! The endpoints that show the settings, retention windows and privacy levels in force.
+
 use crate::{
     api::prelude::*,
     policy::privacy::PrivacyLevels,
@@ -14,14 +16,15 @@ pub fn routes(config: &mut Routes) {
 #[derive(Deserialize, IntoParams, Validate)]
 #[into_params(parameter_in = Query)]
 struct PolicyQuery {
-    /// Show every key, not only the main four and the retention windows that differ.
+    /// If true, shows every setting. Otherwise only the four main ones and the retention windows that differ are shown.
     #[serde(default)]
     all: bool,
 }
 
 /// Get the settings in force
 ///
-/// Looks at the settings file first. Each value is what is applied, which may not be what is configured.
+/// The settings file is checked for changes first. Each value is the one that is applied, which may differ from the one
+/// that is configured.
 #[utoipa::path(
     tag = "Policy", security(("token" = ["read"])), params(PolicyQuery),
     responses((status = 200, description = "The settings, with their sources and any warnings.", body = Readout)),

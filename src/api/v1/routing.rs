@@ -1,3 +1,5 @@
+//! The endpoints that explain model routing and list the calls that were routed.
+
 use itertools::Itertools;
 use strum::VariantArray;
 use utoipa::openapi::{Object, ObjectBuilder, Type};
@@ -22,29 +24,31 @@ pub fn routes(config: &mut Routes) {
 #[into_params(parameter_in = Query)]
 struct ExplanationQuery {
     configuration: Name,
-    /// Without one, no capability is required beyond the criteria.
+    /// The operation to route. Without one, no capability is required beyond the configuration's criteria.
     #[validate(custom(function = "constrains_routing"))]
-    #[param(schema_with = constraining_schema, required = false)]
+    #[param(schema_with = constraining_operations_schema, required = false)]
     operation: Option<Operation>,
-    /// A mode to try for this answer alone.
+    /// A policy mode to try out. It applies only to this request.
     policy_mode: Option<PolicyMode>,
 }
 
-fn constraining() -> impl Iterator<Item = String> {
+/// Returns the names of the operations that require a capability of the model.
+fn constraining_operations() -> impl Iterator<Item = String> {
     Operation::VARIANTS.iter().filter(|operation| operation.capability().is_some()).map(ToString::to_string)
 }
 
-fn constraining_schema() -> Object {
-    ObjectBuilder::new().schema_type(Type::String).enum_values(Some(constraining())).build()
+fn constraining_operations_schema() -> Object {
+    ObjectBuilder::new().schema_type(Type::String).enum_values(Some(constraining_operations())).build()
 }
 
 fn constrains_routing(operation: &Operation) -> std::result::Result<(), ValidationError> {
-    let message =
-        || format!("does not constrain routing; leave it out, or use one of `{}`", constraining().join("`, `"));
+    let message = || {
+        format!("does not constrain routing; leave it out, or use one of `{}`", constraining_operations().join("`, `"))
+    };
     operation.capability().map(drop).ok_or_else(|| ValidationError::new("operation").with_message(message().into()))
 }
 
-/// Explain which model would serve
+/// Explain which model would serve a call
 #[utoipa::path(
     tag = "Routing", security(("token" = ["read"])), params(ExplanationQuery),
     responses(
@@ -64,16 +68,16 @@ async fn explain_routing(_: Auth<Read>, service: Data<Service>, Query(query): Qu
 struct RoutedCalls {
     #[serde(flatten)]
     page: Page<Call>,
-    /// While this is false, no new calls are stored.
+    /// Whether telemetry is enabled. While it is not, no new calls are stored.
     telemetry_enabled: bool,
 }
 
 /// List the calls whose model was chosen by criteria
 ///
-/// Newest first, of the last seven days unless `since` is given.
+/// The newest calls come first. The period is the last seven days unless `since` is given.
 #[utoipa::path(
     tag = "Routing", security(("token" = ["read"])), params(PeriodQuery, CallFilter, PageQuery),
-    responses((status = 200, description = "One page; as CSV, all of them.", content((RoutedCalls = "application/json"), (String = "text/csv")))),
+    responses((status = 200, description = "One page as JSON, or all pages as CSV.", content((RoutedCalls = "application/json"), (String = "text/csv")))),
 )]
 #[get("/v1/routing/calls")]
 async fn list_routed_calls(

@@ -1,3 +1,5 @@
+//! The endpoints that try out decisions and preview changes, without writing anything.
+
 use serde_json::value::RawValue;
 
 use super::decisions::{answer_send, answer_tool_call};
@@ -18,11 +20,11 @@ pub fn routes(config: &mut Routes) {
 
 /// Simulate a tool call
 ///
-/// Gives the answer of the live decision, and records nothing.
+/// Gives the same answer as the live decision, but records nothing.
 #[utoipa::path(
     tag = "Simulations", security(("token" = ["read"])), request_body = ToolCallQuestion,
     responses(
-        (status = 200, description = "The verdict, with what each gate says.", body = ToolCallDecision),
+        (status = 200, description = "The verdict, with the result of each gate.", body = ToolCallDecision),
         (status = 404, description = "The configuration or the task is unknown."),
     ),
 )]
@@ -33,7 +35,7 @@ async fn simulate_tool_call(auth: Auth<Read>, service: Data<Service>, question: 
 
 /// Simulate a model call
 ///
-/// Gives the answer of the live decision, and records nothing.
+/// Gives the same answer as the live decision, but records nothing.
 #[utoipa::path(
     tag = "Simulations", security(("token" = ["read"])), request_body = SendQuestion,
     responses(
@@ -49,9 +51,9 @@ async fn simulate_send(auth: Auth<Read>, service: Data<Service>, question: Json<
 #[derive(Deserialize, IntoParams, Validate)]
 #[into_params(parameter_in = Query)]
 struct MatrixQuery {
-    /// Without one, all configurations.
+    /// The configuration to check. The default is all configurations.
     configuration: Option<Name>,
-    /// Without one, an anonymous caller.
+    /// The person to check for. The default is an anonymous caller.
     actor: Option<Name>,
 }
 
@@ -59,12 +61,12 @@ struct MatrixQuery {
 struct MatrixCell {
     configuration: Name,
     #[serde(flatten)]
-    judged: OfferedTool,
+    offered: OfferedTool,
 }
 
 /// Get the verdict for every tool
 ///
-/// By configuration, then by tool. The answer is streamed.
+/// The items are sorted by configuration and then by tool. The response is streamed.
 #[utoipa::path(
     tag = "Simulations", security(("token" = ["read"])), params(MatrixQuery),
     responses(
@@ -87,8 +89,8 @@ async fn get_matrix(
     let rows = async_stream::try_stream! {
         for configuration in configurations {
             let row = service.matrix_row(&auth, &policy, &configuration, query.actor.clone()).await?;
-            yield Vec::from_iter(row.into_iter().map(|judged| MatrixCell { configuration: configuration.clone(), judged }));
-            // Lets this thread's other requests have their turn.
+            yield Vec::from_iter(row.into_iter().map(|offered| MatrixCell { configuration: configuration.clone(), offered }));
+            // Yielding lets this thread serve its other requests.
             tokio::task::yield_now().await;
         }
     };
@@ -98,13 +100,13 @@ async fn get_matrix(
 #[derive(Deserialize, ToSchema, Validate)]
 #[serde(deny_unknown_fields)]
 struct ProposedChange {
-    /// Text by key, for at most 100 keys, laid over the settings in force.
+    /// Up to 100 settings, by key, that override the settings in force.
     #[schema(value_type = Option<BTreeMap<String, String>>)]
     settings: Option<Fields<Scalar, 100>>,
-    /// Applied as `PUT /v1/catalogue` would apply it.
+    /// A catalogue document, which is applied as `PUT /v1/catalogue` would apply it.
     #[schema(value_type = Option<CatalogueDocument>)]
     catalogue: Option<Box<RawValue>>,
-    /// The start of the period whose traffic is counted; 30 days ago unless given.
+    /// The start of the period whose traffic is counted. The default is 30 days ago.
     since: Option<Moment>,
 }
 
@@ -113,7 +115,7 @@ struct ProposedChange {
 /// Compares the policy in force with the one that the change would give, and writes nothing.
 #[utoipa::path(
     tag = "Simulations", security(("token" = ["read"])), request_body = ProposedChange,
-    responses((status = 200, description = "What would differ.", body = Preview)),
+    responses((status = 200, description = "The differences that the change would make.", body = Preview)),
 )]
 #[post("/v1/simulations/change")]
 async fn preview_change(_: Auth<Read>, service: Data<Service>, Json(change, _): Json<ProposedChange, Bulk>) -> Result {

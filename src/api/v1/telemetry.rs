@@ -1,3 +1,5 @@
+//! The endpoints that store, list and summarise reported model calls.
+
 use crate::{
     api::prelude::*,
     service::telemetry::{
@@ -21,7 +23,7 @@ pub fn routes(config: &mut Routes) {
 #[utoipa::path(
     tag = "Telemetry", security(("token" = ["runtime"])),
     request_body(content = CallReport, content_type = "application/x-ndjson"),
-    responses((status = 200, description = "The good records are committed.", body = IngestedCalls)),
+    responses((status = 200, description = "The valid records were stored. Any others are listed as rejected.", body = IngestedCalls)),
 )]
 #[post("/v1/telemetry/calls")]
 async fn report_calls(auth: Auth<Runtime>, service: Data<Service>, Records(batch): Records<CallReport>) -> Result {
@@ -30,10 +32,10 @@ async fn report_calls(auth: Auth<Runtime>, service: Data<Service>, Records(batch
 
 /// List model calls
 ///
-/// Newest first.
+/// The newest calls come first.
 #[utoipa::path(
     tag = "Telemetry", security(("token" = ["read"])), params(PeriodQuery, CallFilter, PageQuery),
-    responses((status = 200, description = "One page; as CSV, all of them.", content((Page<Call> = "application/json"), (String = "text/csv")))),
+    responses((status = 200, description = "One page as JSON, or all pages as CSV.", content((Page<Call> = "application/json"), (String = "text/csv")))),
 )]
 #[get("/v1/telemetry/calls")]
 async fn list_calls(
@@ -52,7 +54,7 @@ async fn list_calls(
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 struct SummaryQuery {
-    /// `day` unless given.
+    /// What to group the calls by. The default is `day`.
     group_by: Option<GroupBy>,
 }
 
@@ -60,13 +62,13 @@ struct SummaryQuery {
 struct SummaryRowList {
     #[serde(flatten)]
     page: Page<SummaryRow>,
-    /// Over all pages.
+    /// The totals over all pages.
     totals: CallTotals,
 }
 
-/// Sum up model calls
+/// Summarise model calls
 ///
-/// Over the last 30 days unless `since` is given.
+/// The period is the last 30 days unless `since` is given.
 #[utoipa::path(
     tag = "Telemetry", security(("token" = ["read"])), params(SummaryQuery, PeriodQuery, ReportQuery),
     responses((status = 200, description = "One item for each key that has calls, in the order of the keys.", content((SummaryRowList = "application/json"), (String = "text/csv")))),
@@ -87,7 +89,8 @@ async fn get_summary(
 
 /// Get each provider's health
 ///
-/// The signal that routing uses, over the last 15 minutes, with its inputs.
+/// Returns the health signal that routing uses, with the figures that it is computed from. It covers the last 15
+/// minutes.
 #[utoipa::path(
     tag = "Telemetry", security(("token" = ["read"])), params(ReportQuery),
     responses((status = 200, description = "One item for each provider.", content((Page<ProviderHealth> = "application/json"), (String = "text/csv")))),

@@ -1,3 +1,5 @@
+//! The endpoints that create, list and revoke API tokens.
+
 use crate::{
     api::prelude::*,
     service::NewToken,
@@ -12,7 +14,7 @@ pub fn routes(config: &mut Routes) {
 struct CreatedToken {
     #[serde(flatten)]
     facts: Token,
-    /// The secret. It is shown only this once.
+    /// The token's secret. It is shown only in this response.
     token: String,
 }
 
@@ -30,17 +32,17 @@ async fn create_token(auth: Auth<Admin>, service: Data<Service>, Json(new, _): J
 #[derive(Deserialize, IntoParams, Validate)]
 #[into_params(parameter_in = Query)]
 struct TokenQuery {
-    /// List the revoked ones too.
+    /// If true, revoked tokens are listed too.
     #[serde(default)]
     revoked: bool,
 }
 
 /// List tokens
 ///
-/// Newest first, without their secrets. `LLMGOV_ADMIN_TOKEN` is not among them.
+/// The newest tokens come first. Secrets are never listed, and neither is `LLMGOV_ADMIN_TOKEN`.
 #[utoipa::path(
     tag = "Tokens", security(("token" = ["admin"])), params(TokenQuery, PageQuery),
-    responses((status = 200, description = "One page.", body = Page<Token>)),
+    responses((status = 200, description = "One page of the list.", body = Page<Token>)),
 )]
 #[get("/v1/tokens")]
 async fn list_tokens(
@@ -54,10 +56,10 @@ async fn list_tokens(
 
 /// Revoke a token
 ///
-/// It stops working here at once, and on other replicas within a second.
+/// The token stops working on this replica at once, and on other replicas within a second.
 #[utoipa::path(
     tag = "Tokens", security(("token" = ["admin"])), params(("id" = Name, Path)),
-    responses((status = 204, description = "It is revoked.")),
+    responses((status = 204, description = "The token was revoked.")),
 )]
 #[delete("/v1/tokens/{id}")]
 async fn revoke_token(auth: Auth<Admin>, service: Data<Service>, Id(id): Id) -> Result {

@@ -1,11 +1,11 @@
-//! The verifier, against a provider on loopback.
+//! Verifies access tokens against an OpenID provider on loopback.
 
 use std::{sync::Arc, time::Instant};
 
 use chrono::Utc;
 use clap::Parser;
 use futures_util::future::join_all;
-use llmgov::service::auth::sign_in::{Flaw, Identity, SignIn, SignInError, SignInOptions};
+use llmgov::service::auth::sign_in::{Identity, SignIn, SignInError, SignInOptions, TokenDefect};
 use ring::hmac;
 use tokio::runtime::Runtime;
 
@@ -36,7 +36,7 @@ impl Verifier {
         Self { sign_in, runtime }
     }
 
-    /// Once the fetch at the start has begun, so that no token causes it.
+    /// Starts a verifier and waits until its first fetch has begun, so that no token causes that fetch.
     fn of(issuer: &Issuer, more: &[&str]) -> Self {
         let before = issuer.fetches();
         let verifier = Self::start(&[&issuer.args(), more].concat());
@@ -55,7 +55,7 @@ impl Verifier {
     }
 
     #[track_caller]
-    fn refuses(&self, token: &str, flaw: Flaw) {
+    fn refuses(&self, token: &str, flaw: TokenDefect) {
         assert_eq!(self.verify(token), Err(flaw.into()));
         assert_eq!(self.sign_in.known(token), None);
     }
@@ -92,7 +92,7 @@ fn every_algorithm_verifies_its_own_signatures_only() {
         verifier.accepts(&token);
         verifier.accepts(&unnamed);
         let spliced = format!("{}.{}", other.rsplit_once('.').unwrap().0, token.rsplit_once('.').unwrap().1);
-        verifier.refuses(&spliced, Flaw::Signature);
+        verifier.refuses(&spliced, TokenDefect::Signature);
     }
     assert_eq!(issuer.fetches(), 1);
 }
@@ -101,22 +101,22 @@ fn every_algorithm_verifies_its_own_signatures_only() {
 fn a_token_with_wrong_claims_is_refused_with_the_cause() {
     let issuer = Issuer::start();
     let (verifier, now) = (Verifier::of(&issuer, &[]), Utc::now().timestamp());
-    let claim = |name: &str| Flaw::Claim(name.to_owned());
+    let claim = |name: &str| TokenDefect::Claim(name.to_owned());
     for (changes, flaw) in [
-        (json!({"exp": now}), Flaw::Expired),
-        (json!({"exp": -1}), Flaw::Expired),
+        (json!({"exp": now}), TokenDefect::Expired),
+        (json!({"exp": -1}), TokenDefect::Expired),
         (json!({"exp": null}), claim("exp")),
         (json!({"exp": "never"}), claim("exp")),
-        (json!({"nbf": now + 600}), Flaw::Early),
+        (json!({"nbf": now + 600}), TokenDefect::Early),
         (json!({"nbf": "soon"}), claim("nbf")),
-        (json!({"iss": format!("{}/", issuer.url)}), Flaw::Issuer),
+        (json!({"iss": format!("{}/", issuer.url)}), TokenDefect::Issuer),
         (json!({"iss": null}), claim("iss")),
-        (json!({"aud": "other"}), Flaw::Audience),
-        (json!({"aud": []}), Flaw::Audience),
+        (json!({"aud": "other"}), TokenDefect::Audience),
+        (json!({"aud": []}), TokenDefect::Audience),
         (json!({"aud": null}), claim("aud")),
         (json!({"sub": null}), claim("sub")),
         (json!({"sub": "a\u{0}b"}), claim("sub")),
-        (json!({"padding": "x".repeat(40_000)}), Flaw::TooLong(32_768)),
+        (json!({"padding": "x".repeat(40_000)}), TokenDefect::TooLong(32_768)),
     ] {
         verifier.refuses(&issuer.token(changes), flaw);
     }
@@ -128,15 +128,16 @@ fn unsigned_tokens_and_hmac_with_the_public_key_are_refused() {
     let issuer = Issuer::start();
     let (verifier, claims, jwk) = (Verifier::of(&issuer, &[]), issuer.claims(json!({})), &issuer.key().jwk);
     for algorithm in [json!("none"), json!("None"), json!("ES512"), json!(null)] {
-        verifier.refuses(&jwt(&json!({"alg": algorithm}), &claims, |_| Vec::new()), Flaw::Algorithm);
+        verifier.refuses(&jwt(&json!({"alg": algorithm}), &claims, |_| Vec::new()), TokenDefect::Algorithm);
     }
     let public = hmac::Key::new(hmac::HMAC_SHA256, jwk.to_string().as_bytes());
     let with_hmac = |message: &[u8]| hmac::sign(&public, message).as_ref().to_vec();
-    verifier.refuses(&jwt(&json!({"alg": "HS256", "kid": jwk["kid"]}), &claims, with_hmac), Flaw::Algorithm);
-    verifier.refuses(&jwt(&json!({"alg": "ES256", "kid": jwk["kid"]}), &claims, |_| Vec::new()), Flaw::Signature);
+    verifier.refuses(&jwt(&json!({"alg": "HS256", "kid": jwk["kid"]}), &claims, with_hmac), TokenDefect::Algorithm);
+    verifier
+        .refuses(&jwt(&json!({"alg": "ES256", "kid": jwk["kid"]}), &claims, |_| Vec::new()), TokenDefect::Signature);
     let extended = json!({"alg": "ES256", "crit": ["new"], "new": 1});
     for malformed in ["", "a.b.c", "llmgov_00", &issuer.key().sign_with_header(&extended, &claims)] {
-        verifier.refuses(malformed, Flaw::Malformed);
+        verifier.refuses(malformed, TokenDefect::Malformed);
     }
     assert_eq!(issuer.fetches(), 1);
 }
@@ -152,7 +153,7 @@ fn a_key_serves_only_the_purpose_that_it_is_published_for() {
     let verifier = Verifier::of(&issuer, &[]);
     verifier.accepts(&issuer.token(json!({})));
     for (key, _) in limited {
-        verifier.refuses(&key.sign(&issuer.claims(json!({}))), Flaw::UnknownKey);
+        verifier.refuses(&key.sign(&issuer.claims(json!({}))), TokenDefect::UnknownKey);
     }
 }
 
@@ -173,11 +174,11 @@ fn the_person_and_their_groups_come_from_the_named_claims() {
     let verifier = Verifier::of(&issuer, &["--oidc-actor-claim", "email"]);
     let token = |verified| issuer.token(json!({"email": "a@b.example", "email_verified": verified, "groups": ["a"]}));
     assert_eq!(verifier.verify(&token(true)).unwrap().groups, []);
-    verifier.refuses(&token(false), Flaw::UnverifiedEmail);
+    verifier.refuses(&token(false), TokenDefect::UnverifiedEmail);
 }
 
 #[test]
-fn a_known_token_is_forgotten_when_it_expires_or_others_crowd_it_out() {
+fn a_cached_token_is_dropped_when_it_expires_or_the_cache_is_full() {
     let issuer = Issuer::start();
     let verifier = Verifier::of(&issuer, &["--oidc-groups-claim", "groups"]);
     let lasting = issuer.token(json!({}));
@@ -185,7 +186,7 @@ fn a_known_token_is_forgotten_when_it_expires_or_others_crowd_it_out() {
     let brief = issuer.token(json!({"exp": Utc::now().timestamp() + 4}));
     verifier.accepts(&brief);
     eventually("it expires", || verifier.sign_in.known(&brief).is_none());
-    verifier.refuses(&brief, Flaw::Expired);
+    verifier.refuses(&brief, TokenDefect::Expired);
 
     assert!(verifier.sign_in.known(&lasting).is_some());
     let groups: Vec<_> = (0..2_000).map(|group| group.to_string()).collect();
@@ -205,7 +206,7 @@ fn a_new_key_is_fetched_at_once_and_a_withdrawn_one_stops_working() {
     assert!(verdicts.iter().all(Result::is_ok));
     assert_eq!(issuer.fetches(), 2);
     assert_eq!(verifier.sign_in.known(&old), None);
-    verifier.refuses(&old, Flaw::UnknownKey);
+    verifier.refuses(&old, TokenDefect::UnknownKey);
 }
 
 #[test]
@@ -214,19 +215,19 @@ fn unknown_keys_cause_fetches_at_a_bounded_rate() {
     let (verifier, good, began) = (Verifier::of(&issuer, &[]), issuer.token(json!({})), Instant::now());
     verifier.accepts(&good);
     for _ in 0..100 {
-        verifier.refuses(&Key::new("EdDSA").sign(&issuer.claims(json!({}))), Flaw::UnknownKey);
+        verifier.refuses(&Key::new("EdDSA").sign(&issuer.claims(json!({}))), TokenDefect::UnknownKey);
     }
     assert!((2..=2 + began.elapsed().as_secs() as usize / 5).contains(&issuer.fetches()));
     assert!(verifier.sign_in.known(&good).is_some(), "the same keys keep what they have verified");
 }
 
 #[test]
-fn held_keys_outlast_an_outage() {
+fn cached_keys_outlast_an_outage() {
     let issuer = Issuer::start();
     let verifier = Verifier::of(&issuer, &[]);
     verifier.accepts(&issuer.token(json!({})));
     issuer.set_down(true);
-    verifier.refuses(&Key::new("ES256").sign(&issuer.claims(json!({}))), Flaw::UnknownKey);
+    verifier.refuses(&Key::new("ES256").sign(&issuer.claims(json!({}))), TokenDefect::UnknownKey);
     assert_eq!(issuer.fetches(), 2);
     verifier.accepts(&issuer.token(json!({"sub": "u-2"})));
 }
@@ -237,7 +238,7 @@ fn it_starts_while_the_provider_is_down_and_recovers() {
     issuer.set_down(true);
     let (verifier, token) = (Verifier::of(&issuer, &[]), issuer.token(json!({})));
     assert_eq!(verifier.verify(&token), Err(SignInError::ProviderDown));
-    verifier.refuses("not a token", Flaw::Malformed);
+    verifier.refuses("not a token", TokenDefect::Malformed);
     issuer.set_down(false);
     eventually("the token is accepted", || verifier.verify(&token).is_ok());
 }

@@ -1,6 +1,8 @@
-//! Bounds the memory of request bodies. Small ones never wait. Larger ones pay for each byte as it
-//! arrives, so a slow one is in nobody's way; only when that allowance is spent do they take turns.
-//! Decisions have all of this to themselves, and never wait behind an upload.
+//! Limits the memory that request bodies use, by backpressure.
+//!
+//! A small body never waits. A larger one reserves memory as its bytes arrive, so a slow upload does not block others.
+//! Only when that pool is used up do bodies queue for memory. Decisions have pools of their own, so they never wait
+//! behind an upload.
 
 use std::time::Duration;
 
@@ -11,13 +13,14 @@ use crate::{
     service::Work,
 };
 
-pub const SMALL: usize = 64 << 10;
-pub const MIDDLING: usize = 4 << 20;
-/// A body that may be larger still has the lane to itself.
-const LARGE_LANE: usize = 64 << 20;
-const LONGEST_WAIT: Duration = Duration::from_secs(20);
+/// A body up to this size needs no reservation.
+pub const SMALL_BODY_BYTES: usize = 64 << 10;
+pub const MEDIUM_BODY_BYTES: usize = 4 << 20;
+/// A body that may be larger than this reserves the whole pool.
+const LARGE_POOL_BYTES: usize = 64 << 20;
+const QUEUE_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// How the paths begin whose answer holds up a model or tool call.
+/// The path prefixes of the endpoints that a model call or a tool call waits for.
 const DECISION_PATHS: [&str; 7] = [
     "/v1/decisions/",
     "/v1/simulations/tool-call",
@@ -28,72 +31,79 @@ const DECISION_PATHS: [&str; 7] = [
     "/access/v1/",
 ];
 
-pub fn work_at(path: &str) -> Work {
+/// Says whether a request to this path counts as a decision or as other work.
+pub fn work_for_path(path: &str) -> Work {
     if DECISION_PATHS.iter().any(|start| path.starts_with(start)) { Work::Decision } else { Work::Other }
 }
 
-/// Each counts bytes.
-struct Lanes {
-    /// Nobody waits for this one: bodies that each hold a part of it would wait for each other.
-    as_sent: Semaphore,
-    /// In these a body takes at once all that it can need. There are two, so that a huge body does
-    /// not hold up a middling one.
-    middling: Semaphore,
+/// The memory that bodies can reserve. Each permit is one byte.
+struct Pools {
+    /// Bodies take from this pool as they arrive, and never wait for it: bodies that each had a part of it would
+    /// deadlock.
+    incremental: Semaphore,
+    /// Bodies queue for this pool and for `large`, and take all that they can need at once. There are two pools, so
+    /// that a huge body does not delay a medium one.
+    medium: Semaphore,
     large: Semaphore,
 }
 
-impl Lanes {
-    const fn of_mebibytes(as_sent: usize, middling: usize, large: usize) -> Self {
+impl Pools {
+    const fn of_mebibytes(incremental: usize, medium: usize, large: usize) -> Self {
         Self {
-            as_sent: Semaphore::const_new(as_sent << 20),
-            middling: Semaphore::const_new(middling << 20),
+            incremental: Semaphore::const_new(incremental << 20),
+            medium: Semaphore::const_new(medium << 20),
             large: Semaphore::const_new(large << 20),
         }
     }
 }
 
-static DECISIONS: Lanes = Lanes::of_mebibytes(16, 8, 64);
-static UPLOADS: Lanes = Lanes::of_mebibytes(20, 12, 64);
+static DECISION_POOLS: Pools = Pools::of_mebibytes(16, 8, 64);
+static UPLOAD_POOLS: Pools = Pools::of_mebibytes(20, 12, 64);
 
-/// Room for one body, held until its request is answered.
-pub struct Room {
-    lanes: &'static Lanes,
+/// The memory that is reserved for one body until its request has been answered.
+pub struct MemoryReservation {
+    pools: &'static Pools,
     limit: usize,
-    as_sent: Option<SemaphorePermit<'static>>,
-    turn: Option<SemaphorePermit<'static>>,
+    incremental: Option<SemaphorePermit<'static>>,
+    up_front: Option<SemaphorePermit<'static>>,
 }
 
-impl Room {
+impl MemoryReservation {
     pub fn new(work: Work, limit: usize) -> Self {
-        Self { lanes: if work == Work::Decision { &DECISIONS } else { &UPLOADS }, limit, as_sent: None, turn: None }
+        Self {
+            pools: if work == Work::Decision { &DECISION_POOLS } else { &UPLOAD_POOLS },
+            limit,
+            incremental: None,
+            up_front: None,
+        }
     }
 
-    /// How much of the bounded memory it has taken.
-    pub fn held(&self) -> usize {
-        self.turn.as_ref().or(self.as_sent.as_ref()).map_or(0, SemaphorePermit::num_permits)
+    pub fn reserved_bytes(&self) -> usize {
+        self.up_front.as_ref().or(self.incremental.as_ref()).map_or(0, SemaphorePermit::num_permits)
     }
 
-    /// Makes room for a body that has reached `bytes`, and will end at `whole` if that is known.
-    pub async fn grow(&mut self, bytes: usize, whole: Option<usize>) -> Result<()> {
-        if bytes.min(LARGE_LANE) <= self.held().max(SMALL) {
+    /// Extends the reservation for a body that has reached `bytes`. Its `final_size` is given if it is known.
+    pub async fn grow(&mut self, bytes: usize, final_size: Option<usize>) -> Result<()> {
+        if bytes.min(LARGE_POOL_BYTES) <= self.reserved_bytes().max(SMALL_BODY_BYTES) {
             return Ok(());
         }
-        if self.turn.is_none()
-            && let Ok(more) = self.lanes.as_sent.try_acquire_many((bytes - self.held()) as u32)
+        if self.up_front.is_none()
+            && let Ok(more) = self.pools.incremental.try_acquire_many((bytes - self.reserved_bytes()) as u32)
         {
-            match &mut self.as_sent {
+            match &mut self.incremental {
                 Some(permit) => permit.merge(more),
                 none => *none = Some(more),
             }
             return Ok(());
         }
-        let whole = whole.unwrap_or(if bytes <= MIDDLING { MIDDLING } else { self.limit });
-        let lane = if whole <= MIDDLING { &self.lanes.middling } else { &self.lanes.large };
-        let Ok(Ok(turn)) = tokio::time::timeout(LONGEST_WAIT, lane.acquire_many(whole.min(LARGE_LANE) as u32)).await
+        let final_size = final_size.unwrap_or(if bytes <= MEDIUM_BODY_BYTES { MEDIUM_BODY_BYTES } else { self.limit });
+        let pool = if final_size <= MEDIUM_BODY_BYTES { &self.pools.medium } else { &self.pools.large };
+        let Ok(Ok(up_front)) =
+            tokio::time::timeout(QUEUE_TIMEOUT, pool.acquire_many(final_size.min(LARGE_POOL_BYTES) as u32)).await
         else {
             return Err(Code::Overloaded.because("Too many large bodies are being handled at once."));
         };
-        (self.as_sent, self.turn) = (None, Some(turn));
+        (self.incremental, self.up_front) = (None, Some(up_front));
         Ok(())
     }
 }

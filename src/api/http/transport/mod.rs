@@ -1,6 +1,6 @@
-//! Limits the memory, time and connections that clients can take up.
+//! Limits the memory, time and connections that clients can use.
 
-pub(crate) mod admission;
-pub(crate) mod connections;
-pub(crate) mod receiving;
-pub(crate) mod sending;
+pub(super) mod body_memory;
+pub(super) mod connections;
+pub(super) mod receiving;
+pub(super) mod sending;

@@ -1,5 +1,5 @@
-//! Hands a response to its connection piece by piece, so that a client who stops reading is noticed,
-//! and the memory of all unsent responses has a bound.
+//! Sends a response in chunks, so that a client that stops reading is noticed, and limits the memory of all unsent
+//! responses.
 
 use std::{
     error::Error,
@@ -19,41 +19,43 @@ use actix_web::{
 use super::connections::{Connection, Phase};
 use crate::api::http::{Code, Problem, Result};
 
-/// As much as the server buffers for a connection anyway.
-const PIECE: usize = 32 << 10;
-/// The most unsent bytes in all. Reads are turned away first, as they can simply be repeated; the
-/// rest is left for the answers to decisions and writes, and for streams that have begun.
-const MOST_UNSENT: usize = 96 << 20;
-const MOST_UNSENT_FOR_A_READ: usize = 64 << 20;
+/// Actix buffers this much for a connection anyway.
+const CHUNK_BYTES: usize = 32 << 10;
+/// The limit on the total size of all unsent responses.
+const MAX_UNSENT_BYTES: usize = 96 << 20;
+/// Reads are refused earlier, because they can simply be repeated. The remainder is left for the responses to decisions
+/// and writes, and for streams that have begun.
+const MAX_UNSENT_BYTES_FOR_READS: usize = 64 << 20;
 
 /// One request and its response. Until it is dropped, its connection is not idle.
 pub struct Exchange {
     connection: Rc<Connection>,
     method: Method,
-    holds_memory: bool,
+    has_reservation: bool,
 }
 
 impl Exchange {
     pub fn begin(request: &HttpRequest) -> Result<Self> {
-        let connection =
-            request.conn_data::<Rc<Connection>>().ok_or_else(|| Problem::internal("it is out of files"))?;
+        let connection = request
+            .conn_data::<Rc<Connection>>()
+            .ok_or_else(|| Problem::internal("the server is out of file descriptors"))?;
         connection.enter(Phase::Answering);
-        Ok(Self { connection: connection.clone(), method: request.method().clone(), holds_memory: false })
+        Ok(Self { connection: connection.clone(), method: request.method().clone(), has_reservation: false })
     }
 
-    /// Finds room for a body that is whole in memory.
-    pub fn make_room(&mut self, body: &BoxBody) -> Result<()> {
+    /// Reserves memory for a body that is not streamed. A stream reserves memory for each chunk instead.
+    pub fn reserve_memory(&mut self, body: &BoxBody) -> Result<()> {
         match (body.size(), &self.method) {
             (BodySize::None | BodySize::Stream, _) | (_, &Method::HEAD) => Ok(()),
-            (BodySize::Sized(bytes), &Method::GET) => self.hold(bytes as usize, MOST_UNSENT_FOR_A_READ),
-            (BodySize::Sized(bytes), _) => self.hold(bytes as usize, MOST_UNSENT),
+            (BodySize::Sized(bytes), &Method::GET) => self.reserve(bytes as usize, MAX_UNSENT_BYTES_FOR_READS),
+            (BodySize::Sized(bytes), _) => self.reserve(bytes as usize, MAX_UNSENT_BYTES),
         }
     }
 
-    fn hold(&mut self, bytes: usize, ceiling: usize) -> Result<()> {
-        if bytes > PIECE {
-            self.holds_memory = self.connection.hold(bytes, ceiling);
-            if !self.holds_memory {
+    fn reserve(&mut self, bytes: usize, limit: usize) -> Result<()> {
+        if bytes > CHUNK_BYTES {
+            self.has_reservation = self.connection.try_reserve(bytes, limit);
+            if !self.has_reservation {
                 return Err(Code::Overloaded.because("Too many large responses are waiting to be read."));
             }
         }
@@ -61,7 +63,7 @@ impl Exchange {
     }
 
     fn release(&mut self) {
-        if std::mem::take(&mut self.holds_memory) {
+        if std::mem::take(&mut self.has_reservation) {
             self.connection.release();
         }
     }
@@ -69,9 +71,9 @@ impl Exchange {
     pub fn send(self, body: BoxBody) -> BoxBody {
         let size = body.size();
         match size {
-            _ if self.method == Method::HEAD => Outgoing::boxed(self, size, BoxBody::new(())),
-            BodySize::Sized(bytes) if bytes <= PIECE as u64 => body,
-            _ => Outgoing::boxed(self, size, body),
+            _ if self.method == Method::HEAD => ChunkedBody::boxed(self, size, BoxBody::new(())),
+            BodySize::Sized(bytes) if bytes <= CHUNK_BYTES as u64 => body,
+            _ => ChunkedBody::boxed(self, size, body),
         }
     }
 }
@@ -83,29 +85,29 @@ impl Drop for Exchange {
     }
 }
 
-struct Outgoing {
+struct ChunkedBody {
     exchange: Exchange,
     size: BodySize,
     source: BoxBody,
-    /// What is left of the source's last chunk.
+    /// The part of the source's last chunk that has not been sent yet.
     rest: Bytes,
 }
 
-impl Outgoing {
+impl ChunkedBody {
     fn boxed(exchange: Exchange, size: BodySize, source: BoxBody) -> BoxBody {
         exchange.connection.enter(Phase::Sending(Instant::now()));
         BoxBody::new(Self { exchange, size, source, rest: Bytes::new() })
     }
 }
 
-impl MessageBody for Outgoing {
+impl MessageBody for ChunkedBody {
     type Error = Box<dyn Error>;
 
     fn size(&self) -> BodySize {
         self.size
     }
 
-    /// The server asks for a piece only when the client has made room for it.
+    /// Actix asks for a chunk only when the client has read enough of the earlier ones.
     fn poll_next(
         self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -121,10 +123,10 @@ impl MessageBody for Outgoing {
             let Some(chunk) = ready!(Pin::new(&mut *source).poll_next(context)) else { return Poll::Ready(None) };
             *rest = chunk?;
             if is_stream {
-                exchange.hold(rest.len(), MOST_UNSENT)?;
+                exchange.reserve(rest.len(), MAX_UNSENT_BYTES)?;
             }
         }
         exchange.connection.enter(Phase::Sending(Instant::now()));
-        Poll::Ready(Some(Ok(rest.split_to(rest.len().min(PIECE)))))
+        Poll::Ready(Some(Ok(rest.split_to(rest.len().min(CHUNK_BYTES)))))
     }
 }

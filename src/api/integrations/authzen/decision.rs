@@ -1,4 +1,4 @@
-//! The answer to one evaluation.
+//! Builds the AuthZEN answer to one evaluation.
 
 use std::borrow::Cow;
 
@@ -18,14 +18,14 @@ pub struct Decision {
     /// True only if the verdict is `allowed`.
     pub decision: bool,
     #[schema(inline)]
-    context: Grounds,
+    context: DecisionContext,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Grounds {
+struct DecisionContext {
     verdict: Verdict,
-    /// That of the first gate that refuses; or `unsupportedAction`, `unsupportedResource` or `noConfiguration`; or the
-    /// code of the problem that kept this evaluation from being made.
+    /// Why the access is denied. It is the reason of the first gate that refuses, or one of `unsupportedAction`,
+    /// `unsupportedResource` and `noConfiguration`, or the code of the error that prevented the evaluation.
     #[schema(value_type = Option<String>)]
     reason: Option<&'static str>,
     #[schema(value_type = String)]
@@ -36,7 +36,7 @@ struct Grounds {
 
 impl Decision {
     fn new(verdict: Verdict, reason: Option<&'static str>, message: Cow<'static, str>, approval: Option<Name>) -> Self {
-        Self { decision: verdict == Verdict::Allowed, context: Grounds { verdict, reason, message, approval } }
+        Self { decision: verdict == Verdict::Allowed, context: DecisionContext { verdict, reason, message, approval } }
     }
 
     pub fn allowed() -> Self {
@@ -58,7 +58,7 @@ impl Decision {
         Self::new(verdict, gate.reason.map(Into::into), gate.message, None)
     }
 
-    /// An evaluation that fails is a denial.
+    /// Turns the error of a failed evaluation into a denial.
     pub fn of_failure(error: Error) -> Self {
         let message = match &error {
             Error::Invalid(faults) => faults.iter().map(|it| format!("`{}` {}.", it.pointer, it.message)).join(" "),

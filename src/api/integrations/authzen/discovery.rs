@@ -1,4 +1,4 @@
-//! Tells a gateway where to ask.
+//! The AuthZEN metadata endpoint, which tells a gateway the URLs of the other endpoints.
 
 use actix_web::HttpRequest;
 
@@ -24,7 +24,7 @@ pub async fn get_authzen_configuration(request: HttpRequest) -> Result {
     let connection = request.connection_info();
     let base = format!("{}://{}", connection.scheme(), connection.host());
     let mut response = HttpResponse::Ok();
-    // It repeats the caller's headers, so no cache may hand it to another.
+    // The response repeats the caller's headers, so a shared cache must not serve it to anyone else.
     response.insert_header(("Cache-Control", "private"));
     let configuration = AuthzenConfiguration {
         access_evaluation_endpoint: format!("{base}/access/v1/evaluation"),

@@ -1,4 +1,4 @@
-//! OpenID AuthZEN 1.0, with the actions of its MCP binding.
+//! Implements the OpenID AuthZEN Authorization API 1.0, with the actions of its MCP binding.
 
 mod decision;
 mod discovery;

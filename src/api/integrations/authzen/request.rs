@@ -1,4 +1,5 @@
-//! The parts of a request, and the question that they put. Unknown fields are ignored, as the standard demands.
+//! Parses the entities of an AuthZEN request, and turns them into a question for the service. Unknown fields are
+//! ignored, as the standard requires.
 
 use actix_web::HttpRequest;
 use compact_str::CompactString;
@@ -22,7 +23,7 @@ pub const TOOL: &str = "tool";
 #[derive(Deserialize, ToSchema)]
 #[schema(as = AuthzenSubject)]
 pub struct Subject {
-    /// Any, such as `identity`.
+    /// The type of the subject, such as `identity`. Any value is accepted.
     #[schema(value_type = String, required)]
     r#type: Option<CompactString>,
     #[schema(value_type = Name, required)]
@@ -32,7 +33,7 @@ pub struct Subject {
 #[derive(Deserialize, ToSchema)]
 #[schema(as = AuthzenAction)]
 pub struct Action {
-    /// `tools/call`, `tools/list` or `initialize`. Any other is denied.
+    /// The action: `tools/call`, `tools/list` or `initialize`. Any other action is denied.
     #[schema(value_type = String, required)]
     name: Option<CompactString>,
 }
@@ -40,10 +41,11 @@ pub struct Action {
 #[derive(Deserialize, ToSchema)]
 #[schema(as = AuthzenResource)]
 pub struct Resource {
-    /// `tool` for `tools/call`.
+    /// The type of the resource, which must be `tool` for `tools/call`.
     #[schema(value_type = String, required)]
     r#type: Option<CompactString>,
-    /// The tool's id, or with `context.server` that server's name for it. Required, except in a search.
+    /// The tool's id, or the server's own name for the tool if `context.server` is given. It is required, except in a
+    /// search.
     #[schema(value_type = Option<String>)]
     id: Option<CompactString>,
     #[serde(default, deserialize_with = "object")]
@@ -53,7 +55,7 @@ pub struct Resource {
 
 #[derive(Deserialize, ToSchema)]
 struct Properties {
-    /// Judged by the rules. An approval needs them.
+    /// The arguments of the call, which the rules check. An approval requires them.
     #[schema(value_type = Option<ToolArguments>)]
     arguments: Option<Arguments>,
 }
@@ -62,19 +64,19 @@ struct Properties {
 #[serde(rename_all = "camelCase")]
 #[schema(as = AuthzenContext)]
 pub struct Context {
-    /// Required, unless the token has just one.
+    /// The configuration to decide by. It is required, unless the token is bound to exactly one.
     configuration: Option<Name>,
     /// The name under which the MCP server's tools were imported.
     pub server: Option<Name>,
     run: Option<Name>,
-    /// The transcript so far, if the gateway has it. It is judged by the rules and dropped.
+    /// The transcript so far, if the gateway has it. The rules check it, and it is not stored.
     #[schema(value_type = Option<Vec<Object>>, max_items = 100000)]
     messages: Option<Transcript>,
-    /// In a search: also list the tools that need an approval.
+    /// If true, a search also lists the tools that need an approval.
     pub with_approval: Option<bool>,
 }
 
-/// Declares a request: the four entities, then its own fields.
+/// Declares a request type that has the four AuthZEN entities, followed by its own fields.
 macro_rules! with_entities {
     ($(#[$meta:meta])* $name:ident { $($fields:tt)* }) => {
         #[derive(Deserialize, ToSchema, Validate)]
@@ -110,8 +112,8 @@ pub struct Entities<'a> {
     pub context: Option<&'a Context>,
 }
 
-/// Entities that have all that the standard requires of any request.
-pub struct Complete<'a> {
+/// Entities that have all the fields that the standard requires of every request.
+pub struct CompleteEntities<'a> {
     actor: &'a Name,
     pub action: &'a str,
     pub resource_type: &'a str,
@@ -122,7 +124,7 @@ pub struct Complete<'a> {
 pub enum Question {
     Access(AccessQuestion),
     ToolCall(ToolCallQuestion),
-    /// With the reason and the message of its denial.
+    /// The request is denied without asking the service, with this reason and message.
     Unanswerable(&'static str, &'static str),
 }
 
@@ -136,7 +138,7 @@ fn required<T>(pointer: &str, value: Option<T>) -> std::result::Result<T, Fault>
 }
 
 impl<'a> Entities<'a> {
-    /// Each entity is taken whole from one or the other.
+    /// Fills in missing entities from `defaults`. Entities are not merged field by field.
     pub fn or(self, defaults: Self) -> Self {
         Self {
             subject: self.subject.or(defaults.subject),
@@ -146,10 +148,10 @@ impl<'a> Entities<'a> {
         }
     }
 
-    pub fn complete(self) -> std::result::Result<Complete<'a>, Fault> {
+    pub fn complete(self) -> std::result::Result<CompleteEntities<'a>, Fault> {
         let (subject, resource) = (required("/subject", self.subject)?, required("/resource", self.resource)?);
         required("/subject/type", subject.r#type.as_ref())?;
-        Ok(Complete {
+        Ok(CompleteEntities {
             actor: required("/subject/id", subject.id.as_ref())?,
             action: required("/action/name", required("/action", self.action)?.name.as_deref())?,
             resource_type: required("/resource/type", resource.r#type.as_deref())?,
@@ -159,8 +161,8 @@ impl<'a> Entities<'a> {
     }
 }
 
-impl Complete<'_> {
-    /// `None` if there is no telling the configuration.
+impl CompleteEntities<'_> {
+    /// Returns the question of access, or `None` if neither the request nor the token determines the configuration.
     pub fn access(&self, caller: &Caller, correlation_id: Option<&Name>) -> Option<AccessQuestion> {
         let configuration = self.context.configuration.as_ref().or_else(|| caller.only_configuration())?.clone();
         let (actor, run) = (Some(self.actor.clone()), self.context.run.clone());
@@ -200,7 +202,8 @@ impl Complete<'_> {
         })
     }
 
-    /// A tool that was not imported is asked about under the id that it would get, unless another has that.
+    /// Returns the id of the tool that the request names. A tool that has not been imported gets the id that an import
+    /// would give it, unless another tool has that id.
     fn tool(&self, catalogue: &Catalogue, name: &str) -> Option<Name> {
         let Some(server) = self.context.server.as_ref().map(McpServer) else { return name.parse().ok() };
         let unregistered = || Some(server.new_id(name)).filter(|id| !catalogue.tools.contains_key(id));
@@ -208,12 +211,12 @@ impl Complete<'_> {
     }
 }
 
-/// The gateway's id for the request labels its events.
+/// Returns the gateway's request id, which becomes the correlation id of the decision's events.
 pub fn correlation_id(request: &HttpRequest) -> Option<Name> {
     request.headers().get("x-request-id")?.to_str().ok()?.parse().ok()
 }
 
-/// The standard has 400 where the rest of the API has 422.
+/// Turns a 422 into a 400, which the standard requires for invalid input.
 pub fn bad_request(problem: impl Into<Problem>) -> Problem {
     let mut problem: Problem = problem.into();
     if problem.code == Code::Invalid {

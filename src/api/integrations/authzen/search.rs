@@ -1,4 +1,4 @@
-//! Which tools a gateway is to show.
+//! The AuthZEN resource search, which tells a gateway which tools to show.
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use itertools::{Either, Itertools};
@@ -17,8 +17,8 @@ use crate::{
     service::decisions::AccessQuestion,
 };
 
-const LARGEST_PAGE: usize = 5_000;
-const MARK_BYTES: usize = 8;
+const MAX_PAGE_ITEMS: usize = 5_000;
+const FINGERPRINT_BYTES: usize = 8;
 
 with_entities! {
     /// `subject`, `action` and `resource` are required.
@@ -26,15 +26,15 @@ with_entities! {
     Search {
         #[serde(default, deserialize_with = "object")]
         #[schema(inline)]
-        page: Option<Wanted>,
+        page: Option<PageRequest>,
     }
 }
 
 #[derive(Default, Deserialize, ToSchema)]
-struct Wanted {
-    /// The `next_token` of the page before, in a request that is otherwise the same.
+struct PageRequest {
+    /// The `next_token` of the previous page. The rest of the request must be the same.
     token: Option<String>,
-    /// A page has at most 5000 results.
+    /// The maximum number of results. A page never has more than 5000.
     limit: Option<usize>,
 }
 
@@ -42,27 +42,28 @@ struct Wanted {
 #[schema(as = AuthzenResults)]
 struct Results<'a> {
     #[schema(inline)]
-    page: Position,
+    page: PageInfo,
     #[schema(inline)]
-    results: Vec<Found<'a>>,
+    results: Vec<FoundTool<'a>>,
 }
 
 #[derive(Default, Serialize, ToSchema)]
-struct Position {
-    /// Empty on the last page.
+struct PageInfo {
+    /// The `token` that requests the next page. It is empty on the last page.
     next_token: String,
     count: usize,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Found<'a> {
+struct FoundTool<'a> {
     r#type: &'static str,
     id: &'a str,
 }
 
 /// Search the tools that a subject may call (AuthZEN)
 ///
-/// For the action `tools/call` and the resource type `tool`; any other finds nothing. Rules with a condition are left out, as there is no call to judge. Nothing is recorded.
+/// The action must be `tools/call` and the resource type `tool`; any other search finds nothing. Rules with a condition
+/// are ignored, because there is no call to check. Nothing is recorded.
 #[utoipa::path(
     tag = "Integrations", security(("token" = ["runtime"])), request_body = Search,
     responses((status = 200, description = "One page. With `context.server`, the ids are that server's names.", body = Results)),
@@ -70,46 +71,47 @@ struct Found<'a> {
 #[post("/access/v1/search/resource")]
 pub async fn search_resources(auth: Auth<Runtime>, service: Data<Service>, body: Body) -> Result {
     let mut search: Search = read(body).await?;
-    let Wanted { token, limit } = search.page.take().unwrap_or_default();
-    let asked = search.entities().complete().map_err(bad_request)?;
-    if (asked.action, asked.resource_type) != (CALL, TOOL) {
+    let PageRequest { token, limit } = search.page.take().unwrap_or_default();
+    let entities = search.entities().complete().map_err(bad_request)?;
+    if (entities.action, entities.resource_type) != (CALL, TOOL) {
         return ok(&Results::default());
     }
-    let mut access = asked
+    let mut access = entities
         .access(&auth, None)
         .ok_or_else(|| Code::Unparsable.because(format!("The configuration is missing. {NO_CONFIGURATION}")))?;
-    let mark = mark_of(&access, asked.context);
-    let first = first_id(token.as_deref().unwrap_or_default(), &mark).map_err(bad_request)?;
+    let fingerprint = fingerprint_of(&access, entities.context);
+    let first = first_id(token.as_deref().unwrap_or_default(), &fingerprint).map_err(bad_request)?;
 
     let policy = service.policy();
     let (scope, standing) = match service.standing(&auth, &policy, &mut access).await {
         Err(Error::Unknown(_)) => return ok(&Results::default()),
         standing => standing?,
     };
-    let tools = match &asked.context.server {
+    let tools = match &entities.context.server {
         Some(server) => Either::Left(McpServer(server).tools(&policy.catalogue)),
         None => Either::Right(policy.catalogue.tools.values().map(|tool| (&*tool.id, tool.as_ref()))),
     };
-    let least =
-        if asked.context.with_approval == Some(true) { Verdict::AllowedAfterApproval } else { Verdict::Allowed };
-    let is_shown =
-        |tool: &Tool| *tool.id >= *first && scope.tool_verdict(standing, scope.tool(&tool.id)).verdict >= least;
-    let mut shown = tools.filter(|(_, tool)| is_shown(tool));
-    let page = shown.by_ref().take(limit.unwrap_or(LARGEST_PAGE).min(LARGEST_PAGE));
-    let results = page.map(|(id, _)| Found { r#type: TOOL, id }).collect_vec();
-    let next_token = shown.next().map(|(_, tool)| URL_SAFE_NO_PAD.encode([&mark, tool.id.as_bytes()].concat()));
-    ok(&Results { page: Position { next_token: next_token.unwrap_or_default(), count: results.len() }, results })
+    let min_verdict =
+        if entities.context.with_approval == Some(true) { Verdict::AllowedAfterApproval } else { Verdict::Allowed };
+    let is_listed =
+        |tool: &Tool| *tool.id >= *first && scope.tool_verdict(standing, scope.tool(&tool.id)).verdict >= min_verdict;
+    let mut listed = tools.filter(|(_, tool)| is_listed(tool));
+    let page = listed.by_ref().take(limit.unwrap_or(MAX_PAGE_ITEMS).min(MAX_PAGE_ITEMS));
+    let results = page.map(|(id, _)| FoundTool { r#type: TOOL, id }).collect_vec();
+    let next_token = listed.next().map(|(_, tool)| URL_SAFE_NO_PAD.encode([&fingerprint, tool.id.as_bytes()].concat()));
+    ok(&Results { page: PageInfo { next_token: next_token.unwrap_or_default(), count: results.len() }, results })
 }
 
-/// Ties a token to its search.
-fn mark_of(access: &AccessQuestion, context: &Context) -> Vec<u8> {
+/// Returns a digest of the search. A page token starts with it, so that it cannot be used for another search.
+fn fingerprint_of(access: &AccessQuestion, context: &Context) -> Vec<u8> {
     let search =
         serde_json::json!([access.configuration, access.actor, access.run, context.server, context.with_approval]);
-    Sha256::digest(search.to_string())[..MARK_BYTES].to_vec()
+    Sha256::digest(search.to_string())[..FINGERPRINT_BYTES].to_vec()
 }
 
-fn first_id(token: &str, mark: &[u8]) -> std::result::Result<String, Fault> {
-    let decoded = || String::from_utf8(URL_SAFE_NO_PAD.decode(token).ok()?.strip_prefix(mark)?.to_vec()).ok();
+/// Returns the id of the tool at which the requested page starts.
+fn first_id(token: &str, fingerprint: &[u8]) -> std::result::Result<String, Fault> {
+    let decoded = || String::from_utf8(URL_SAFE_NO_PAD.decode(token).ok()?.strip_prefix(fingerprint)?.to_vec()).ok();
     let first = if token.is_empty() { Some(String::new()) } else { decoded() };
     first.ok_or_else(|| Fault::new("/page/token", "must be a `next_token` of the same search"))
 }

@@ -1,5 +1,6 @@
-//! Finds the tool calls in a model's answer, whole or streamed, in the shapes of OpenAI Chat and Responses, and
-//! Anthropic's. Calls that the provider has run itself were judged when they were offered, so they only join the history.
+//! Finds the tool calls in a model's answer, which may be complete or streamed, and in the format of OpenAI Chat,
+//! OpenAI Responses or Anthropic. Calls of hosted tools, which the provider runs itself, were decided when the tools
+//! were offered, so they are only added to the history.
 
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
@@ -7,13 +8,13 @@ use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::shown::{Call, read_call};
+use super::tools::{Call, read_call};
 use crate::{
     base::input::{Fault, MOST_ENTRIES, or_default},
     policy::transcript::AnswerPart,
 };
 
-/// A whole answer, or an event of a stream.
+/// A complete answer, or one event of a stream.
 #[derive(Deserialize)]
 struct Event {
     r#type: Option<String>,
@@ -34,12 +35,12 @@ struct Event {
 #[derive(Deserialize)]
 struct Choice {
     index: Option<i64>,
-    message: Option<Said>,
-    delta: Option<Said>,
+    message: Option<ChatMessage>,
+    delta: Option<ChatMessage>,
 }
 
 #[derive(Deserialize)]
-struct Said {
+struct ChatMessage {
     tool_calls: Option<Vec<ChatCall>>,
     function_call: Option<Function>,
 }
@@ -59,7 +60,7 @@ struct Function {
     arguments: Option<String>,
 }
 
-/// An item of Responses, or a block of Anthropic's.
+/// An output item of OpenAI Responses, or a content block of Anthropic.
 #[derive(Deserialize)]
 struct Item {
     r#type: Option<String>,
@@ -74,131 +75,153 @@ struct Item {
 }
 
 #[derive(Default)]
-struct Found {
+struct FoundCall {
     id: Option<String>,
     tool: String,
-    /// As JSON, where they came in one piece.
-    whole: Option<String>,
-    /// What a stream has spelled out.
-    spelled: String,
+    /// The arguments as JSON, if they arrived all at once.
+    complete_arguments: Option<String>,
+    /// The fragments of the arguments that a stream has delivered so far, joined together.
+    streamed_arguments: String,
 }
 
 #[derive(Default)]
-struct Finder {
-    found: Vec<Found>,
-    /// Which call a stream's pieces add to, by choice and index.
-    open: HashMap<(Option<i64>, Option<i64>), usize>,
-    /// Responses shows a call when it begins, when it is done, and again at the end.
+struct CallCollector {
+    found: Vec<FoundCall>,
+    /// The position in `found` of the call that a stream's fragments belong to, by choice and index.
+    streaming: HashMap<(Option<i64>, Option<i64>), usize>,
+    /// The tools whose calls have begun. OpenAI Responses shows a call when it begins, when it is done, and again at
+    /// the end of the stream.
     begun: Vec<String>,
+    /// The id, tool and arguments of each finished call, which are used to deduplicate it.
     done: HashSet<(String, String, Option<String>)>,
-    /// A later copy of an item replaces the earlier one. An item without an id is known by its position.
+    /// A later copy of an item replaces the earlier one. An item without an id is keyed by its position.
     parts: IndexMap<Result<String, usize>, AnswerPart>,
 }
 
-/// Gives the calls, and the parts in which a hosted tool's result could show. Each of `pieces` is an object, or text of
-/// server-sent events.
+/// Returns the tool calls, and the parts of the answer that could contain a hosted tool's result. Each of `pieces` is a
+/// JSON object, or a string of server-sent events.
 pub fn read_answer(pieces: &[Box<RawValue>]) -> Result<(Vec<Call>, Vec<AnswerPart>), Fault> {
     let fault = |cause: String| Fault::at_field("answer", cause);
-    let mut finder = Finder::default();
+    let mut collector = CallCollector::default();
     for piece in pieces {
-        finder.piece(piece.get()).map_err(|_| fault("is in a shape whose tool calls cannot be read".into()))?;
+        collector.read_piece(piece.get()).map_err(|_| fault("is in a shape whose tool calls cannot be read".into()))?;
     }
-    let Finder { mut found, begun, done, parts, .. } = finder;
+    let CallCollector { mut found, begun, done, parts, .. } = collector;
     let finished: HashSet<_> = done.iter().map(|(_, tool, _)| tool).collect();
     found.extend(
-        begun.into_iter().filter(|tool| !finished.contains(tool)).map(|tool| Found { tool, ..Found::default() }),
+        begun
+            .into_iter()
+            .filter(|tool| !finished.contains(tool))
+            .map(|tool| FoundCall { tool, ..FoundCall::default() }),
     );
     if found.len() > MOST_ENTRIES {
         return Err(fault(format!("must have at most {MOST_ENTRIES} tool calls")));
     }
-    let read =
-        |it: &Found| read_call(&it.tool, if it.spelled.is_empty() { it.whole.as_deref() } else { Some(&it.spelled) });
+    let read = |it: &FoundCall| {
+        read_call(
+            &it.tool,
+            if it.streamed_arguments.is_empty() {
+                it.complete_arguments.as_deref()
+            } else {
+                Some(&it.streamed_arguments)
+            },
+        )
+    };
     let calls = found.iter().map(|it| read(it).map_err(|cause| fault(format!("has a call that {cause}"))));
     Ok((calls.try_collect()?, parts.into_values().collect()))
 }
 
-impl Finder {
-    fn piece(&mut self, json: &str) -> serde_json::Result<()> {
+impl CallCollector {
+    fn read_piece(&mut self, json: &str) -> serde_json::Result<()> {
         if !json.starts_with('"') {
-            return self.event(json);
+            return self.read_event(json);
         }
         let text: String = serde_json::from_str(json)?;
         let data = text.split(['\r', '\n']).filter_map(|line| line.strip_prefix("data:")).map(str::trim);
-        data.filter(|data| !matches!(*data, "" | "[DONE]")).try_for_each(|data| self.event(data))
+        data.filter(|data| !matches!(*data, "" | "[DONE]")).try_for_each(|data| self.read_event(data))
     }
 
-    fn event(&mut self, json: &str) -> serde_json::Result<()> {
+    fn read_event(&mut self, json: &str) -> serde_json::Result<()> {
         let mut event: Event = serde_json::from_str(json)?;
         if let Some(inner) = event.response.filter(|inner| inner.get().starts_with('{')) {
             let Event { output, content, .. } = serde_json::from_str(inner.get())?;
             event.output.extend(output.into_iter().chain(content));
         }
         for Choice { index, message, delta } in event.choices {
-            let said = [(message, true), (delta, false)];
-            said.into_iter().filter_map(|(said, is_whole)| Some((said?, is_whole))).for_each(|it| self.said(index, it));
+            if let Some(message) = message {
+                self.read_chat_message(index, message, true);
+            }
+            if let Some(delta) = delta {
+                self.read_chat_message(index, delta, false);
+            }
         }
         for item in event.output.into_iter().chain(event.content) {
-            self.item(item)?.into_iter().for_each(|call| self.whole(call));
+            if let Some(call) = self.read_item(item)? {
+                self.add_finished(call);
+            }
         }
-        let call = event.item.map(|item| self.item(item)).transpose()?.flatten();
+        let call = event.item.map(|item| self.read_item(item)).transpose()?.flatten();
         self.parts.insert(Err(self.parts.len()), AnswerPart::Event(RawValue::from_string(json.to_owned())?));
         match (event.r#type.as_deref(), call, event.delta) {
             (Some("response.output_item.added"), Some(call), _) => self.begun.push(call.tool),
             (Some("content_block_start"), Some(call), _) => {
-                self.open.insert((None, event.index), self.found.len());
+                self.streaming.insert((None, event.index), self.found.len());
                 self.found.push(call);
             }
-            (_, Some(call), _) => self.whole(call),
-            (Some("content_block_delta"), _, Some(delta)) if let Some(&at) = self.open.get(&(None, event.index)) => {
-                self.found[at].spelled.extend(serde_json::from_str::<Function>(delta.get())?.arguments);
+            (_, Some(call), _) => self.add_finished(call),
+            (Some("content_block_delta"), _, Some(delta))
+                if let Some(&at) = self.streaming.get(&(None, event.index)) =>
+            {
+                self.found[at].streamed_arguments.extend(serde_json::from_str::<Function>(delta.get())?.arguments);
             }
             _ => {}
         }
         Ok(())
     }
 
-    fn item(&mut self, json: Box<RawValue>) -> serde_json::Result<Option<Found>> {
+    fn read_item(&mut self, json: Box<RawValue>) -> serde_json::Result<Option<FoundCall>> {
         let mut item: Item = serde_json::from_str(json.get())?;
         let id = item.id.take().zip(item.r#type.as_ref()).map(|(id, kind)| format!("{kind} {id}"));
         self.parts.insert(id.ok_or(self.parts.len()), AnswerPart::Item(json));
-        Ok(item.call())
+        Ok(item.into_call())
     }
 
-    fn whole(&mut self, call: Found) {
-        if call.id.clone().is_none_or(|id| self.done.insert((id, call.tool.clone(), call.whole.clone()))) {
+    fn add_finished(&mut self, call: FoundCall) {
+        if call.id.clone().is_none_or(|id| self.done.insert((id, call.tool.clone(), call.complete_arguments.clone()))) {
             self.found.push(call);
         }
     }
 
-    fn said(&mut self, choice: Option<i64>, (said, is_whole): (Said, bool)) {
-        let calls = said.tool_calls.into_iter().flatten().map(|it| (it.index, it.id, it.function.or(it.custom)));
-        for (index, id, function) in calls.chain(said.function_call.map(|it| (None, None, Some(it)))) {
+    fn read_chat_message(&mut self, choice: Option<i64>, message: ChatMessage, is_whole: bool) {
+        let calls = message.tool_calls.into_iter().flatten().map(|it| (it.index, it.id, it.function.or(it.custom)));
+        for (index, id, function) in calls.chain(message.function_call.map(|it| (None, None, Some(it)))) {
             let (id, Function { name, arguments }) = (id.filter(|id| !id.is_empty()), function.unwrap_or_default());
-            // Some providers give all calls one index, and only the id tells them apart.
-            let goes_on = |at: &usize| !is_whole && (id.is_none() || name.is_none() || self.found[*at].id == id);
-            let at = self.open.get(&(choice, index)).copied().filter(goes_on).unwrap_or(self.found.len());
+            // Some providers give all calls the same index, so that only the id tells them apart.
+            let continues = |at: &usize| !is_whole && (id.is_none() || name.is_none() || self.found[*at].id == id);
+            let at = self.streaming.get(&(choice, index)).copied().filter(continues).unwrap_or(self.found.len());
             if at == self.found.len() {
-                self.open.insert((choice, index), at);
-                self.found.push(Found { id, whole: Some("{}".into()), ..Found::default() });
+                self.streaming.insert((choice, index), at);
+                self.found.push(FoundCall { id, complete_arguments: Some("{}".into()), ..FoundCall::default() });
             }
             let call = &mut self.found[at];
             let name = name.filter(|name| *name != call.tool);
             call.tool.extend(name);
-            call.spelled.extend(arguments);
+            call.streamed_arguments.extend(arguments);
         }
     }
 }
 
 impl Item {
-    /// If it asks the application to run a tool, or to let the provider run one.
-    fn call(self) -> Option<Found> {
+    /// Returns the call if this item asks the application to run a tool, or to let the provider run one.
+    fn into_call(self) -> Option<FoundCall> {
         let kind = self.r#type?;
         let tool = match kind.as_str() {
             "tool_use" | "function_call" | "custom_tool_call" => self.name.unwrap_or_default(),
             "mcp_approval_request" => format!("mcp_{}", self.server_label.unwrap_or_default()),
             _ => kind.strip_suffix("_call").filter(|_| self.call_id.is_some())?.to_owned(),
         };
-        let whole = self.arguments.or(self.input).or(self.action).or(self.operation).map(|json| json.get().to_owned());
-        Some(Found { id: self.call_id, tool, whole, spelled: String::new() })
+        let complete_arguments =
+            self.arguments.or(self.input).or(self.action).or(self.operation).map(|json| json.get().to_owned());
+        Some(FoundCall { id: self.call_id, tool, complete_arguments, streamed_arguments: String::new() })
     }
 }

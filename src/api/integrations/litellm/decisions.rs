@@ -1,13 +1,14 @@
-//! A request through LiteLLM is a send, and the tool calls of its answer are decided as one.
+//! Makes the decisions for both the hook and the guardrail. A request is decided as a model call, and the tool calls of
+//! its answer are allowed or blocked together.
 
 use std::sync::Arc;
 
 use foldhash::HashSet;
 use itertools::Itertools;
 
-use super::shown::{Called, Declaration, Offered};
+use super::tools::{Declaration, ParsedAnswer, ParsedRequest};
 use crate::{
-    api::integrations::name,
+    api::integrations::fields::optional_name,
     base::{
         input::{Fault, MOST_ENTRIES},
         values::Name,
@@ -22,20 +23,20 @@ use crate::{
     service::{Caller, Error, Result, Service, decisions::Mode},
 };
 
-const MOST_NAMED: usize = 20;
+const MAX_TOOLS_IN_MESSAGE: usize = 20;
 
-/// What LiteLLM is to do.
-pub enum Passage {
-    Free,
+/// What LiteLLM must do with a request or an answer.
+pub enum Outcome {
+    Allowed,
     Blocked(String),
-    /// The request goes on without some of its tools.
+    /// The request is sent without some of its tools.
     Trimmed {
         kept: Vec<Declaration>,
         dropped: Vec<Declaration>,
     },
 }
 
-impl Passage {
+impl Outcome {
     pub fn blocked(reason: impl std::fmt::Display) -> Self {
         Self::Blocked(format!("llmgov: {reason}"))
     }
@@ -45,40 +46,46 @@ impl Passage {
     }
 }
 
-/// LiteLLM can be set to let a call pass when its guardrail fails, so these are blocks, not errors.
-pub fn as_block(error: Error) -> Result<Passage> {
+/// Turns an error in the request into a block. LiteLLM can be configured to allow a call when its guardrail fails, so
+/// returning the error could let the call through.
+pub fn error_as_block(error: Error) -> Result<Outcome> {
     match error {
-        Error::Unknown(unknown) => Ok(Passage::blocked(format_args!(
+        Error::Unknown(unknown) => Ok(Outcome::blocked(format_args!(
             "there is no configuration `{}`; add one with that id, which describes all that this model group can reach.",
             unknown.id
         ))),
         Error::Invalid(faults) => {
-            Ok(Passage::blocked(faults.iter().map(|it| format!("{} {}", it.pointer, it.message)).join("; ")))
+            Ok(Outcome::blocked(faults.iter().map(|it| format!("{} {}", it.pointer, it.message)).join("; ")))
         }
-        Error::Forbidden(cause) => Ok(Passage::blocked(cause)),
+        Error::Forbidden(cause) => Ok(Outcome::blocked(cause)),
         error => Err(error),
     }
 }
 
-/// Who makes a call.
-pub struct Party<'a> {
+/// Decides on behalf of the token and the person behind one LiteLLM call.
+pub struct Decider<'a> {
     service: &'a Service,
     caller: &'a Arc<Caller>,
     actor: Option<Name>,
     correlation_id: Option<Name>,
 }
 
-impl<'a> Party<'a> {
+impl<'a> Decider<'a> {
     pub fn new(service: &'a Service, caller: &'a Arc<Caller>, user: Option<&str>, call: Option<&str>) -> Result<Self> {
-        Ok(Self { service, caller, actor: name("user", user)?, correlation_id: call.and_then(|id| id.parse().ok()) })
+        Ok(Self {
+            service,
+            caller,
+            actor: optional_name("user", user)?,
+            correlation_id: call.and_then(|id| id.parse().ok()),
+        })
     }
 
     pub fn configuration(model_group: Option<&str>) -> Result<Name, Fault> {
-        name("model", model_group)?
+        optional_name("model", model_group)?
             .ok_or_else(|| Fault::at_field("model", "is required, as it names the configuration"))
     }
 
-    pub async fn judge_request(self, configuration: Name, mut offered: Offered) -> Result<Passage> {
+    pub async fn decide_request(self, configuration: Name, mut offered: ParsedRequest) -> Result<Outcome> {
         let schemas = offered.declarations.iter().flat_map(|it| &it.tools);
         let question = SendQuestion {
             configuration,
@@ -99,14 +106,18 @@ impl<'a> Party<'a> {
         }
         let policy = self.service.policy();
         let deciding = self.service.decide_send(self.caller, question, Mode::Gateway, move |decided, question| {
-            let passage = passage_of(&policy, &decided.decision, question, offered);
-            let goes_ahead = !passage.is_blocked();
-            (passage, goes_ahead)
+            let outcome = outcome_of_send(&policy, &decided.decision, question, offered);
+            let goes_ahead = !outcome.is_blocked();
+            (outcome, goes_ahead)
         });
         deciding.await
     }
 
-    pub async fn judge_answer(self, configurations: &[Name], Called { calls, messages }: Called) -> Result<Passage> {
+    pub async fn decide_answer(
+        self,
+        configurations: &[Name],
+        ParsedAnswer { calls, messages }: ParsedAnswer,
+    ) -> Result<Outcome> {
         let (mut questions, mut earlier) = (Vec::new(), CallCounts::default());
         for (tool, arguments) in calls {
             questions.extend(configurations.iter().map(|configuration| ToolCallQuestion {
@@ -117,41 +128,49 @@ impl<'a> Party<'a> {
                 earlier_in_batch: earlier.clone(),
                 ..ToolCallQuestion::new(configuration.clone(), tool.clone())
             }));
-            // The calls pass or fail as one, so a later one runs only if all before it do.
+            // The calls are allowed or blocked together, so a later one runs only if all earlier ones do.
             earlier.add(&tool);
         }
-        let objections = self.service.decide_as_one(self.caller, questions).await?;
-        Ok(if objections.is_empty() { Passage::Free } else { Passage::blocked(objections.join(" ")) })
+        let refusals = self.service.decide_as_one(self.caller, questions).await?;
+        Ok(if refusals.is_empty() { Outcome::Allowed } else { Outcome::blocked(refusals.join(" ")) })
     }
 }
 
-fn passage_of(policy: &Policy, decision: &SendDecision, question: &SendQuestion, offered: Offered) -> Passage {
+fn outcome_of_send(
+    policy: &Policy,
+    decision: &SendDecision,
+    question: &SendQuestion,
+    offered: ParsedRequest,
+) -> Outcome {
     if decision.verdict == Verdict::Blocked {
-        return Passage::blocked(decision.gates.refusals());
+        return Outcome::blocked(decision.gates.refusals());
     }
     let removed = decision.removed_tools();
     let may_stay = |declaration: &Declaration| !declaration.tools.iter().any(|tool| removed.contains(&tool.name));
     let (kept, dropped): (Vec<_>, Vec<_>) = offered.declarations.into_iter().partition(may_stay);
-    // Nothing is taken out of a message. And a request that has lost all its tools is not the one that was meant.
+    // The request is blocked instead of trimmed if a refused tool is declared in a message, because messages are never
+    // edited, or if no tool would remain, because that is no longer the request that was meant.
     let is_in_message = question.messages.tools.iter().any(|tool| removed.contains(&tool.name));
     if is_in_message || (kept.is_empty() && !dropped.is_empty()) {
-        let refused = decision.tools.iter().filter(|it| removed.contains(&it.tool)).take(MOST_NAMED);
+        let refused = decision.tools.iter().filter(|it| removed.contains(&it.tool)).take(MAX_TOOLS_IN_MESSAGE);
         let reasons = refused.map(|it| format!("`{}` ({})", it.tool, it.reason.iter().join(""))).join(", ");
         let which = if is_in_message { "these tools may not" } else { "none of the tools may" };
-        return Passage::blocked(format_args!("{which} be offered: {reasons}; send the request without them."));
+        return Outcome::blocked(format_args!("{which} be offered: {reasons}; send the request without them."));
     }
     let hosted = kept.iter().filter(|it| it.is_hosted).flat_map(|it| &it.tools).map(|tool| &tool.name);
     let hosted: HashSet<_> = hosted.chain(&offered.hosted_in_messages).collect();
-    match decision.tools.iter().find(|it| hosted.contains(&it.tool) && depends_on_the_call(policy, it)) {
-        Some(OfferedTool { tool, .. }) => Passage::blocked(format_args!(
-            "the provider would run `{tool}` before a person or a rule could judge the call; send the request without it."
+    match decision.tools.iter().find(|it| hosted.contains(&it.tool) && needs_decision_per_call(policy, it)) {
+        Some(OfferedTool { tool, .. }) => Outcome::blocked(format_args!(
+            "the provider would run `{tool}` before a person or a rule could check the call; send the request without it."
         )),
-        None if dropped.is_empty() => Passage::Free,
-        None => Passage::Trimmed { kept, dropped },
+        None if dropped.is_empty() => Outcome::Allowed,
+        None => Outcome::Trimmed { kept, dropped },
     }
 }
 
-fn depends_on_the_call(policy: &Policy, offered: &OfferedTool) -> bool {
+/// Says whether a call of this tool could be refused or need approval. A hosted tool's calls never reach llmgov, so
+/// such a tool must not be hosted.
+fn needs_decision_per_call(policy: &Policy, offered: &OfferedTool) -> bool {
     let mut rules = offered.rules.iter().filter_map(|id| policy.catalogue.rules.get(id));
     offered.verdict != Verdict::Allowed
         || rules.any(|rule| rule.when.is_some() && rule.effect != RuleEffect::WaiveApproval && !rule.observe)

@@ -1,4 +1,4 @@
-//! LiteLLM's generic guardrail. It needs no code in the proxy, but is shown only a part of each call.
+//! The endpoint for LiteLLM's generic guardrail. It needs no code in the proxy, but sees only a part of each call.
 
 use std::sync::Arc;
 
@@ -6,9 +6,9 @@ use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
 use super::{
-    judging::{Party, Passage, as_block},
+    decisions::{Decider, Outcome, error_as_block},
     logs::KeyMetadata,
-    shown::{Called, Offered},
+    tools::{ParsedAnswer, ParsedRequest},
 };
 use crate::{
     api::prelude::*,
@@ -19,17 +19,17 @@ use crate::{
     service::{self, Caller, Work},
 };
 
-const UNSEEN_REQUEST: &str = "the tool calls cannot be judged, as LiteLLM did not show the request and its configuration. \
+const UNSEEN_REQUEST: &str = "the tool calls cannot be checked, as LiteLLM did not show the request and its configuration. \
     Give the guardrail the mode `pre_call`, and the request some text, such as a system prompt or `instructions`.";
 
 vocabulary! { GuardrailStage { Request, Response } }
 
-/// Other fields are allowed and ignored.
+/// What LiteLLM's guardrail sends about a request or a response. Other fields are allowed and ignored.
 #[derive(Deserialize, ToSchema, Validate)]
 struct GuardrailRequest {
     #[schema(inline)]
     input_type: GuardrailStage,
-    /// In a request, the model group, which names the configuration. In a response, the upstream model.
+    /// For a request, the model group, which names the configuration. For a response, the upstream model.
     model: Option<String>,
     litellm_call_id: Option<String>,
     #[serde(default, deserialize_with = "object")]
@@ -40,7 +40,7 @@ struct GuardrailRequest {
     #[serde(default, deserialize_with = "list")]
     #[schema(value_type = Vec<Object>)]
     tool_calls: Vec<Box<RawValue>>,
-    /// The transcript, where LiteLLM shows it.
+    /// The transcript, if LiteLLM provides it.
     #[schema(value_type = Option<Vec<Object>>)]
     structured_messages: Option<Box<RawValue>>,
 }
@@ -53,17 +53,17 @@ vocabulary! {
 struct GuardrailAnswer {
     action: GuardrailAction,
     blocked_reason: Option<String>,
-    /// The tools that remain, if any were taken out.
+    /// The tools that remain, if any were removed.
     #[schema(value_type = Option<Vec<Object>>)]
     tools: Option<Vec<Box<RawValue>>>,
 }
 
-impl From<Passage> for GuardrailAnswer {
-    fn from(passage: Passage) -> Self {
-        let (action, blocked_reason, tools) = match passage {
-            Passage::Free => (GuardrailAction::None, None, None),
-            Passage::Blocked(reason) => (GuardrailAction::Blocked, Some(reason), None),
-            Passage::Trimmed { kept, .. } => {
+impl From<Outcome> for GuardrailAnswer {
+    fn from(outcome: Outcome) -> Self {
+        let (action, blocked_reason, tools) = match outcome {
+            Outcome::Allowed => (GuardrailAction::None, None, None),
+            Outcome::Blocked(reason) => (GuardrailAction::Blocked, Some(reason), None),
+            Outcome::Trimmed { kept, .. } => {
                 (GuardrailAction::Intervened, None, Some(kept.into_iter().map(|it| it.json).collect()))
             }
         };
@@ -73,10 +73,10 @@ impl From<Passage> for GuardrailAnswer {
 
 /// Decide for a LiteLLM proxy
 ///
-/// For its `generic_guardrail_api`. The token may also come as `x-api-key`.
+/// This endpoint serves LiteLLM's `generic_guardrail_api`. The token may also be sent as `x-api-key`.
 #[utoipa::path(
     tag = "Integrations", security(("token" = ["runtime"])), request_body = GuardrailRequest,
-    responses((status = 200, description = "What LiteLLM is to do.", body = GuardrailAnswer)),
+    responses((status = 200, description = "The action that LiteLLM must take.", body = GuardrailAnswer)),
 )]
 #[post("/v1/integrations/litellm/beta/litellm_basic_guardrail_api")]
 pub async fn guard_litellm_call(
@@ -84,44 +84,44 @@ pub async fn guard_litellm_call(
     service: Data<Service>,
     Json(mut call, _): Json<GuardrailRequest, Bulk>,
 ) -> Result {
-    let judged = match call.input_type {
-        GuardrailStage::Request => call.judge_request(&service, &auth).await,
-        GuardrailStage::Response => call.judge_response(&service, &auth).await,
+    let outcome = match call.input_type {
+        GuardrailStage::Request => call.decide_request(&service, &auth).await,
+        GuardrailStage::Response => call.decide_response(&service, &auth).await,
     };
-    ok(&GuardrailAnswer::from(judged.or_else(as_block)?))
+    ok(&GuardrailAnswer::from(outcome.or_else(error_as_block)?))
 }
 
 impl GuardrailRequest {
-    async fn judge_request(&mut self, service: &Service, caller: &Arc<Caller>) -> service::Result<Passage> {
-        let offered = self.read(|call| &mut call.tools, Offered::read).await?;
-        let configuration = Party::configuration(self.model.as_deref())?;
-        let passage = self.party(service, caller)?.judge_request(configuration.clone(), offered).await?;
-        if let Some(digest) = self.digest().filter(|_| !passage.is_blocked()) {
+    async fn decide_request(&mut self, service: &Service, caller: &Arc<Caller>) -> service::Result<Outcome> {
+        let offered = self.read(|call| &mut call.tools, ParsedRequest::read).await?;
+        let configuration = Decider::configuration(self.model.as_deref())?;
+        let outcome = self.decider(service, caller)?.decide_request(configuration.clone(), offered).await?;
+        if let Some(digest) = self.digest().filter(|_| !outcome.is_blocked()) {
             service.remember_gateway_request(&digest, &configuration).await?;
         }
-        Ok(passage)
+        Ok(outcome)
     }
 
-    async fn judge_response(&mut self, service: &Service, caller: &Arc<Caller>) -> service::Result<Passage> {
+    async fn decide_response(&mut self, service: &Service, caller: &Arc<Caller>) -> service::Result<Outcome> {
         if self.tool_calls.is_empty() {
-            return Ok(Passage::Free);
+            return Ok(Outcome::Allowed);
         }
-        let called = self.read(|call| &mut call.tool_calls, Called::read).await?;
+        let called = self.read(|call| &mut call.tool_calls, ParsedAnswer::read).await?;
         let mut configurations = match self.digest() {
             Some(digest) => service.recall_gateway_request(&digest).await?,
             None => Vec::new(),
         };
         if configurations.is_empty() {
-            // LiteLLM asks about the answer even where it did not ask about the request.
-            let named = Party::configuration(self.model.as_deref()).ok();
+            // LiteLLM asks about an answer even if it did not ask about the request.
+            let named = Decider::configuration(self.model.as_deref()).ok();
             let named = named.filter(|id| service.policy().catalogue.configurations.contains_key(id));
-            let Some(named) = named else { return Ok(Passage::blocked(UNSEEN_REQUEST)) };
+            let Some(named) = named else { return Ok(Outcome::blocked(UNSEEN_REQUEST)) };
             configurations.push(named);
         }
-        self.party(service, caller)?.judge_answer(&configurations, called).await
+        self.decider(service, caller)?.decide_answer(&configurations, called).await
     }
 
-    /// Takes one of the lists and the messages out, and reads them.
+    /// Takes one of the lists and the messages out of the request and parses them, on the CPU pool if they are large.
     async fn read<T: Send + 'static>(
         &mut self,
         list: fn(&mut Self) -> &mut Vec<Box<RawValue>>,
@@ -136,11 +136,12 @@ impl GuardrailRequest {
         self.request_data.as_ref()?.user_api_key_user_id.as_deref()
     }
 
-    fn party<'a>(&self, service: &'a Service, caller: &'a Arc<Caller>) -> service::Result<Party<'a>> {
-        Party::new(service, caller, self.user(), self.litellm_call_id.as_deref())
+    fn decider<'a>(&self, service: &'a Service, caller: &'a Arc<Caller>) -> service::Result<Decider<'a>> {
+        Decider::new(service, caller, self.user(), self.litellm_call_id.as_deref())
     }
 
-    /// A caller can choose the call id, so the key's user is part of what identifies the call.
+    /// Returns the key that links a response to its request. A client can choose the call id, so the key includes the
+    /// user.
     fn digest(&self) -> Option<Vec<u8>> {
         Some(Sha256::digest(serde_json::json!([self.litellm_call_id.as_ref()?, self.user()]).to_string()).to_vec())
     }

@@ -1,4 +1,4 @@
-//! For the hook that llmgov ships, which forwards each request and answer whole.
+//! The endpoint for llmgov's own LiteLLM hook, which forwards each request and each answer in full.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -6,9 +6,9 @@ use serde_json::value::RawValue;
 
 use super::{
     answer::read_answer,
-    judging::{Party, Passage, as_block},
+    decisions::{Decider, Outcome, error_as_block},
     request::Request,
-    shown::{Called, Offered},
+    tools::{ParsedAnswer, ParsedRequest},
 };
 use crate::{
     api::{integrations::json_text::without_python_floats, prelude::*},
@@ -16,9 +16,9 @@ use crate::{
     service::{self, Caller},
 };
 
-const CHATS: [&str; 5] = ["completion", "acompletion", "responses", "aresponses", "anthropic_messages"];
-/// Calls of a model that has no tools. LiteLLM puts an `a` before some of them.
-const PLAIN_CALLS: [&str; 9] = [
+const CHAT_CALLS: [&str; 5] = ["completion", "acompletion", "responses", "aresponses", "anthropic_messages"];
+/// The call types whose models have no tools. LiteLLM prefixes some of them with `a`.
+const TOOLLESS_CALLS: [&str; 9] = [
     "text_completion",
     "embedding",
     "embeddings",
@@ -29,40 +29,40 @@ const PLAIN_CALLS: [&str; 9] = [
     "moderation",
     "rerank",
 ];
-/// These call no model.
-const UPKEEP: [&str; 4] = ["aget_responses", "adelete_responses", "acancel_responses", "alist_input_items"];
+/// The call types that manage stored responses and call no model.
+const MANAGEMENT_CALLS: [&str; 4] = ["aget_responses", "adelete_responses", "acancel_responses", "alist_input_items"];
 
 #[derive(Deserialize, ToSchema, Validate)]
 #[serde(rename_all = "camelCase")]
 struct HookedCall {
-    /// LiteLLM's name for the kind of call. A kind that llmgov cannot judge is blocked.
+    /// LiteLLM's name for the kind of call. A kind that llmgov does not support is blocked.
     call_type: Name,
     call_id: Option<String>,
-    /// Of the caller's key.
+    /// The user who owns the caller's LiteLLM key.
     user: Option<String>,
-    /// Its `model` names the configuration.
+    /// The request to the model. Its `model` names the configuration.
     #[schema(value_type = Object)]
     request: Request,
-    /// Once the model has answered: the response, or the events of its stream as objects or as text.
+    /// The model's answer, once there is one: either the response, or the events of its stream as objects or as text.
     #[schema(value_type = Option<Vec<serde_json::Value>>)]
     answer: Option<Vec<Box<RawValue>>>,
 }
 
 #[derive(Default, Serialize, ToSchema)]
 struct HookAnswer {
-    /// Why the request or the answer must not pass; null if it may.
+    /// The reason why the request or the answer is blocked, or null if it is allowed.
     blocked: Option<String>,
-    /// The fields of the request to replace. One that is null is to be removed.
+    /// The fields of the request that the hook must replace. A field whose value is null must be removed.
     #[schema(value_type = Object)]
     replace: BTreeMap<&'static str, Option<Vec<Box<RawValue>>>>,
 }
 
-impl From<Passage> for HookAnswer {
-    fn from(passage: Passage) -> Self {
-        match passage {
-            Passage::Free => Self::default(),
-            Passage::Blocked(reason) => Self { blocked: Some(reason), ..Self::default() },
-            Passage::Trimmed { kept, dropped } => {
+impl From<Outcome> for HookAnswer {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Allowed => Self::default(),
+            Outcome::Blocked(reason) => Self { blocked: Some(reason), ..Self::default() },
+            Outcome::Trimmed { kept, dropped } => {
                 let mut replace: BTreeMap<_, Option<Vec<_>>> = dropped.iter().map(|it| (it.field, None)).collect();
                 for declaration in kept {
                     if let Some(entries) = replace.get_mut(declaration.field) {
@@ -76,17 +76,17 @@ impl From<Passage> for HookAnswer {
 }
 
 enum Stage {
-    NothingToJudge,
-    Request(Name, Offered),
-    Answer(Name, Called),
+    NothingToDecide,
+    Request(Name, ParsedRequest),
+    Answer(Name, ParsedAnswer),
 }
 
 /// Decide for llmgov's hook in a LiteLLM proxy
 ///
-/// A request is judged as a send. The tool calls of an answer pass or fail as one.
+/// A request is decided as a model call. The tool calls of an answer are allowed or blocked together.
 #[utoipa::path(
     tag = "Integrations", security(("token" = ["runtime"])), request_body = HookedCall,
-    responses((status = 200, description = "What the hook is to do.", body = HookAnswer)),
+    responses((status = 200, description = "The action that the hook must take.", body = HookAnswer)),
 )]
 #[post("/v1/integrations/litellm/hook")]
 pub async fn judge_litellm_call(auth: Auth<Runtime>, service: Data<Service>, body: Body<Bulk>) -> Result {
@@ -95,43 +95,44 @@ pub async fn judge_litellm_call(auth: Auth<Runtime>, service: Data<Service>, bod
         Ok((call.stage(), call.user, call.call_id))
     };
     let (stage, user, call_id) = body.parse_text(read).await?;
-    let judged = judge(&service, &auth, stage, user.as_deref(), call_id.as_deref()).await;
-    ok(&HookAnswer::from(judged.or_else(as_block)?))
+    let outcome = decide(&service, &auth, stage, user.as_deref(), call_id.as_deref()).await;
+    ok(&HookAnswer::from(outcome.or_else(error_as_block)?))
 }
 
-async fn judge(
+async fn decide(
     service: &Service,
     caller: &Arc<Caller>,
     stage: std::result::Result<Stage, Fault>,
     user: Option<&str>,
     call_id: Option<&str>,
-) -> service::Result<Passage> {
-    let party = Party::new(service, caller, user, call_id)?;
+) -> service::Result<Outcome> {
+    let decider = Decider::new(service, caller, user, call_id)?;
     match stage? {
-        Stage::NothingToJudge => Ok(Passage::Free),
-        Stage::Request(configuration, offered) => party.judge_request(configuration, offered).await,
-        Stage::Answer(configuration, called) => party.judge_answer(&[configuration], called).await,
+        Stage::NothingToDecide => Ok(Outcome::Allowed),
+        Stage::Request(configuration, offered) => decider.decide_request(configuration, offered).await,
+        Stage::Answer(configuration, called) => decider.decide_answer(&[configuration], called).await,
     }
 }
 
 impl HookedCall {
     fn stage(&self) -> std::result::Result<Stage, Fault> {
         let kind = &*self.call_type;
-        let (is_chat, is_plain) =
-            (CHATS.contains(&kind), PLAIN_CALLS.contains(&kind.strip_prefix('a').unwrap_or(kind)));
-        let configuration = || Party::configuration(self.request.model().as_deref());
+        let (is_chat, is_toolless) =
+            (CHAT_CALLS.contains(&kind), TOOLLESS_CALLS.contains(&kind.strip_prefix('a').unwrap_or(kind)));
+        let configuration = || Decider::configuration(self.request.model().as_deref());
         match &self.answer {
-            _ if UPKEEP.contains(&kind) => Ok(Stage::NothingToJudge),
-            None if !is_chat && !is_plain => {
+            _ if MANAGEMENT_CALLS.contains(&kind) => Ok(Stage::NothingToDecide),
+            None if !is_chat && !is_toolless => {
                 Err(Fault::at_field("callType", format!("`{kind}` cannot be judged; use chat, responses or messages.")))
             }
             None => Ok(Stage::Request(configuration()?, self.request.offered(is_chat)?)),
-            Some(_) if is_plain => Ok(Stage::NothingToJudge),
+            Some(_) if is_toolless => Ok(Stage::NothingToDecide),
             Some(pieces) => match read_answer(pieces)? {
-                (calls, _) if calls.is_empty() => Ok(Stage::NothingToJudge),
-                (calls, parts) => {
-                    Ok(Stage::Answer(configuration()?, Called { calls, messages: self.request.transcript(&parts)? }))
-                }
+                (calls, _) if calls.is_empty() => Ok(Stage::NothingToDecide),
+                (calls, parts) => Ok(Stage::Answer(
+                    configuration()?,
+                    ParsedAnswer { calls, messages: self.request.transcript(&parts)? },
+                )),
             },
         }
     }

@@ -1,4 +1,4 @@
-//! LiteLLM's `generic_api` logging callback.
+//! The endpoint for LiteLLM's `generic_api` logging callback, which turns log entries into call reports.
 
 use chrono::{DateTime, NaiveDateTime, SubsecRound, Utc};
 use itertools::Itertools;
@@ -8,7 +8,10 @@ use sha2::{Digest, Sha256};
 use super::call_types::{is_lookup, is_own_refusal, operation};
 use crate::{
     api::{
-        integrations::{error_class, json_text::without_python_floats, name, name_or_unknown},
+        integrations::{
+            fields::{error_class, name_or_unknown, optional_name},
+            json_text::without_python_floats,
+        },
         prelude::*,
     },
     base::{
@@ -55,7 +58,7 @@ struct LogEntry {
 #[derive(Default, Deserialize)]
 struct LogMetadata {
     user_api_key_user_id: Option<String>,
-    /// Partly the provider's own, so it is read apart: an odd one must not cost the entry.
+    /// Its format is partly the provider's, so it is parsed separately: unexpected usage must not reject the entry.
     usage_object: Option<Box<RawValue>>,
 }
 
@@ -88,12 +91,13 @@ struct GuardrailRun {
     guardrail_status: Option<String>,
 }
 
-/// LiteLLM logs its own refusals as failures of the provider that it would have called.
+/// How a logged call ended. The entry's status is not enough, because LiteLLM logs its own refusals as failures of the
+/// provider that it would have called.
 #[derive(Clone, Copy, PartialEq)]
-enum Ending {
+enum CallOutcome {
     Answered,
     ProviderFailed,
-    /// The model answered, and a guardrail kept that from the caller.
+    /// The model answered, but a guardrail withheld the answer from the caller.
     Withheld,
     /// No model was called, or another entry reports that call.
     NoCall,
@@ -103,11 +107,11 @@ enum Ending {
 struct IngestedLogs {
     #[serde(flatten)]
     calls: IngestedCalls,
-    /// Entries that are no model call, such as a refused request, or the fetch of a stored response.
+    /// The number of entries that are not model calls, such as a refused request or the retrieval of a stored response.
     skipped: usize,
 }
 
-/// What LiteLLM knows from the caller's key. `end_user` is not read: the caller chooses it.
+/// What LiteLLM knows from the caller's key. `end_user` is ignored, because the caller can choose it.
 #[derive(Default, Deserialize, ToSchema)]
 pub struct KeyMetadata {
     pub user_api_key_user_id: Option<String>,
@@ -128,13 +132,14 @@ impl TryFrom<Scalar> for LogTime {
     }
 }
 
-/// Take in LiteLLM's logs
+/// Ingest LiteLLM's logs
 ///
-/// For its `generic_api` callback. LiteLLM drops a whole batch on a 4xx, so the answer is 200 even if every record is rejected.
+/// This endpoint serves LiteLLM's `generic_api` callback. LiteLLM drops a whole batch on a 4xx, so the answer is 200
+/// even if every record is rejected.
 #[utoipa::path(
     tag = "Integrations", security(("token" = ["runtime"])),
     request_body(content = Object, content_type = "application/x-ndjson"),
-    responses((status = 200, description = "The good records are committed.", body = IngestedLogs)),
+    responses((status = 200, description = "The valid records were stored. Any others are listed as rejected.", body = IngestedLogs)),
 )]
 #[post("/v1/integrations/litellm/logs")]
 pub async fn report_litellm_logs(auth: Auth<Runtime>, service: Data<Service>, body: Body<Bulk>) -> Result {
@@ -149,10 +154,10 @@ pub async fn report_litellm_logs(auth: Auth<Runtime>, service: Data<Service>, bo
 fn read(bytes: &[u8]) -> Result<Batch<Option<SightedCall>>> {
     let call = |json: &str| {
         let entry: LogEntry = input::deserialize(json)?;
-        let ending = entry.ending();
-        (ending != Ending::NoCall).then(|| entry.call(ending)).transpose()
+        let outcome = entry.outcome();
+        (outcome != CallOutcome::NoCall).then(|| entry.into_report(outcome)).transpose()
     };
-    // One caller's `"temperature": NaN` would otherwise cost everybody's entries in the batch.
+    // One caller's `"temperature": NaN` would otherwise make the whole batch unreadable.
     read_records(bytes, without_python_floats, call)
 }
 
@@ -165,37 +170,38 @@ impl LogEntry {
         self.completion_tokens.is_some_and(|tokens| tokens.get() > 0)
     }
 
-    fn ending(&self) -> Ending {
+    fn outcome(&self) -> CallOutcome {
         if self.call_type.as_deref().is_some_and(is_lookup) {
-            return Ending::NoCall;
+            return CallOutcome::NoCall;
         }
         if self.status.as_deref() != Some("failure") {
-            return Ending::Answered;
+            return CallOutcome::Answered;
         }
         let (class, runs) = (self.error_class().unwrap_or_default(), &self.guardrail_information);
         let block = runs.iter().rposition(|run| run.guardrail_status.as_deref() == Some("guardrail_intervened"));
-        // No field names the stage, but a guardrail that ran twice had let the request through.
-        let is_of_answer =
+        // No field names the stage, but a guardrail that ran twice must have allowed the request and blocked the
+        // answer.
+        let blocked_the_answer =
             block.is_some_and(|at| runs[..at].iter().any(|run| run.guardrail_name == runs[at].guardrail_name));
         // A blocked stream has its usage either here, or in a second entry that says "success".
         let is_stream = self.first_token_time.zip(self.end_time).is_some_and(|(first, end)| first.0 < end.0);
         match is_own_refusal(class) {
-            false => Ending::ProviderFailed,
-            true if self.has_output() || (is_of_answer && !is_stream) => Ending::Withheld,
-            true => Ending::NoCall,
+            false => CallOutcome::ProviderFailed,
+            true if self.has_output() || (blocked_the_answer && !is_stream) => CallOutcome::Withheld,
+            true => CallOutcome::NoCall,
         }
     }
 
-    fn call(self, ending: Ending) -> std::result::Result<SightedCall, Fault> {
+    fn into_report(self, outcome: CallOutcome) -> std::result::Result<SightedCall, Fault> {
         let (started, ended) = (self.start_time.0, self.end_time.unwrap_or(self.start_time).0);
         let provider = name_or_unknown("custom_llm_provider", self.custom_llm_provider.as_deref())?;
         let model = self.model.as_deref().map(|model| model.strip_prefix(&format!("{provider}/")).unwrap_or(model));
         let latency = Count::saturating(((ended - started).as_seconds_f64() * 1e3).round().max(0.0) as u64);
-        let (success, cache_hit) = (ending != Ending::ProviderFailed, self.cache_hit == Some(true));
-        // Of most withheld answers LiteLLM logs 0 tokens, which is not what they used.
-        let is_measured = ending != Ending::Withheld || self.has_output();
+        let (success, cache_hit) = (outcome != CallOutcome::ProviderFailed, self.cache_hit == Some(true));
+        // For most withheld answers LiteLLM logs 0 tokens, which is not what they used.
+        let is_measured = outcome != CallOutcome::Withheld || self.has_output();
         let error_class = error_class(self.error_class()).filter(|_| !success);
-        // The provider's id can repeat, or be "None".
+        // The provider's id alone is not unique: it can repeat, or be "None".
         let identity = serde_json::json!([self.id, self.trace_id, started, ended]).to_string();
         let origin = self.origin();
         let metadata = self.metadata.unwrap_or_default();
@@ -204,12 +210,12 @@ impl LogEntry {
         let input = usage.prompt_tokens_details.unwrap_or_default();
         let operation = self.call_type.as_deref().and_then(operation).unwrap_or(Operation::Other);
         let report = CallReport {
-            id: name("id", Some(&hex::encode(&Sha256::digest(identity)[..16])))?.into(),
+            id: optional_name("id", Some(&hex::encode(&Sha256::digest(identity)[..16])))?.into(),
             occurred_at: OccurredAt::try_from(Some(Timestamp(started)))
                 .map_err(|cause| Fault::at_field("startTime", cause))?,
-            correlation_id: name("trace_id", self.trace_id.as_deref()).unwrap_or_default(),
-            configuration: name("model_group", self.model_group.as_deref())?,
-            actor: name("metadata", metadata.user_api_key_user_id.as_deref())?,
+            correlation_id: optional_name("trace_id", self.trace_id.as_deref()).unwrap_or_default(),
+            configuration: optional_name("model_group", self.model_group.as_deref())?,
+            actor: optional_name("metadata", metadata.user_api_key_user_id.as_deref())?,
             success,
             error_class,
             cache_hit,
@@ -221,14 +227,15 @@ impl LogEntry {
                 .max(input.cache_creation_tokens)
                 .max(usage.cache_creation_input_tokens),
             reasoning_tokens: usage.completion_tokens_details.and_then(|output| output.reasoning_tokens),
-            // LiteLLM also writes 0 for a model whose price it does not know; the catalogue may.
+            // LiteLLM also writes 0 for a model whose price it does not know, and then the catalogue's price is used.
             cost: self.response_cost.filter(|cost| *cost > Money::default() || cache_hit || !success),
             ..CallReport::new(operation, provider, name_or_unknown("model", model)?, latency)
         };
         Ok(SightedCall { report, origin, is_from_gateway: true })
     }
 
-    /// Its id is the response id of the call's spans. LiteLLM adds to that of an answer from its cache.
+    /// Returns what deduplication needs. The entry's id equals the response id in the call's spans, except that LiteLLM
+    /// adds a suffix for a cache hit.
     fn origin(&self) -> Origin {
         let response = self.id.as_deref().and_then(|id| id.split("_cache_hit").next());
         let response = response.filter(|id| !matches!(*id, "" | "None")).map(digest);

@@ -1,12 +1,23 @@
-//! The LiteLLM proxy: its hook and guardrail, its logs, and its price list.
+//! Adapters for the LiteLLM proxy: its hook and guardrail, its logs, and its price list.
 
-pub(crate) mod answer;
-pub(crate) mod call_types;
-pub(crate) mod guardrail;
-pub(crate) mod hook;
-pub(crate) mod judging;
-pub(crate) mod listing;
-pub(crate) mod logs;
-pub(crate) mod prices;
-pub(crate) mod request;
-pub(crate) mod shown;
+mod answer;
+pub(super) mod call_types;
+mod decisions;
+mod guardrail;
+mod hook;
+mod logs;
+mod price_entry;
+mod prices;
+mod request;
+mod tools;
+
+use crate::api::Routes;
+
+/// Registers the endpoints that a running proxy calls.
+pub fn proxy_routes(config: &mut Routes) {
+    config.service(hook::judge_litellm_call).service(guardrail::guard_litellm_call).service(logs::report_litellm_logs);
+}
+
+pub fn import_routes(config: &mut Routes) {
+    config.service(prices::import_litellm_prices);
+}

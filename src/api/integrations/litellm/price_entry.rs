@@ -1,4 +1,4 @@
-//! One entry of LiteLLM's price list. What it does not speak of stays as it is in a model.
+//! Reads one entry of LiteLLM's price list and applies it to a model. Values that the entry lacks stay unchanged.
 
 use std::collections::BTreeMap;
 
@@ -22,7 +22,7 @@ use crate::{
 type Entry<'a> = Fields<&'a RawValue, 1_000>;
 
 #[derive(Deserialize)]
-pub struct Listing {
+pub struct PriceEntry {
     litellm_provider: Option<String>,
     mode: Option<String>,
     max_input_tokens: Option<Count>,
@@ -34,17 +34,17 @@ pub struct Listing {
     aliases: Vec<Name>,
     #[serde(default, deserialize_with = "list")]
     tiered_pricing: Vec<Box<RawValue>>,
-    /// By the input that a call must pass; `None` has those below all tiers.
+    /// The rates, by the number of input tokens that a call must exceed. The key `None` has the base rates.
     #[serde(skip)]
     rates: BTreeMap<Option<Quantity>, Rates>,
 }
 
 #[derive(Deserialize)]
-struct Ranged {
+struct TierRange {
     range: [Quantity; 2],
 }
 
-/// A price per token, held per million.
+/// A price that LiteLLM gives per token, converted to the price per million tokens.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "f64")]
 struct PerToken(Money);
@@ -57,7 +57,7 @@ impl TryFrom<f64> for PerToken {
     }
 }
 
-/// `input_cost_per_token_above_200k_tokens` is that price above 200,000 tokens.
+/// Splits a key such as `input_cost_per_token_above_200k_tokens` into the name of the price and its threshold.
 fn split_threshold(key: &str) -> Option<(&str, Quantity)> {
     let (price, tokens) = key.strip_suffix("_tokens")?.rsplit_once("_above_")?;
     let (digits, unit) = tokens.strip_suffix('k').map_or((tokens, 1.0), |thousands| (thousands, 1e3));
@@ -83,14 +83,14 @@ fn rates_in(json: &str) -> Result<BTreeMap<Option<Quantity>, Rates>, Fault> {
     Ok(all)
 }
 
-impl Listing {
+impl PriceEntry {
     pub fn read(json: &str) -> Result<Self, Fault> {
         let mut listing = Self { rates: rates_in(json)?, ..input::deserialize(json)? };
         for (index, tier) in listing.tiered_pricing.iter().enumerate() {
-            let in_place = |fault: Fault| fault.under(&format!("/tiered_pricing/{index}"));
-            // Search engines have tiers too, by their number of results.
-            let Some(rates) = rates_in(tier.get()).map_err(in_place)?.remove(&None) else { continue };
-            let Ranged { range: [above, _] } = input::deserialize(tier.get()).map_err(in_place)?;
+            let locate = |fault: Fault| fault.under(&format!("/tiered_pricing/{index}"));
+            // Search engines also have tiers, by their number of results. Those have no token prices and are skipped.
+            let Some(rates) = rates_in(tier.get()).map_err(locate)?.remove(&None) else { continue };
+            let TierRange { range: [above, _] } = input::deserialize(tier.get()).map_err(locate)?;
             let known = listing.rates.entry(Some(above).filter(|above| above.get() > 0)).or_default();
             *known = rates.or(*known);
         }
@@ -109,14 +109,15 @@ impl Listing {
         }
     }
 
-    /// A self-hosted model loses nothing, as routing would then send its traffic elsewhere.
-    pub fn describe(&self, mut model: Model, is_new: bool, is_self_hosted: bool) -> Model {
+    /// Updates the model's capabilities, context length and aliases. A self-hosted model keeps its capabilities and its
+    /// own context length, because routing would otherwise send its traffic elsewhere.
+    pub fn apply_capabilities(&self, mut model: Model, is_new: bool, is_self_hosted: bool) -> Model {
         let flags = [
             (Capability::Tools, self.supports_function_calling),
             (Capability::Vision, self.supports_vision),
             (Capability::JsonMode, self.supports_response_schema),
         ];
-        // A model that lists no capabilities is not held to any, so a first one would take all others away.
+        // A model without listed capabilities is unrestricted, so adding the first one would take all others away.
         if is_new || !model.capabilities.is_empty() {
             for (capability, is_supported) in self.capability().map(|it| (it, Some(true))).into_iter().chain(flags) {
                 match is_supported {
@@ -134,9 +135,9 @@ impl Listing {
         }
     }
 
-    pub fn price(&self, model: Model) -> Model {
+    pub fn apply_prices(&self, model: Model) -> Model {
         let mut listed = self.rates.get(&None).copied().unwrap_or_default();
-        // What an image model puts out is images, which have a price of their own.
+        // The output of an image model is images, whose tokens have a price of their own.
         if self.capability() == Some(Capability::Image) || listed.output.is_none() {
             listed.output = self.output_cost_per_image_token.map(|price| price.0).or(listed.output);
         }
@@ -144,7 +145,7 @@ impl Listing {
         if self.litellm_provider.as_deref() == Some("fireworks_ai") {
             listed.cache_read = listed.cache_read.or(listed.input.map(|price| Money(price.0 / Decimal::TWO)));
         }
-        // In the list, a tier's missing prices are those of the tier below.
+        // In LiteLLM's list, a tier inherits its missing prices from the tier below.
         let tiers = self.rates.iter().filter_map(|(above, rates)| Some(((*above)?, rates)));
         let tiers = Vec::from_iter(tiers.scan(Rates::default(), |below, (above, rates)| {
             *below = rates.or(*below);

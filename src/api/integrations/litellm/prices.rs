@@ -1,4 +1,4 @@
-//! Imports LiteLLM's `model_prices_and_context_window.json`.
+//! The endpoint that imports LiteLLM's price list, `model_prices_and_context_window.json`, into the catalogue.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -6,11 +6,11 @@ use actix_web::http::StatusCode;
 use foldhash::HashSet;
 use serde_json::value::RawValue;
 
-use super::listing::Listing;
+use super::price_entry::PriceEntry;
 use crate::{
     api::{
         prelude::*,
-        v1::catalogue::{CatalogueChanges, DryRun, Editing, tagged},
+        v1::catalogue::{CatalogueChanges, DryRun, Editing},
     },
     base::{
         input::{self, Fault},
@@ -23,7 +23,7 @@ use crate::{
     service,
 };
 
-const MOST_ENTRIES: usize = 100_000;
+const MAX_PRICE_ENTRIES: usize = 100_000;
 
 type PriceList<'a> = BTreeMap<String, &'a RawValue>;
 
@@ -31,7 +31,8 @@ type PriceList<'a> = BTreeMap<String, &'a RawValue>;
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 struct PriceQuery {
-    /// A provider that also gets, inactive, the listed models of its adapter that it lacks.
+    /// A provider to add models to. It gets the listed models of its adapter that it does not have yet, as inactive
+    /// models.
     add_to: Option<Name>,
 }
 
@@ -42,12 +43,12 @@ struct ListedAdapter {
 
 /// Import LiteLLM's price list
 ///
-/// Updates prices, context lengths and capabilities of the models that it lists by `adapter/modelId` or by `modelId`.
-/// Another adapter's entry is the last resort, and never counts for a `local` or `privateHosted` model.
+/// Updates the prices, context lengths and capabilities of the models that the list names as `adapter/modelId` or as
+/// `modelId`. Another adapter's entry is used only as a last resort, and never for a `local` or `privateHosted` model.
 #[utoipa::path(
     tag = "Integrations", security(("token" = ["admin"])), params(PriceQuery, DryRun),
     request_body(content = Object, description = "LiteLLM's `model_prices_and_context_window.json`."),
-    responses((status = 200, description = "What changed.", body = CatalogueChanges, headers(("ETag" = String, description = "The catalogue's revision.")))),
+    responses((status = 200, description = "The changes to the catalogue.", body = CatalogueChanges, headers(("ETag" = String, description = "The catalogue's revision.")))),
 )]
 #[post("/v1/imports/litellm-prices")]
 pub async fn import_litellm_prices(
@@ -63,7 +64,7 @@ pub async fn import_litellm_prices(
 }
 
 fn plan(catalogue: &Catalogue, text: &str, add_to: Option<&Name>) -> service::Result<Edit> {
-    let mut list = BTreeMap::from_iter(input::deserialize::<input::Fields<&RawValue, MOST_ENTRIES>>(text)?.0);
+    let mut list = BTreeMap::from_iter(input::deserialize::<input::Fields<&RawValue, MAX_PRICE_ENTRIES>>(text)?.0);
     list.remove("sample_spec");
     let mut models = Vec::from_iter(catalogue.models.values().map(|model| Model::clone(model)));
     if let Some(id) = add_to {
@@ -73,16 +74,16 @@ fn plan(catalogue: &Catalogue, text: &str, add_to: Option<&Name>) -> service::Re
             .ok_or_else(|| Fault::at_field("addTo", "must be a provider of the catalogue"))?;
         models.extend(missing_models(catalogue, provider, &list));
     }
-    // Only the entries that are used are read, so that an odd one elsewhere in the list does no harm.
+    // Only the entries that are used are parsed, so that a malformed one elsewhere in the list does no harm.
     let mut updated = Vec::new();
     for model in models {
         let Some(provider) = catalogue.providers.get(&model.provider) else { continue };
         if let Some((key, json)) = entry_for(&model, provider, &list) {
-            let place = Fault::at_field(key, "").pointer;
-            let listing = Listing::read(json.get()).map_err(|fault| fault.under(&place))?;
+            let entry_pointer = Fault::at_field(key, "").pointer;
+            let entry = PriceEntry::read(json.get()).map_err(|fault| fault.under(&entry_pointer))?;
             let is_new = !catalogue.models.contains_key(&model.id);
-            let described = listing.describe(model, is_new, is_self_hosted(provider));
-            updated.push((place, Record::Models(Arc::new(listing.price(described)))));
+            let described = entry.apply_capabilities(model, is_new, is_self_hosted(provider));
+            updated.push((entry_pointer, Record::Models(Arc::new(entry.apply_prices(described)))));
         }
     }
     Ok(Edit::putting(updated))
@@ -94,13 +95,14 @@ fn is_self_hosted(provider: &Provider) -> bool {
 
 fn entry_for<'a>(model: &Model, provider: &Provider, list: &'a PriceList) -> Option<(&'a String, &'a &'a RawValue)> {
     let under = |prefix: &str| list.get_key_value(&format!("{prefix}/{}", model.model_id));
-    // A bare name has its maker's price, which is not that of a reseller, or of one's own machines.
-    let bare =
-        (list.get_key_value(&*model.model_id)).filter(|(_, json)| !is_self_hosted(provider) || is_of(provider, json));
+    // An entry without a prefix has the model maker's price, which may differ from a reseller's, and does not apply to
+    // a self-hosted model.
+    let bare = (list.get_key_value(&*model.model_id))
+        .filter(|(_, json)| !is_self_hosted(provider) || is_listed_for(provider, json));
     under(&provider.adapter).or_else(|| under(vendor(&provider.adapter))).or(bare)
 }
 
-fn is_of(provider: &Provider, json: &RawValue) -> bool {
+fn is_listed_for(provider: &Provider, json: &RawValue) -> bool {
     listed_adapter(json).is_some_and(|listed| vendor(&listed) == vendor(&provider.adapter))
 }
 
@@ -113,7 +115,7 @@ fn missing_models<'a>(catalogue: &'a Catalogue, provider: &Provider, list: &'a P
     let prefixes = [&*provider.adapter, vendor(&provider.adapter)].map(|adapter| format!("{adapter}/"));
     let bare = |name: &'a str| prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
     let mut known = HashSet::from_iter(own.map(|model| bare(&model.model_id)));
-    let names = list.iter().filter(|(_, json)| is_of(provider, json)).map(|(key, _)| bare(key));
+    let names = list.iter().filter(|(_, json)| is_listed_for(provider, json)).map(|(key, _)| bare(key));
     let models = names.filter(|name| known.insert(name)).filter_map(|name| {
         Some(Model {
             id: format!("{}/{name}", provider.id)

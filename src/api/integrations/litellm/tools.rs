@@ -1,4 +1,5 @@
-//! The tools, calls and messages of a call through LiteLLM.
+//! The tools that a LiteLLM request offers and the tool calls that its answer makes, in the form that the hook and the
+//! guardrail share.
 
 use itertools::Itertools;
 use serde::{
@@ -15,33 +16,33 @@ use crate::{
     policy::transcript::{Arguments, BadArguments, Sizes, ToolCall, ToolSchema, Transcript},
 };
 
-/// How the types of tool begin whose calls come back to the application. The provider runs all others itself.
-const RUN_BY_THE_APP: [&str; 9] =
+/// The prefixes of the tool types that the application runs. All other tools are hosted: the provider runs them.
+const CLIENT_TOOL_PREFIXES: [&str; 9] =
     ["function", "custom", "namespace", "local_shell", "apply_patch", "computer", "bash_", "text_editor_", "memory_"];
 
-/// A part of a request that offers tools, and can be taken out.
+/// A part of a request that offers tools, and that can be removed from it.
 pub struct Declaration {
-    /// The request's field that it is, or is an entry of.
+    /// The field of the request that is this declaration, or that lists it.
     pub field: &'static str,
     pub json: Box<RawValue>,
     pub tools: Vec<ToolSchema>,
-    /// Whether the provider runs them, before llmgov can see a call.
+    /// Whether the provider runs the tools itself, before llmgov can see a call.
     pub is_hosted: bool,
 }
 
 #[derive(Deserialize)]
-struct Shape {
+struct ToolShape {
     r#type: Option<String>,
     #[serde(alias = "function", alias = "toolSpec")]
     name: Option<IgnoredAny>,
     #[serde(default)]
-    tools: Vec<Shape>,
+    tools: Vec<ToolShape>,
 }
 
-impl Shape {
+impl ToolShape {
     fn is_hosted(&self) -> bool {
-        let is_own = |kind: &String| RUN_BY_THE_APP.iter().any(|start| kind.starts_with(start));
-        !self.r#type.as_ref().map_or(self.name.is_some(), is_own) || self.tools.iter().any(Self::is_hosted)
+        let is_client_tool = |kind: &String| CLIENT_TOOL_PREFIXES.iter().any(|start| kind.starts_with(start));
+        !self.r#type.as_ref().map_or(self.name.is_some(), is_client_tool) || self.tools.iter().any(Self::is_hosted)
     }
 }
 
@@ -49,29 +50,29 @@ impl Declaration {
     pub fn list(field: &'static str, entries: Vec<Box<RawValue>>) -> Result<Vec<Self>, Fault> {
         let read = |(index, json): (_, Box<RawValue>)| {
             let tools = ToolSchema::all_in(&json).map_err(|cause| Fault::new(format!("/{field}/{index}"), cause))?;
-            let is_hosted = !serde_json::from_str(json.get()).is_ok_and(|shape: Shape| !shape.is_hosted());
+            let is_hosted = serde_json::from_str(json.get()).ok().is_none_or(|shape: ToolShape| shape.is_hosted());
             Ok(Self { field, json, tools, is_hosted })
         };
         entries.into_iter().enumerate().map(read).collect()
     }
 
-    /// Of a hosted tool that has no schema.
+    /// Creates the declaration of a hosted tool that has no schema.
     pub fn hosted(field: &'static str, json: Box<RawValue>, name: Name) -> Self {
         Self { field, json, tools: vec![ToolSchema { name, bytes: 0 }], is_hosted: true }
     }
 }
 
-/// Of a request.
+/// The parts of a request that its decision depends on.
 #[derive(Default)]
-pub struct Offered {
+pub struct ParsedRequest {
     pub declarations: Vec<Declaration>,
     pub messages: Sizes,
-    /// The hosted ones among the tools that the messages declare.
+    /// The hosted tools among those that the messages declare.
     pub hosted_in_messages: Vec<Name>,
     pub max_output_tokens: Option<Count>,
 }
 
-impl Offered {
+impl ParsedRequest {
     pub fn read(tools: Vec<Box<RawValue>>, messages: Option<&RawValue>) -> Result<Self, Fault> {
         let messages = messages.map(|json| read_messages("structured_messages", json.get())).transpose()?;
         Ok(Self {
@@ -84,13 +85,13 @@ impl Offered {
 
 pub type Call = (Name, Option<Arguments>);
 
-/// Of a response.
-pub struct Called {
+/// The tool calls of an answer, and the transcript that led to them if it is known.
+pub struct ParsedAnswer {
     pub calls: Vec<Call>,
     pub messages: Option<Transcript>,
 }
 
-impl Called {
+impl ParsedAnswer {
     pub fn read(calls: Vec<Box<RawValue>>, messages: Option<&RawValue>) -> Result<Self, Fault> {
         let read = |(index, json): (_, &RawValue)| {
             let call = ToolCall::read(json).ok_or_else(|| "must be an object that names its tool".to_owned());
@@ -100,7 +101,8 @@ impl Called {
         let calls = calls.iter().map(AsRef::as_ref).enumerate().map(read).try_collect()?;
         let messages =
             messages.map(|json| read_messages::<Transcript>("structured_messages", json.get())).transpose()?;
-        // Messages without a word of the user's are only the answer, and would pass for a clean history.
+        // Messages without any text from the user are only the answer. They are dropped, because they would look like a
+        // clean history.
         Ok(Self { calls, messages: messages.filter(|it| !it.from_user.as_str().is_empty()) })
     }
 }
@@ -108,7 +110,7 @@ impl Called {
 pub fn read_call(tool: &str, arguments: Option<&str>) -> Result<Call, String> {
     match arguments.map(Arguments::parse).transpose() {
         Err(cause @ BadArguments::RepeatedKey) => Err(format!("has arguments that {cause}")),
-        // Some tools take free text. A rule that looks at their arguments fails closed.
+        // Some tools take free text instead of JSON. A rule that reads their arguments fails closed.
         arguments => {
             Ok((tool.parse().map_err(|cause| format!("has a name that {cause}"))?, arguments.unwrap_or_default()))
         }

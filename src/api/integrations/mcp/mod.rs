@@ -1,4 +1,4 @@
-//! Imports an MCP server's tool list.
+//! The endpoint that imports an MCP server's tool list into the catalogue.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use crate::{
     api::{
         prelude::*,
-        v1::catalogue::{CatalogueChanges, DryRun, Editing, tagged},
+        v1::catalogue::{CatalogueChanges, DryRun, Editing},
     },
     base::input::{self, Bounded, Fault, object},
     policy::{
@@ -24,8 +24,8 @@ use crate::{
 #[derive(Deserialize, IntoParams, Validate)]
 #[into_params(parameter_in = Query)]
 struct ServerQuery {
-    /// Your name for the server. Its tools become `mcp_<server>_<name>`, in the group `mcp_<server>`. An id that
-    /// a model's API would refuse is mended, and gets a suffix.
+    /// Your name for the server. Its tools get the ids `mcp_<server>_<name>` and the group `mcp_<server>`. An id that a
+    /// model's API would refuse is sanitised and gets a suffix.
     server: Name,
 }
 
@@ -41,12 +41,13 @@ struct McpToolList {
     result: Option<Box<McpToolList>>,
 }
 
-/// All its other fields count only for its digest: annotations are the server's own claim.
+/// A tool of an MCP server. Its other fields only go into its digest, because annotations are the server's own
+/// unverified claims.
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 struct McpTool {
     name: Name,
-    /// Becomes the tool's `parameters`, if it is an object of at most 256 KiB.
+    /// The JSON Schema of the arguments. It becomes the tool's `parameters` if it is an object of at most 256 KiB.
     input_schema: Option<Value>,
 }
 
@@ -55,9 +56,10 @@ struct McpTool {
 struct McpImport {
     #[serde(flatten)]
     changes: CatalogueChanges,
-    /// The tools whose definition is not the one last imported. They are now inactive.
+    /// The tools whose definition has changed since the last import. They are now inactive.
     changed: Vec<Name>,
-    /// The server's tools that this list lacks; they stay as they are. Empty while there is a `nextCursor`.
+    /// The server's imported tools that are missing from this list. They are left unchanged. This is empty while there
+    /// is a `nextCursor`.
     gone: Vec<Name>,
     /// If set, the server has more tools: ask it with this cursor, and import that page too.
     next_cursor: Option<String>,
@@ -69,8 +71,8 @@ struct McpImport {
 #[utoipa::path(
     tag = "Integrations", security(("token" = ["admin"])), params(ServerQuery, DryRun), request_body = McpToolList,
     responses(
-        (status = 200, description = "What changed.", body = McpImport, headers(("ETag" = String, description = "The catalogue's revision."))),
-        (status = 409, description = "A tool's id is already that of another tool."),
+        (status = 200, description = "The changes to the catalogue.", body = McpImport, headers(("ETag" = String, description = "The catalogue's revision."))),
+        (status = 409, description = "A tool's id is already used by another tool."),
     ),
 )]
 #[post("/v1/imports/mcp-tools")]
@@ -87,10 +89,10 @@ pub async fn import_mcp_tools(
     let listed = list.tools.ok_or_else(|| Fault::new(pointer, "is required; send the result of `tools/list`"))?;
     let server = query.server;
     let group = McpServer(&server).group().map_err(|cause| Fault::at_field("server", cause))?;
-    let named = server.clone();
+    let server_name = server.clone();
     let read = move |(index, json): (usize, Box<RawValue>)| {
-        let place = format!("{pointer}/{index}");
-        read_tool(&named, &json).map_err(|fault| fault.under(&place)).map(|tool| (place, tool))
+        let tool_pointer = format!("{pointer}/{index}");
+        read_tool(&server_name, &json).map_err(|fault| fault.under(&tool_pointer)).map(|tool| (tool_pointer, tool))
     };
     let tools: Vec<_> = offload(|| listed.0.into_iter().enumerate().map(read).try_collect()).await?;
     let names: HashSet<Name> = tools.iter().map(|(_, tool)| tool.origin.name.clone()).collect();
@@ -112,7 +114,8 @@ fn read_tool(server: &Name, definition: &RawValue) -> std::result::Result<Listed
     let McpTool { name, input_schema } = input::deserialize(definition.get())?;
     let checked = |json: &str| Arguments::parse(json).map_err(|cause| Fault::new("", cause.to_string()));
     let mut fields: Map<String, Value> = input::deserialize(checked(definition.get())?.as_sent())?;
-    // Some clients write null for each field that the server left out. In a schema, null means something.
+    // Some clients write null for each field that the server left out, which must not change the digest. Schemas are
+    // left alone, because null has a meaning there.
     for (_, value) in fields.iter_mut().filter(|(field, _)| !field.ends_with("Schema")) {
         drop_nulls(value);
     }
@@ -142,18 +145,18 @@ fn is_redefinition(change: &Change) -> bool {
 }
 
 fn plan(catalogue: &Catalogue, group: &Name, listed: Vec<(String, ListedTool)>) -> service::Result<Edit> {
-    let put = |(place, tool)| Ok((place, Record::Tools(Arc::new(imported(catalogue, group, tool)?))));
+    let put = |(tool_pointer, tool)| Ok((tool_pointer, Record::Tools(Arc::new(import_tool(catalogue, group, tool)?))));
     Ok(Edit::putting(listed.into_iter().map(put).collect::<service::Result<_>>()?))
 }
 
-fn imported(
+fn import_tool(
     catalogue: &Catalogue,
     group: &Name,
     ListedTool { origin, parameters }: ListedTool,
 ) -> service::Result<Tool> {
     let server = McpServer(&origin.server);
     if let Some(tool) = server.find(catalogue, &origin.name) {
-        // One without a digest is taken to be what the operator has opened.
+        // A tool without a digest is assumed to be the one that the operator activated.
         let is_same = tool.mcp.as_ref().is_none_or(|known| *known == origin);
         // A server may list the same schema with its keys in another order.
         let parameters = tool.parameters.clone().filter(|_| is_same).or(parameters);

@@ -1,4 +1,4 @@
-//! Turns a span into a telemetry call.
+//! Turns a span into a call report.
 
 use chrono::{DateTime, SubsecRound};
 use strum::IntoStaticStr;
@@ -8,7 +8,10 @@ use super::{
     span::{Attributes, Scope, Span},
 };
 use crate::{
-    api::integrations::{error_class, litellm::call_types, name},
+    api::integrations::{
+        fields::{error_class, optional_name},
+        litellm::call_types,
+    },
     base::{
         input::Fault,
         values::{Count, Money, Name, Timestamp},
@@ -22,7 +25,7 @@ use crate::{
     store::db::record::OccurredAt,
 };
 
-/// Why a span became no call.
+/// The reason why a span is not stored as a call. The variants' names are labels of a metric.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, IntoStaticStr)]
 #[strum(serialize_all = "camelCase")]
 pub enum Skip {
@@ -34,10 +37,11 @@ pub enum Skip {
     Invalid,
 }
 
-pub fn named(attributes: &Attributes, field: Field) -> Result<Option<Name>, Fault> {
-    attributes.text(field).map_or(Ok(None), |text| name(attributes.key(field), Some(&text)))
+pub fn name_attribute(attributes: &Attributes, field: Field) -> Result<Option<Name>, Fault> {
+    attributes.text(field).map_or(Ok(None), |text| optional_name(attributes.key(field), Some(&text)))
 }
 
+/// Returns the operation of a span that is a model call, or the reason to skip the span.
 pub fn operation(span: &Span, scope: &Scope) -> Result<Operation, Skip> {
     let has = |field| span.attributes.text(field).is_some() || span.attributes.number(field).is_some();
     let operation = match span.attributes.text(Field::Operation) {
@@ -57,8 +61,9 @@ pub fn operation(span: &Span, scope: &Scope) -> Result<Operation, Skip> {
     }
 }
 
-/// The call still lacks its actor, configuration and parent, which may come from the span's ancestors.
-pub fn call(span: &Span, scope: &Scope, operation: Operation) -> Result<SightedCall, Fault> {
+/// Builds the report of a span. It still lacks its actor, configuration and parent, which may come from the span's
+/// ancestors.
+pub fn call_report(span: &Span, scope: &Scope, operation: Operation) -> Result<SightedCall, Fault> {
     let attributes = &span.attributes;
     let (Some(trace), Some(id)) = (span.trace, span.id) else {
         return Err(Fault::at_field("spanId", "must be 8 bytes, with a traceId of 16 (in JSON, as hex)"));
@@ -69,20 +74,20 @@ pub fn call(span: &Span, scope: &Scope, operation: Operation) -> Result<SightedC
     };
     let started = DateTime::from_timestamp_nanos(start.try_into().unwrap_or(i64::MAX)).trunc_subsecs(6);
     let latency = Count::saturating(span.end.saturating_sub(start).saturating_add(500_000) / 1_000_000);
-    let provider = named(attributes, Field::Provider)?.unwrap_or(Name::UNKNOWN);
-    let served_model = named(attributes, Field::ResponseModel)?;
-    let model = named(attributes, Field::RequestModel)?.or(named(attributes, Field::OtherModel)?);
+    let provider = name_attribute(attributes, Field::Provider)?.unwrap_or(Name::UNKNOWN);
+    let served_model = name_attribute(attributes, Field::ResponseModel)?;
+    let model = name_attribute(attributes, Field::RequestModel)?.or(name_attribute(attributes, Field::OtherModel)?);
     let model = model.or_else(|| served_model.clone()).unwrap_or(Name::UNKNOWN);
     let (trace_name, error_type) = (hex::encode(trace), attributes.text(Field::ErrorType));
     let report = CallReport {
-        id: name("spanId", Some(&format!("{trace_name}-{}", hex::encode(id))))?.into(),
+        id: optional_name("spanId", Some(&format!("{trace_name}-{}", hex::encode(id))))?.into(),
         occurred_at: OccurredAt::try_from(Some(Timestamp(started)))
             .map_err(|cause| Fault::at_field("startTimeUnixNano", cause))?,
-        correlation_id: name("traceId", Some(&trace_name))?,
+        correlation_id: optional_name("traceId", Some(&trace_name))?,
         success: !span.has_error_status && error_type.is_none(),
         error_class: error_class(error_type.as_deref()),
         served_model,
-        // LiteLLM writes 0 for a model whose price it does not know; the catalogue may.
+        // LiteLLM writes 0 for a model whose price it does not know, and then the catalogue's price is used.
         cost: attributes.number(Field::Cost).filter(|cost| *cost > 0.0).and_then(|cost| Money::try_from(cost).ok()),
         ..CallReport::new(operation, provider, model, latency)
     };
@@ -96,7 +101,8 @@ pub fn call(span: &Span, scope: &Scope, operation: Operation) -> Result<SightedC
     Ok(SightedCall { report: with_tokens(report, attributes, scope.quirk)?, origin, is_from_gateway: false })
 }
 
-/// A total shows what a source has left out of its input or its output: the cache's tokens, or else thoughts.
+/// Adds the token counts. If the total exceeds input plus output, the source has left something out of them: either
+/// cached tokens from the input, or reasoning tokens from the output.
 fn with_tokens(mut report: CallReport, attributes: &Attributes, quirk: Option<Quirk>) -> Result<CallReport, Fault> {
     let number = |count: Option<Count>| count.unwrap_or_default().get();
     let (mut input, mut output) = (attributes.count(Field::Input)?, attributes.count(Field::Output)?);

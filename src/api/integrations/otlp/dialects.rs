@@ -1,15 +1,17 @@
-//! What each instrumentation calls things. No attribute that can hold content is listed, so none is read.
+//! Lists the attribute names that each instrumentation library uses. No attribute that can contain content is listed,
+//! so none is ever read.
 
 use strum::EnumCount;
 
 use crate::base::vocabulary::Operation;
 
+/// A value that llmgov reads from a span.
 #[derive(Clone, Copy, EnumCount)]
 pub enum Field {
     Operation,
     Provider,
     RequestModel,
-    /// Wrappers have it too, so it does not make a span a call.
+    /// A model name that wrapper spans have too, so it does not show that a span is a call.
     OtherModel,
     ResponseModel,
     ResponseId,
@@ -19,7 +21,7 @@ pub enum Field {
     CacheRead,
     CacheWrite,
     Reasoning,
-    /// LiteLLM's usage, as Python prints it.
+    /// LiteLLM's usage object, as Python's `repr` prints it.
     PrintedUsage,
     Cost,
     ErrorType,
@@ -30,8 +32,9 @@ pub enum Field {
     Seconds,
 }
 
-/// The first attribute that a span has gives the field. `gen_ai` is OpenTelemetry's, with older names and
-/// OpenLLMetry's behind the current ones; `llm` is mostly OpenInference's, and `ai` is Vercel's.
+/// The attribute names of each field, in order of preference. The `gen_ai` names are OpenTelemetry's, with the current
+/// ones before older ones and OpenLLMetry's. The `llm` names are mostly OpenInference's, and the `ai` names are
+/// Vercel's.
 #[rustfmt::skip]
 pub const ATTRIBUTES: [(Field, &[&str]); Field::COUNT] = [
     (Field::Operation, &["gen_ai.operation.name", "ai.operationId", "openinference.span.kind", "llm.request.type"]),
@@ -79,14 +82,15 @@ pub const ATTRIBUTES: [(Field, &[&str]); Field::COUNT] = [
     (Field::Seconds, &["duration"]),
 ];
 
-/// What stands before each count in [`Field::PrintedUsage`].
-pub const PRINTED: [(Field, &str); 3] = [
+/// The text that precedes each count in [`Field::PrintedUsage`].
+pub const PRINTED_USAGE_LABELS: [(Field, &str); 3] = [
     (Field::CacheRead, "'cached_tokens': "),
     (Field::CacheWrite, "'cache_creation_input_tokens': "),
     (Field::Reasoning, "'reasoning_tokens': "),
 ];
 
-/// The operations that are model calls, besides LiteLLM's call types. Any other is an agent, a tool or a step.
+/// The operation names that mean a model call, besides LiteLLM's call types. Any other name means an agent, a tool or a
+/// step.
 #[rustfmt::skip]
 pub const OPERATIONS: [(Operation, &[&str]); 3] = [
     (Operation::Chat, &[
@@ -97,17 +101,18 @@ pub const OPERATIONS: [(Operation, &[&str]); 3] = [
     (Operation::Embed, &["embeddings", "embedding", "EMBEDDING", "ai.embed.doEmbed", "ai.embedMany.doEmbed"]),
 ];
 
+/// A way in which an instrumentation library departs from the conventions.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Quirk {
-    /// Its input count leaves out the cache's tokens.
+    /// The input count does not include cached tokens.
     InputWithoutCache,
-    /// Its span ends as a stream opens. The call is in a later record, which has its duration in [`Field::Seconds`].
+    /// The span ends when a stream opens. A later record describes the call, with its duration in [`Field::Seconds`].
     StreamIsLogged,
-    /// It reports its own refusals as failed calls.
+    /// The library reports its own refusals as failed calls.
     RefusalIsFailure,
 }
 
-/// By how the name of the instrumentation scope begins.
+/// The quirks, by the prefix of the instrumentation scope's name.
 pub const QUIRKS: [(&str, Quirk); 3] = [
     ("opentelemetry.instrumentation.botocore", Quirk::InputWithoutCache),
     ("logfire.", Quirk::StreamIsLogged),

@@ -1,11 +1,11 @@
-//! Gathers the calls of an export, span by span, with what they inherit from their ancestors in it.
+//! Collects the model calls of one export request, and fills in what they inherit from their ancestor spans.
 
 use std::iter::successors;
 
 use foldhash::HashMap;
 
 use super::{
-    call::{Skip, call, named, operation},
+    call::{Skip, call_report, name_attribute, operation},
     dialects::Field,
     span::{Scope, Span},
 };
@@ -15,33 +15,36 @@ use crate::{
     service::{batch::Batch, telemetry::deduplication::SightedCall},
 };
 
-/// Both bound the memory, far above a Collector's usual batch of 8,192 spans.
-const MOST_SPANS: usize = 400_000;
-const MOST_CALLS: usize = 100_000;
-const MOST_ANCESTORS: usize = 64;
+/// This limit and [`MAX_CALLS`] bound the memory. Both are far above a Collector's usual batch of 8,192 spans.
+const MAX_SPANS: usize = 400_000;
+const MAX_CALLS: usize = 100_000;
+const MAX_ANCESTORS: usize = 64;
 
+/// The trace id and the span id.
 type SpanKey = ([u8; 16], [u8; 8]);
 
 #[derive(Default)]
 pub struct Export {
     spans: usize,
-    relatives: HashMap<SpanKey, Relative>,
-    calls: Vec<std::result::Result<Found, Fault>>,
+    summaries: HashMap<SpanKey, SpanSummary>,
+    calls: Vec<std::result::Result<PendingCall, Fault>>,
     pub skipped: HashMap<Skip, usize>,
 }
 
-struct Relative {
+/// What a span's descendants need to know about it.
+struct SpanSummary {
     parent: Option<[u8; 8]>,
     is_call: bool,
     actor: Option<Name>,
     configuration: Option<Name>,
 }
 
-struct Found {
+/// A call that has not yet inherited from its ancestors, which may come later in the export.
+struct PendingCall {
     call: SightedCall,
     parent: Option<SpanKey>,
-    /// Counts unless the span or an ancestor names one.
-    usual_configuration: Option<Name>,
+    /// The configuration to use if neither the span nor an ancestor names one.
+    default_configuration: Option<Name>,
 }
 
 impl Export {
@@ -49,44 +52,44 @@ impl Export {
         self.spans += 1;
         let operation = operation(span, scope);
         let (actor, configuration) =
-            (named(&span.attributes, Field::Actor), named(&span.attributes, Field::Configuration));
+            (name_attribute(&span.attributes, Field::Actor), name_attribute(&span.attributes, Field::Configuration));
         if let Some(key) = span.trace.zip(span.id) {
             let (actor, configuration) = (actor.clone().unwrap_or_default(), configuration.clone().unwrap_or_default());
-            self.relatives
-                .insert(key, Relative { parent: span.parent, is_call: operation.is_ok(), actor, configuration });
+            self.summaries
+                .insert(key, SpanSummary { parent: span.parent, is_call: operation.is_ok(), actor, configuration });
         }
         match operation {
-            Ok(operation) => self.calls.push(call(span, scope, operation).and_then(|mut call| {
+            Ok(operation) => self.calls.push(call_report(span, scope, operation).and_then(|mut call| {
                 (call.report.actor, call.report.configuration) = (actor?, configuration?);
-                let of_resource = named(scope.resource, Field::Configuration)?;
-                let usual_configuration = named(&span.attributes, Field::ModelGroup)?.or(of_resource);
-                Ok(Found { call, parent: span.trace.zip(span.parent), usual_configuration })
+                let of_resource = name_attribute(scope.resource, Field::Configuration)?;
+                let default_configuration = name_attribute(&span.attributes, Field::ModelGroup)?.or(of_resource);
+                Ok(PendingCall { call, parent: span.trace.zip(span.parent), default_configuration })
             })),
             Err(reason) => *self.skipped.entry(reason).or_default() += 1,
         }
-        match self.spans <= MOST_SPANS && self.calls.len() <= MOST_CALLS {
+        match self.spans <= MAX_SPANS && self.calls.len() <= MAX_CALLS {
             true => Ok(()),
             false => Err(Code::TooLarge.because("An export must have at most 400,000 spans and 100,000 model calls.")),
         }
     }
 
     pub fn take_calls(&mut self) -> Batch<SightedCall> {
-        std::mem::take(&mut self.calls).into_iter().map(|found| Ok(self.with_inheritance(found?))).collect()
+        std::mem::take(&mut self.calls).into_iter().map(|pending| Ok(self.with_inheritance(pending?))).collect()
     }
 
-    fn with_inheritance(&self, Found { mut call, parent, usual_configuration }: Found) -> SightedCall {
-        let above = |key: &SpanKey| Some((key.0, self.relatives.get(key)?.parent?));
+    fn with_inheritance(&self, PendingCall { mut call, parent, default_configuration }: PendingCall) -> SightedCall {
+        let parent_of = |key: &SpanKey| Some((key.0, self.summaries.get(key)?.parent?));
         let report = &mut call.report;
-        for key in successors(parent, above).take(MOST_ANCESTORS) {
-            let relative = self.relatives.get(&key);
-            // One that is not in this export may be a call in another.
-            if relative.is_none_or(|it| it.is_call) {
+        for key in successors(parent, parent_of).take(MAX_ANCESTORS) {
+            let ancestor = self.summaries.get(&key);
+            // An ancestor that is not in this export may be a call in another one.
+            if ancestor.is_none_or(|it| it.is_call) {
                 call.origin.parent.get_or_insert(i64::from_be_bytes(key.1));
             }
-            report.actor = report.actor.take().or_else(|| relative?.actor.clone());
-            report.configuration = report.configuration.take().or_else(|| relative?.configuration.clone());
+            report.actor = report.actor.take().or_else(|| ancestor?.actor.clone());
+            report.configuration = report.configuration.take().or_else(|| ancestor?.configuration.clone());
         }
-        report.configuration = report.configuration.take().or(usual_configuration);
+        report.configuration = report.configuration.take().or(default_configuration);
         call
     }
 }

@@ -1,5 +1,5 @@
-//! Reads OTLP's JSON form, a span at a time. `opentelemetry-proto` can read it, but fails a whole export
-//! over what the specification allows: a null, a `"NaN"`, an unknown field in a value.
+//! Reads OTLP's JSON encoding, one span at a time. The crate `opentelemetry-proto` can read it too, but rejects a whole
+//! export for things that the specification allows: a null, a `"NaN"`, or an unknown field in a value.
 
 use std::{borrow::Cow, fmt, marker::PhantomData};
 
@@ -19,14 +19,14 @@ use crate::{
     base::input::Object,
 };
 
-/// Read later, if at all. Absent and null both mean empty.
-type Unread<'a> = Option<&'a RawValue>;
+/// JSON that is parsed later, if at all. A missing value and null both mean empty.
+type Unparsed<'a> = Option<&'a RawValue>;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct JsonExport<'a> {
     #[serde(borrow)]
-    resource_spans: Unread<'a>,
+    resource_spans: Unparsed<'a>,
 }
 
 #[derive(Deserialize)]
@@ -34,20 +34,20 @@ struct JsonExport<'a> {
 struct JsonResourceSpans<'a> {
     #[serde(borrow)]
     resource: Option<JsonResource<'a>>,
-    scope_spans: Unread<'a>,
+    scope_spans: Unparsed<'a>,
 }
 
 #[derive(Deserialize)]
 struct JsonResource<'a> {
     #[serde(borrow)]
-    attributes: Unread<'a>,
+    attributes: Unparsed<'a>,
 }
 
 #[derive(Deserialize)]
 struct JsonScopeSpans<'a> {
     scope: Option<JsonScope>,
     #[serde(borrow)]
-    spans: Unread<'a>,
+    spans: Unparsed<'a>,
 }
 
 #[derive(Deserialize)]
@@ -55,31 +55,31 @@ struct JsonScope {
     name: Option<String>,
 }
 
-/// Its scalars are read later, so that a bad one rejects this span alone.
+/// A span whose scalars are parsed later, so that an invalid one rejects only this span.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct JsonSpan<'a> {
     #[serde(borrow)]
-    trace_id: Unread<'a>,
-    span_id: Unread<'a>,
-    parent_span_id: Unread<'a>,
-    start_time_unix_nano: Unread<'a>,
-    end_time_unix_nano: Unread<'a>,
-    attributes: Unread<'a>,
+    trace_id: Unparsed<'a>,
+    span_id: Unparsed<'a>,
+    parent_span_id: Unparsed<'a>,
+    start_time_unix_nano: Unparsed<'a>,
+    end_time_unix_nano: Unparsed<'a>,
+    attributes: Unparsed<'a>,
     status: Option<JsonStatus<'a>>,
 }
 
 #[derive(Deserialize)]
 struct JsonStatus<'a> {
     #[serde(borrow)]
-    code: Unread<'a>,
+    code: Unparsed<'a>,
 }
 
 #[derive(Deserialize)]
 struct JsonAttribute<'a> {
     #[serde(borrow)]
     key: Option<Text<'a>>,
-    value: Unread<'a>,
+    value: Unparsed<'a>,
 }
 
 #[derive(Deserialize)]
@@ -87,28 +87,32 @@ struct JsonAttribute<'a> {
 struct JsonValue<'a> {
     #[serde(borrow)]
     string_value: Option<Text<'a>>,
-    int_value: Unread<'a>,
-    double_value: Unread<'a>,
+    int_value: Unparsed<'a>,
+    double_value: Unparsed<'a>,
 }
 
-/// Serde borrows a `Cow` only where it is a field by itself.
+/// A string that borrows from the input where it can. Serde borrows a `Cow` only if it is a field by itself.
 #[derive(Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 pub fn read(text: &str) -> Result<Export> {
     let mut export = Export::default();
-    each(read_foreign::<JsonExport>(text)?.resource_spans, "resourceSpans", |group: JsonResourceSpans| {
+    for_each_object(read_foreign::<JsonExport>(text)?.resource_spans, "resourceSpans", |group: JsonResourceSpans| {
         let resource = attributes(group.resource.and_then(|resource| resource.attributes))?;
-        each(group.scope_spans, "scopeSpans", |group: JsonScopeSpans| {
+        for_each_object(group.scope_spans, "scopeSpans", |group: JsonScopeSpans| {
             let scope = Scope::new(&group.scope.and_then(|scope| scope.name).unwrap_or_default(), &resource);
-            each(group.spans, "spans", |json| export.add(&span(json)?, &scope))
+            for_each_object(group.spans, "spans", |json| export.add(&span(json)?, &scope))
         })
     })?;
     Ok(export)
 }
 
-/// Hands over the objects of a list as they are read, so that its length costs no memory.
-fn each<'a, T: Deserialize<'a>>(list: Unread<'a>, name: &str, read: impl FnMut(T) -> Result<()>) -> Result<()> {
+/// Calls `read` with each object of a list as it is parsed, so that the list is never in memory as a whole.
+fn for_each_object<'a, T: Deserialize<'a>>(
+    list: Unparsed<'a>,
+    name: &str,
+    read: impl FnMut(T) -> Result<()>,
+) -> Result<()> {
     struct Entries<'p, T, F>(F, &'p mut Option<Problem>, PhantomData<T>);
     impl<'a, T: Deserialize<'a>, F: FnMut(T) -> Result<()>> Visitor<'a> for Entries<'_, T, F> {
         type Value = ();
@@ -123,48 +127,48 @@ fn each<'a, T: Deserialize<'a>>(list: Unread<'a>, name: &str, read: impl FnMut(T
         }
     }
     let (Some(list), mut problem) = (list, None) else { return Ok(()) };
-    // Serde's own message may quote content.
+    // Serde's own message is not passed on, because it may quote content.
     list.deserialize_seq(Entries(read, &mut problem, PhantomData)).map_err(|_| {
         problem
             .unwrap_or_else(|| Code::Unparsable.because(format!("The body is not OTLP: some `{name}` are malformed.")))
     })
 }
 
-/// A number may be written with quotes or without.
-fn bare(json: Unread<'_>) -> &str {
+/// Returns a scalar's text without quotes, because a number may be written with or without them.
+fn unquoted(json: Unparsed<'_>) -> &str {
     json.map_or("", |json| json.get().trim_matches('"'))
 }
 
 fn span(span: JsonSpan) -> Result<Span> {
     let nanoseconds = |json| {
-        let text = bare(json);
+        let text = unquoted(json);
         text.parse().unwrap_or_else(|_| text.parse::<f64>().unwrap_or_default() as u64)
     };
     Ok(Span {
-        trace: FromHex::from_hex(bare(span.trace_id)).ok(),
-        id: FromHex::from_hex(bare(span.span_id)).ok(),
-        parent: FromHex::from_hex(bare(span.parent_span_id)).ok(),
+        trace: FromHex::from_hex(unquoted(span.trace_id)).ok(),
+        id: FromHex::from_hex(unquoted(span.span_id)).ok(),
+        parent: FromHex::from_hex(unquoted(span.parent_span_id)).ok(),
         start: nanoseconds(span.start_time_unix_nano),
         end: nanoseconds(span.end_time_unix_nano),
         // The specification wants the number, but generic protobuf printers write the name.
-        has_error_status: matches!(bare(span.status.and_then(|status| status.code)), "2" | "STATUS_CODE_ERROR"),
+        has_error_status: matches!(unquoted(span.status.and_then(|status| status.code)), "2" | "STATUS_CODE_ERROR"),
         attributes: attributes(span.attributes)?,
     })
 }
 
-fn attributes(list: Unread<'_>) -> Result<Attributes<'_>> {
+fn attributes(list: Unparsed<'_>) -> Result<Attributes<'_>> {
     let mut attributes = Attributes::default();
-    each(list, "attributes", |attribute: JsonAttribute| {
+    for_each_object(list, "attributes", |attribute: JsonAttribute| {
         attributes.offer(attribute.key.as_ref().map_or("", |key| &key.0), || value(attribute.value?));
         Ok(())
     })?;
     Ok(attributes)
 }
 
-/// A value that cannot be read is empty.
+/// Parses an attribute's value. One that cannot be parsed counts as absent.
 fn value(json: &RawValue) -> Option<Value<'_>> {
     let JsonValue { string_value, int_value, double_value } = serde_json::from_str(json.get()).ok()?;
-    let number = |json| Value::Number(bare(Some(json)).parse().unwrap_or(f64::NAN));
-    let whole = || bare(int_value).parse().ok().map(Value::Whole);
-    string_value.map(|text| Value::Text(text.0)).or_else(whole).or_else(|| int_value.or(double_value).map(number))
+    let number = |json| Value::Number(unquoted(Some(json)).parse().unwrap_or(f64::NAN));
+    let integer = || unquoted(int_value).parse().ok().map(Value::Integer);
+    string_value.map(|text| Value::Text(text.0)).or_else(integer).or_else(|| int_value.or(double_value).map(number))
 }

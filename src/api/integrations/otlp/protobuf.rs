@@ -1,5 +1,5 @@
-//! Reads OTLP's protobuf form in place. Decoding it whole would copy every prompt, and two bytes can
-//! declare a span that then takes hundreds.
+//! Reads OTLP's protobuf encoding without copying. Decoding a whole message would copy every prompt, and two bytes of
+//! input can declare a span that takes hundreds of bytes in memory.
 
 use prost::encoding::{WireType, decode_key, decode_varint};
 
@@ -12,65 +12,67 @@ use crate::api::http::{Code, Problem, Result};
 const STATUS_ERROR: u64 = 2;
 
 #[derive(Clone, Copy)]
-enum Wire<'a> {
+enum WireValue<'a> {
     Number(u64),
     Bytes(&'a [u8]),
 }
 
-fn broken() -> Problem {
-    Code::Unparsable.because("The body is not OTLP: it is no valid protobuf message.")
+fn malformed() -> Problem {
+    Code::Unparsable.because("The body is not OTLP: it is not a valid protobuf message.")
 }
 
-fn next_field<'a>(message: &mut &'a [u8]) -> Option<(u32, Wire<'a>)> {
+fn next_field<'a>(message: &mut &'a [u8]) -> Option<(u32, WireValue<'a>)> {
     let (number, wire_type) = decode_key(message).ok()?;
     let value = match wire_type {
-        WireType::Varint => Wire::Number(decode_varint(message).ok()?),
-        WireType::SixtyFourBit => Wire::Number(u64::from_le_bytes(message.split_off(..8)?.try_into().ok()?)),
-        WireType::ThirtyTwoBit => Wire::Number(u32::from_le_bytes(message.split_off(..4)?.try_into().ok()?).into()),
+        WireType::Varint => WireValue::Number(decode_varint(message).ok()?),
+        WireType::SixtyFourBit => WireValue::Number(u64::from_le_bytes(message.split_off(..8)?.try_into().ok()?)),
+        WireType::ThirtyTwoBit => {
+            WireValue::Number(u32::from_le_bytes(message.split_off(..4)?.try_into().ok()?).into())
+        }
         WireType::LengthDelimited => {
             let length = decode_varint(message).ok()?.try_into().ok()?;
-            Wire::Bytes(message.split_off(..length)?)
+            WireValue::Bytes(message.split_off(..length)?)
         }
         WireType::StartGroup | WireType::EndGroup => return None,
     };
     Some((number, value))
 }
 
-fn each_field<'a>(mut message: &'a [u8], mut read: impl FnMut(u32, Wire<'a>) -> Result<()>) -> Result<()> {
+fn for_each_field<'a>(mut message: &'a [u8], mut read: impl FnMut(u32, WireValue<'a>) -> Result<()>) -> Result<()> {
     while !message.is_empty() {
-        let (number, value) = next_field(&mut message).ok_or_else(broken)?;
+        let (number, value) = next_field(&mut message).ok_or_else(malformed)?;
         read(number, value)?;
     }
     Ok(())
 }
 
-/// Each text or nested message with this field number.
-fn each<'a>(message: &'a [u8], wanted: u32, mut read: impl FnMut(&'a [u8]) -> Result<()>) -> Result<()> {
-    each_field(message, |number, value| match value {
-        Wire::Bytes(bytes) if number == wanted => read(bytes),
+/// Calls `read` with each string or nested message that has the field number `wanted`.
+fn for_each_bytes<'a>(message: &'a [u8], wanted: u32, mut read: impl FnMut(&'a [u8]) -> Result<()>) -> Result<()> {
+    for_each_field(message, |number, value| match value {
+        WireValue::Bytes(bytes) if number == wanted => read(bytes),
         _ => Ok(()),
     })
 }
 
-/// Empty if the message has none.
-fn last(message: &[u8], wanted: u32) -> Result<&[u8]> {
+/// Returns the last string or nested message with the field number `wanted`, or an empty slice if there is none.
+fn last_bytes(message: &[u8], wanted: u32) -> Result<&[u8]> {
     let mut found = &[][..];
-    each(message, wanted, |bytes| {
+    for_each_bytes(message, wanted, |bytes| {
         found = bytes;
         Ok(())
     })?;
     Ok(found)
 }
 
-/// The numbers are those of `opentelemetry/proto/trace/v1/trace.proto`.
+/// Reads an `ExportTraceServiceRequest`. The field numbers are those of `opentelemetry/proto/trace/v1/trace.proto`.
 pub fn read(request: &[u8]) -> Result<Export> {
     let mut export = Export::default();
-    each(request, 1, |resource_spans| {
+    for_each_bytes(request, 1, |resource_spans| {
         let mut resource = Attributes::default();
-        each(last(resource_spans, 1)?, 1, |pair| attribute(pair, &mut resource))?;
-        each(resource_spans, 2, |scope_spans| {
-            let scope = Scope::new(&String::from_utf8_lossy(last(last(scope_spans, 1)?, 1)?), &resource);
-            each(scope_spans, 2, |message| export.add(&span(message)?, &scope))
+        for_each_bytes(last_bytes(resource_spans, 1)?, 1, |pair| attribute(pair, &mut resource))?;
+        for_each_bytes(resource_spans, 2, |scope_spans| {
+            let scope = Scope::new(&String::from_utf8_lossy(last_bytes(last_bytes(scope_spans, 1)?, 1)?), &resource);
+            for_each_bytes(scope_spans, 2, |message| export.add(&span(message)?, &scope))
         })
     })?;
     Ok(export)
@@ -78,16 +80,16 @@ pub fn read(request: &[u8]) -> Result<Export> {
 
 fn span(message: &[u8]) -> Result<Span<'_>> {
     let mut span = Span::default();
-    each_field(message, |number, value| {
+    for_each_field(message, |number, value| {
         match (number, value) {
-            (1, Wire::Bytes(id)) => span.trace = id.try_into().ok(),
-            (2, Wire::Bytes(id)) => span.id = id.try_into().ok(),
-            (4, Wire::Bytes(id)) => span.parent = id.try_into().ok(),
-            (7, Wire::Number(time)) => span.start = time,
-            (8, Wire::Number(time)) => span.end = time,
-            (9, Wire::Bytes(pair)) => attribute(pair, &mut span.attributes)?,
-            (15, Wire::Bytes(status)) => each_field(status, |number, value| {
-                span.has_error_status |= matches!((number, value), (3, Wire::Number(STATUS_ERROR)));
+            (1, WireValue::Bytes(id)) => span.trace = id.try_into().ok(),
+            (2, WireValue::Bytes(id)) => span.id = id.try_into().ok(),
+            (4, WireValue::Bytes(id)) => span.parent = id.try_into().ok(),
+            (7, WireValue::Number(time)) => span.start = time,
+            (8, WireValue::Number(time)) => span.end = time,
+            (9, WireValue::Bytes(pair)) => attribute(pair, &mut span.attributes)?,
+            (15, WireValue::Bytes(status)) => for_each_field(status, |number, value| {
+                span.has_error_status |= matches!((number, value), (3, WireValue::Number(STATUS_ERROR)));
                 Ok(())
             })?,
             _ => {}
@@ -98,11 +100,11 @@ fn span(message: &[u8]) -> Result<Span<'_>> {
 }
 
 fn attribute<'a>(pair: &'a [u8], attributes: &mut Attributes<'a>) -> Result<()> {
-    attributes.offer(str::from_utf8(last(pair, 1)?).unwrap_or_default(), || {
-        match next_field(&mut last(pair, 2).ok()?)? {
-            (1, Wire::Bytes(text)) => Some(Value::Text(str::from_utf8(text).ok()?.into())),
-            (3, Wire::Number(bits)) => Some(Value::Whole(bits.cast_signed())),
-            (4, Wire::Number(bits)) => Some(Value::Number(f64::from_bits(bits))),
+    attributes.offer(str::from_utf8(last_bytes(pair, 1)?).unwrap_or_default(), || {
+        match next_field(&mut last_bytes(pair, 2).ok()?)? {
+            (1, WireValue::Bytes(text)) => Some(Value::Text(str::from_utf8(text).ok()?.into())),
+            (3, WireValue::Number(bits)) => Some(Value::Integer(bits.cast_signed())),
+            (4, WireValue::Number(bits)) => Some(Value::Number(f64::from_bits(bits))),
             _ => None,
         }
     });

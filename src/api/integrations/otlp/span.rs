@@ -1,11 +1,11 @@
-//! As much of a span as llmgov reads. It borrows from the request, and the rest is never decoded.
+//! The parts of a span that llmgov reads. They borrow from the request, and the rest of the span is never decoded.
 
 use std::{borrow::Cow, sync::LazyLock};
 
 use foldhash::HashMap;
 use strum::EnumCount;
 
-use super::dialects::{ATTRIBUTES, Field, PRINTED, QUIRKS, Quirk};
+use super::dialects::{ATTRIBUTES, Field, PRINTED_USAGE_LABELS, QUIRKS, Quirk};
 use crate::{
     base::{input::Fault, values::Count},
     service::telemetry::deduplication::digest,
@@ -16,7 +16,7 @@ pub struct Span<'a> {
     pub trace: Option<[u8; 16]>,
     pub id: Option<[u8; 8]>,
     pub parent: Option<[u8; 8]>,
-    /// Both in nanoseconds.
+    /// The start and the end are Unix times in nanoseconds.
     pub start: u64,
     pub end: u64,
     pub has_error_status: bool,
@@ -39,28 +39,29 @@ impl<'a> Scope<'a> {
 
 pub enum Value<'a> {
     Text(Cow<'a, str>),
-    Whole(i64),
+    Integer(i64),
     Number(f64),
 }
 
-/// For each field its value, and the place of its attribute among the field's.
+/// The value of each field, with the rank of the attribute that gave it in [`ATTRIBUTES`].
 #[derive(Default)]
 pub struct Attributes<'a>([Option<(usize, Value<'a>)>; Field::COUNT]);
 
 impl<'a> Attributes<'a> {
-    /// Reads the value only if it is wanted. Python's `None` is none, like an empty text.
+    /// Stores an attribute if it is the best one so far for its field, and only then calls `read`. An empty string and
+    /// Python's `None` count as absent.
     pub fn offer(&mut self, key: &str, read: impl FnOnce() -> Option<Value<'a>>) {
-        static PLACES: LazyLock<HashMap<&str, (Field, usize)>> = LazyLock::new(|| {
-            let places =
+        static RANKS: LazyLock<HashMap<&str, (Field, usize)>> = LazyLock::new(|| {
+            let ranks =
                 |(field, keys): (Field, &'static [&str])| (0..).zip(keys).map(move |(at, key)| (*key, (field, at)));
-            ATTRIBUTES.into_iter().flat_map(places).collect()
+            ATTRIBUTES.into_iter().flat_map(ranks).collect()
         });
-        let Some(&(field, place)) = PLACES.get(key) else { return };
+        let Some(&(field, rank)) = RANKS.get(key) else { return };
         let slot = &mut self.0[field as usize];
-        if slot.as_ref().is_none_or(|(held, _)| place < *held)
+        if slot.as_ref().is_none_or(|(current_rank, _)| rank < *current_rank)
             && let Some(value) = read().filter(|it| !matches!(it, Value::Text(text) if matches!(&**text, "" | "None")))
         {
-            *slot = Some((place, value));
+            *slot = Some((rank, value));
         }
     }
 
@@ -68,17 +69,17 @@ impl<'a> Attributes<'a> {
         self.0[field as usize].as_ref().map(|(_, value)| value)
     }
 
-    /// The name of the attribute that gave the field, for an error.
+    /// Returns the name of the attribute that gave the field, for use in an error message.
     pub fn key(&self, field: Field) -> &'static str {
-        let place = self.0[field as usize].as_ref().map_or(0, |(place, _)| *place);
-        ATTRIBUTES[field as usize].1[place]
+        let rank = self.0[field as usize].as_ref().map_or(0, |(rank, _)| *rank);
+        ATTRIBUTES[field as usize].1[rank]
     }
 
-    /// An id may be a number.
+    /// Returns the field as text. An integer is converted, because an id may be a number.
     pub fn text(&self, field: Field) -> Option<Cow<'_, str>> {
         match self.value(field)? {
             Value::Text(text) => Some(Cow::Borrowed(text)),
-            Value::Whole(number) => Some(number.to_string().into()),
+            Value::Integer(number) => Some(number.to_string().into()),
             Value::Number(_) => None,
         }
     }
@@ -86,7 +87,7 @@ impl<'a> Attributes<'a> {
     pub fn number(&self, field: Field) -> Option<f64> {
         self.value(field).map(|value| match value {
             Value::Text(digits) => digits.parse().unwrap_or(f64::NAN),
-            Value::Whole(number) => *number as f64,
+            Value::Integer(number) => *number as f64,
             Value::Number(number) => *number,
         })
     }
@@ -98,7 +99,7 @@ impl<'a> Attributes<'a> {
 
     fn printed(&self, field: Field) -> Option<f64> {
         let usage = self.text(Field::PrintedUsage)?;
-        let (_, label) = PRINTED.iter().find(|(printed, _)| *printed as usize == field as usize)?;
+        let (_, label) = PRINTED_USAGE_LABELS.iter().find(|(printed, _)| *printed as usize == field as usize)?;
         usage.split_once(label)?.1.split([',', '}']).next()?.parse().ok()
     }
 }

@@ -1,33 +1,25 @@
-//! OTLP over HTTP, in protobuf or JSON.
-
-mod call;
-mod dialects;
-mod export;
-mod json;
-mod protobuf;
-mod span;
+//! The endpoint that receives OpenTelemetry traces over HTTP (OTLP), in protobuf or JSON.
 
 use actix_web::{HttpMessage, HttpRequest};
 use opentelemetry_proto::tonic::collector::trace::v1::{ExportTracePartialSuccess, ExportTraceServiceResponse};
 use prost::Message;
 use serde_json::json;
 
-use crate::api::{http::Limit, prelude::*};
-use call::Skip;
-use export::Export;
+use super::{call::Skip, export::Export, json, protobuf};
+use crate::api::prelude::*;
 
 const PROTOBUF: &str = "application/x-protobuf";
 
-/// A Collector sends 8,192 spans at once, prompts included, and drops them all on a 413.
+/// The size limit for traces. A Collector sends 8,192 spans at once, prompts included, and drops them all on a 413.
 pub enum Traces {}
 
 impl Limit for Traces {
     const MEBIBYTES: usize = 256;
 }
 
-/// Take in OpenTelemetry traces
+/// Ingest OpenTelemetry traces
 ///
-/// Each model call becomes one telemetry call, however many spans tell of it. No attribute that can hold content is read.
+/// Each model call is stored once, however many spans describe it. No attribute that can contain content is read.
 #[utoipa::path(
     tag = "Integrations", security(("token" = ["runtime"])),
     request_body(description = "An OTLP `ExportTraceServiceRequest`.", content((Object = "application/json"), ("application/x-protobuf"))),
@@ -48,9 +40,9 @@ pub async fn export_traces(
     };
     let (ingested, uncounted) = service.report_sighted_calls(&auth, batch).await?;
     let rejected = ingested.batch.rejected;
-    let later =
+    let skipped_by_service =
         [(Skip::Wrapper, uncounted.wrappers), (Skip::Repeat, uncounted.repeats), (Skip::Invalid, rejected.len())];
-    for (reason, spans) in skipped.into_iter().chain(later) {
+    for (reason, spans) in skipped.into_iter().chain(skipped_by_service) {
         service.metrics.count_skipped_spans(reason.into(), spans);
     }
     let partial_success = rejected.first().map(|first| ExportTracePartialSuccess {

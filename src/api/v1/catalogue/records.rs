@@ -1,8 +1,8 @@
-//! The catalogue one record at a time. All kinds share these handlers.
+//! The endpoints that read and edit the catalogue one record at a time. All kinds of record share these handlers.
 
 use actix_web::http::StatusCode;
 
-use super::catalogue::{CatalogueChanges, DryRun, Editing, tagged};
+use super::editing::{CatalogueChanges, DryRun, Editing};
 use crate::{
     api::prelude::*,
     policy::{
@@ -19,8 +19,9 @@ use crate::{
 #[derive(Deserialize, IntoParams, Validate)]
 #[into_params(parameter_in = Query)]
 struct RecordFilter {
+    /// Lists only the records that are active, or only those that are inactive.
     active: Option<bool>,
-    /// Text to find in ids and names, in any letter case.
+    /// The text to search for in ids and names, ignoring case.
     q: Option<String>,
 }
 
@@ -33,13 +34,13 @@ impl Keyed for Record {
 }
 
 fn list(service: &Service, kind: Kind, filter: &RecordFilter, page: &Seek<Name>) -> Result {
-    let (catalogue, wanted) = (&service.policy().catalogue, filter.q.as_deref().map(str::to_lowercase));
+    let (catalogue, search) = (&service.policy().catalogue, filter.q.as_deref().map(str::to_lowercase));
     let has_text = |record: &Record, text: &str| {
         record.name().into_iter().chain([record.id()]).any(|it| it.to_lowercase().contains(text))
     };
     let records = (catalogue.records(kind, page.after.as_ref()))
         .filter(|record| filter.active.is_none_or(|active| record.is_active() == active))
-        .filter(|record| wanted.as_ref().is_none_or(|text| has_text(record, text)));
+        .filter(|record| search.as_ref().is_none_or(|text| has_text(record, text)));
     json(tagged(StatusCode::OK, catalogue.revision), &Page::from(Slice::of(records, page.limit)))
 }
 
@@ -52,20 +53,20 @@ fn read(service: &Service, kind: Kind, id: &Name) -> Result {
     json(tagged(StatusCode::OK, catalogue.revision), &find(catalogue, kind, id)?)
 }
 
-enum Write {
+enum WriteMode {
     Put,
     Patch,
-    /// By someone who may only switch things off.
-    Switch,
+    /// A patch by a caller with the `operate` scope, who may only switch things off.
+    OperatorPatch,
 }
 
-async fn write(service: &Service, options: EditOptions, kind: Kind, id: Name, how: Write, body: Body) -> Result {
+async fn write(service: &Service, options: EditOptions, kind: Kind, id: Name, mode: WriteMode, body: Body) -> Result {
     let (text, target) = (body.into_json().await?, id.clone());
-    let plan = move |catalogue: &Catalogue| match how {
-        Write::Put => Ok(Edit::from_record(kind, &target, &text)),
-        Write::Patch | Write::Switch => {
+    let plan = move |catalogue: &Catalogue| match mode {
+        WriteMode::Put => Ok(Edit::from_record(kind, &target, &text)),
+        WriteMode::Patch | WriteMode::OperatorPatch => {
             let record = find(catalogue, kind, &target)?;
-            match record.beyond_operating(&text).filter(|_| matches!(how, Write::Switch)) {
+            match record.beyond_operating(&text).filter(|_| matches!(mode, WriteMode::OperatorPatch)) {
                 Some(objection) => Err(Error::Forbidden(objection.into())),
                 None => Ok(Edit::from_patch(&record, &text)),
             }
@@ -82,11 +83,11 @@ async fn remove(service: &Service, options: EditOptions, kind: Kind, id: Name) -
     json(tagged(StatusCode::OK, outcome.revision), &CatalogueChanges::from(&outcome))
 }
 
-/// Gives each kind its five routes, with its own schema in the specification.
+/// Declares the five endpoints of each kind of record, so that each has its own schema in the OpenAPI document.
 macro_rules! resources {
     ($($module:ident: $kind:ident, $record:ident, $one:literal, $all:tt, $by_id:tt;)+) => {
         pub fn routes(config: &mut Routes) {
-            $(config.service($module::list).service($module::read).service($module::replace).service($module::amend).service($module::remove);)+
+            $(config.service($module::list).service($module::read).service($module::replace).service($module::update).service($module::remove);)+
         }
 
         $(mod $module {
@@ -95,7 +96,7 @@ macro_rules! resources {
             #[utoipa::path(
                 operation_id = concat!("list_", stringify!($module)), summary = concat!("List ", $one, "s"),
                 tag = "Catalogue", security(("token" = ["read"])), params(RecordFilter, PageQuery),
-                responses((status = 200, description = "One page, by id.", body = Page<$record>, headers(("ETag" = String, description = "The catalogue's revision.")))),
+                responses((status = 200, description = "One page, sorted by id.", body = Page<$record>, headers(("ETag" = String, description = "The catalogue's revision.")))),
             )]
             #[get($all)]
             pub async fn list(_: Auth<Read>, service: Data<Service>, filter: Query<RecordFilter>, page: Paging<Name>) -> Result {
@@ -116,34 +117,34 @@ macro_rules! resources {
                 operation_id = concat!("put_", $one), summary = concat!("Create or replace a ", $one),
                 tag = "Catalogue", security(("token" = ["admin"])), params(("id" = Name, Path), DryRun), request_body = $record,
                 responses(
-                    (status = 200, description = "The record as it now is.", body = $record, headers(("ETag" = String, description = "The catalogue's revision."))),
+                    (status = 200, description = "The updated record.", body = $record, headers(("ETag" = String, description = "The catalogue's revision."))),
                     (status = 201, description = "The new record.", body = $record, headers(("ETag" = String, description = "The catalogue's revision."))),
                 ),
             )]
             #[put($by_id)]
             pub async fn replace(editing: Editing, service: Data<Service>, id: Id, body: Body) -> Result {
-                write(&service, editing.0, Kind::$kind, id.0, Write::Put, body).await
+                write(&service, editing.0, Kind::$kind, id.0, WriteMode::Put, body).await
             }
 
             #[utoipa::path(
                 operation_id = concat!("patch_", $one), summary = concat!("Change fields of a ", $one),
-                description = "A JSON merge patch: a field that is left out stays, and null resets it. \
-                    `operate` may only set `active` to false, or a provider's `down`.",
+                description = "The body is a JSON merge patch: a field that is left out keeps its value, and null resets a field. \
+                    The scope `operate` may only set `active` to false, or a provider's `down`.",
                 tag = "Catalogue", security(("token" = ["operate"])), params(("id" = Name, Path), DryRun), request_body = $record,
-                responses((status = 200, description = "The record as it now is.", body = $record, headers(("ETag" = String, description = "The catalogue's revision.")))),
+                responses((status = 200, description = "The updated record.", body = $record, headers(("ETag" = String, description = "The catalogue's revision.")))),
             )]
             #[patch($by_id)]
-            pub async fn amend(Editing(options, auth): Editing<Operate>, service: Data<Service>, id: Id, body: Body) -> Result {
-                let how = if auth.may(Permission::Admin) { Write::Patch } else { Write::Switch };
-                write(&service, options, Kind::$kind, id.0, how, body).await
+            pub async fn update(Editing(options, auth): Editing<Operate>, service: Data<Service>, id: Id, body: Body) -> Result {
+                let mode = if auth.may(Permission::Admin) { WriteMode::Patch } else { WriteMode::OperatorPatch };
+                write(&service, options, Kind::$kind, id.0, mode, body).await
             }
 
             #[utoipa::path(
                 operation_id = concat!("delete_", $one), summary = concat!("Delete a ", $one),
                 tag = "Catalogue", security(("token" = ["admin"])), params(("id" = Name, Path), DryRun),
                 responses(
-                    (status = 200, description = "What changed.", body = CatalogueChanges, headers(("ETag" = String, description = "The catalogue's revision."))),
-                    (status = 409, description = "Other records refer to it; `errors` names them."),
+                    (status = 200, description = "The changes to the catalogue.", body = CatalogueChanges, headers(("ETag" = String, description = "The catalogue's revision."))),
+                    (status = 409, description = "Other records refer to this one; `errors` names them."),
                 ),
             )]
             #[delete($by_id)]

@@ -1,3 +1,5 @@
+//! The endpoints that store, list and delete conversations and their messages.
+
 use crate::{
     api::prelude::*,
     service::content::IngestedContent,
@@ -13,12 +15,13 @@ pub fn routes(config: &mut Routes) {
 
 /// Add messages to a conversation
 ///
-/// The first creates it. Messages are kept verbatim at every privacy level, until retention takes them.
+/// The first message creates the conversation. Messages are kept verbatim at every privacy level, until their retention
+/// window ends.
 #[utoipa::path(
     tag = "Content", security(("token" = ["runtime"])), params(("id" = Name, Path)),
     request_body(content = MessageReport, content_type = "application/x-ndjson"),
     responses(
-        (status = 200, description = "The good records are committed.", body = IngestedContent),
+        (status = 200, description = "The valid records were stored. Any others are listed as rejected.", body = IngestedContent),
         (status = 409, description = "Another app's conversation has that id."),
     ),
 )]
@@ -34,10 +37,10 @@ async fn append_messages(
 
 /// List a conversation's messages
 ///
-/// Oldest first.
+/// The oldest messages come first.
 #[utoipa::path(
     tag = "Content", security(("token" = ["runtime"]), ("token" = ["content"])), params(("id" = Name, Path), PageQuery),
-    responses((status = 200, description = "One page.", body = Page<Message>)),
+    responses((status = 200, description = "One page of the list.", body = Page<Message>)),
 )]
 #[get("/v1/conversations/{id}/messages")]
 async fn list_messages(
@@ -51,10 +54,10 @@ async fn list_messages(
 
 /// List conversations
 ///
-/// The most recently started first.
+/// The most recently started conversations come first.
 #[utoipa::path(
     tag = "Content", security(("token" = ["content"])), params(PageQuery),
-    responses((status = 200, description = "One page.", body = Page<Conversation>)),
+    responses((status = 200, description = "One page of the list.", body = Page<Conversation>)),
 )]
 #[get("/v1/conversations")]
 async fn list_conversations(_: Auth<Content>, service: Data<Service>, Paging(page): Paging<TimeAndId>) -> Result {
@@ -65,8 +68,8 @@ async fn list_conversations(_: Auth<Content>, service: Data<Service>, Paging(pag
 #[utoipa::path(
     tag = "Content", security(("token" = ["runtime"]), ("token" = ["content"])), params(("id" = Name, Path)),
     responses(
-        (status = 204, description = "It is gone."),
-        (status = 409, description = "A legal hold covers it, or some of its messages."),
+        (status = 204, description = "The conversation was deleted."),
+        (status = 409, description = "A legal hold covers the conversation, or some of its messages."),
     ),
 )]
 #[delete("/v1/conversations/{id}")]

@@ -1,3 +1,5 @@
+//! The endpoints that store and list the results of model evaluations.
+
 use crate::{
     api::prelude::*,
     service::content::IngestedContent,
@@ -17,7 +19,7 @@ pub fn routes(config: &mut Routes) {
 #[utoipa::path(
     tag = "Content", security(("token" = ["runtime"])),
     request_body(content = EvaluationReport, content_type = "application/x-ndjson"),
-    responses((status = 200, description = "The good records are committed.", body = IngestedContent)),
+    responses((status = 200, description = "The valid records were stored. Any others are listed as rejected.", body = IngestedContent)),
 )]
 #[post("/v1/evaluations")]
 async fn report_evaluations(
@@ -30,10 +32,10 @@ async fn report_evaluations(
 
 /// List evaluation results
 ///
-/// Newest first. Only the `content` scope sees their `details`.
+/// The newest results come first. Only the `content` scope sees their `details`.
 #[utoipa::path(
     tag = "Content", security(("token" = ["read"]), ("token" = ["content"])), params(PeriodQuery, EvaluationFilter, PageQuery),
-    responses((status = 200, description = "One page.", body = Page<Evaluation>)),
+    responses((status = 200, description = "One page of the list.", body = Page<Evaluation>)),
 )]
 #[get("/v1/evaluations")]
 async fn list_evaluations(

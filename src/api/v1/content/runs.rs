@@ -1,3 +1,5 @@
+//! The endpoints that store and list agent runs, their events and their trails of decisions.
+
 use actix_web::http::StatusCode;
 use itertools::Itertools;
 
@@ -25,13 +27,13 @@ pub fn routes(config: &mut Routes) {
 
 /// Start a run
 ///
-/// An unknown configuration, task or provider is accepted, but its level cannot be read, so a write that
-/// depends on it keeps no content.
+/// An unknown configuration, task or provider is accepted. Its privacy level cannot be determined, so a write that
+/// depends on that level stores no content.
 #[utoipa::path(
     tag = "Content", security(("token" = ["runtime"])), request_body = NewRun,
     responses(
         (status = 201, description = "The new run.", body = RunReceipt),
-        (status = 200, description = "The same run had been started before.", body = RunReceipt),
+        (status = 200, description = "The same run, which had already been started.", body = RunReceipt),
         (status = 409, description = "A different run has that id."),
     ),
 )]
@@ -41,24 +43,25 @@ async fn start_run(auth: Auth<Runtime>, service: Data<Service>, Json(run, _): Js
     json(tagged(if is_new { StatusCode::CREATED } else { StatusCode::OK }, receipt.run.facts.version), &receipt)
 }
 
-/// The providers in records that may be wrong in any other way. They have taken part in the run all the same.
+/// Returns the providers that the records name, even if the records are otherwise invalid. Those providers have still
+/// taken part in the run, so their privacy levels apply to it.
 fn providers_in(body: &[u8]) -> Vec<Name> {
     #[derive(Deserialize)]
-    struct Named {
+    struct WithProvider {
         provider: Option<Name>,
     }
-    let records = read_records(body, |text| text.into(), |json| input::deserialize::<Named>(json));
+    let records = read_records(body, |text| text.into(), |json| input::deserialize::<WithProvider>(json));
     records.into_iter().flat_map(|batch| batch.records).filter_map(|(_, record)| record.provider).unique().collect()
 }
 
 /// Change a run's status, answer or resume state
 ///
-/// With `If-Match`, exactly one of several workers takes up a waiting run.
+/// Use `If-Match` to make sure that only one of several workers resumes a waiting run.
 #[utoipa::path(
     tag = "Content", security(("token" = ["runtime"])), request_body = RunPatch,
     params(("id" = Name, Path), ("If-Match" = Option<String>, Header, description = "The run's `ETag` as last read.")),
     responses(
-        (status = 200, description = "The run, with the level that this write was stored at.", body = RunReceipt, headers(("ETag" = String, description = "The run's version."))),
+        (status = 200, description = "The run, with the privacy level that this write was stored at.", body = RunReceipt, headers(("ETag" = String, description = "The run's version."))),
         (status = 409, description = "The run has ended, and cannot change its status or its stored answer."),
         (status = 412, description = "The run has been patched since the version in `If-Match`."),
     ),
@@ -85,18 +88,19 @@ async fn update_run(
 
 /// Add events to a run
 ///
-/// A provider that an event names, even a rejected one, joins the run. If its level is stricter, what the run has stored is filtered again.
+/// Every provider that an event names joins the run, even if the event is rejected. If the provider's privacy level is
+/// stricter, the content that the run has already stored is filtered again.
 #[utoipa::path(
     tag = "Content", security(("token" = ["runtime"])), params(("id" = Name, Path)),
     request_body(content = RunEventReport, content_type = "application/x-ndjson"),
-    responses((status = 200, description = "The good records are committed.", body = IngestedContent)),
+    responses((status = 200, description = "The valid records were stored. Any others are listed as rejected.", body = IngestedContent)),
 )]
 #[post("/v1/runs/{id}/events")]
 async fn append_run_events(auth: Auth<Runtime>, service: Data<Service>, Id(id): Id, body: Body<Bulk>) -> Result {
     let read = |body: &[u8]| {
         let batch = read_reported::<RunEventReport>(body);
-        let is_sound = batch.as_ref().is_ok_and(|batch| batch.rejected.is_empty());
-        Ok((batch, if is_sound { Vec::new() } else { providers_in(body) }))
+        let is_all_valid = batch.as_ref().is_ok_and(|batch| batch.rejected.is_empty());
+        Ok((batch, if is_all_valid { Vec::new() } else { providers_in(body) }))
     };
     let (batch, providers) = body.parse_bytes(read).await?;
     service.let_join(&auth, &id, &providers).await?;
@@ -116,10 +120,10 @@ async fn get_run(auth: Auth<RuntimeOrContent>, service: Data<Service>, Id(id): I
 
 /// List a run's events
 ///
-/// Oldest first.
+/// The oldest events come first.
 #[utoipa::path(
     tag = "Content", security(("token" = ["runtime"]), ("token" = ["content"])), params(("id" = Name, Path), PageQuery),
-    responses((status = 200, description = "One page.", body = Page<RunEvent>)),
+    responses((status = 200, description = "One page of the list.", body = Page<RunEvent>)),
 )]
 #[get("/v1/runs/{id}/events")]
 async fn list_run_events(
@@ -133,10 +137,11 @@ async fn list_run_events(
 
 /// List a run's trail
 ///
-/// The live tool-call decisions that named the run, oldest first, the blocked ones too. They hold no content.
+/// The trail has the live tool-call decisions that named the run, including the blocked ones. The oldest come first.
+/// They contain no content.
 #[utoipa::path(
     tag = "Decisions", security(("token" = ["runtime"]), ("token" = ["content"])), params(("id" = Name, Path), PageQuery),
-    responses((status = 200, description = "One page.", body = Page<RunDecision>)),
+    responses((status = 200, description = "One page of the list.", body = Page<RunDecision>)),
 )]
 #[get("/v1/runs/{id}/decisions")]
 async fn list_run_decisions(
@@ -150,10 +155,10 @@ async fn list_run_decisions(
 
 /// List runs
 ///
-/// Newest first, without their content.
+/// The newest runs come first. Their content is left out.
 #[utoipa::path(
     tag = "Content", security(("token" = ["content"])), params(PeriodQuery, RunFilter, PageQuery),
-    responses((status = 200, description = "One page.", body = Page<RunSummary>)),
+    responses((status = 200, description = "One page of the list.", body = Page<RunSummary>)),
 )]
 #[get("/v1/runs")]
 async fn list_runs(

@@ -1,3 +1,5 @@
+//! The endpoints that store and list the skill audit.
+
 use crate::{
     api::prelude::*,
     service::content::IngestedContent,
@@ -17,7 +19,7 @@ pub fn routes(config: &mut Routes) {
 #[utoipa::path(
     tag = "Content", security(("token" = ["runtime"])),
     request_body(content = SkillAuditReport, content_type = "application/x-ndjson"),
-    responses((status = 200, description = "The good records are committed.", body = IngestedContent)),
+    responses((status = 200, description = "The valid records were stored. Any others are listed as rejected.", body = IngestedContent)),
 )]
 #[post("/v1/skill-audit")]
 async fn report_skill_audit(
@@ -30,10 +32,10 @@ async fn report_skill_audit(
 
 /// List the skill audit
 ///
-/// Newest first. Only the `content` scope sees the `details`.
+/// The newest entries come first. Only the `content` scope sees their `details`.
 #[utoipa::path(
     tag = "Content", security(("token" = ["read"]), ("token" = ["content"])), params(PeriodQuery, SkillAuditFilter, PageQuery),
-    responses((status = 200, description = "One page.", body = Page<SkillAuditEntry>)),
+    responses((status = 200, description = "One page of the list.", body = Page<SkillAuditEntry>)),
 )]
 #[get("/v1/skill-audit")]
 async fn list_skill_audit(

@@ -1,4 +1,4 @@
-//! One person's data: its export and its erasure.
+//! The endpoints that export and erase one person's data.
 
 use actix_web::web::Bytes;
 use futures_util::{Stream, StreamExt, stream::LocalBoxStream};
@@ -26,7 +26,8 @@ pub fn routes(config: &mut Routes) {
     config.service(export_actor_data).service(erase_actor_data);
 }
 
-/// Describes what [`pieces`] writes piece by piece.
+/// All data that is stored about one person.
+// This type only documents the response, which `stream_fields` writes in chunks.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 struct ActorData {
@@ -37,9 +38,9 @@ struct ActorData {
     telemetry: Vec<Call>,
     governance: Vec<GovernanceEvent>,
     skill_audit: Vec<SkillAuditEntry>,
-    /// Where else they are named: the audit log, tokens, approvals that they decided, and so on.
+    /// The other records that name the person, such as audit entries, tokens, and approvals that they decided.
     mentions: Vec<Mention>,
-    /// Those that they asked for, without who else decided them.
+    /// The approvals that the person requested, without the names of others who decided them.
     approvals: Vec<Approval>,
     #[schema(inline)]
     trails: Vec<ExportedTrail>,
@@ -51,7 +52,7 @@ struct ActorData {
 
 #[derive(Serialize, ToSchema)]
 struct ExportedTrail {
-    /// False if only the decisions that name them are theirs.
+    /// False if the trail is someone else's, so that only the decisions that name the person are included.
     whole: bool,
     run: Name,
     decisions: Vec<RunDecision>,
@@ -59,7 +60,8 @@ struct ExportedTrail {
 
 #[derive(Serialize, ToSchema)]
 struct ExportedRun {
-    /// False for somebody else's, which comes with only their events, and without its actor and content.
+    /// False if the run is someone else's. It then comes with only the person's events, and without its actor and
+    /// content.
     whole: bool,
     run: Option<Run>,
     events: Vec<RunEvent>,
@@ -67,7 +69,7 @@ struct ExportedRun {
 
 #[derive(Serialize, ToSchema)]
 struct ExportedConversation {
-    /// False for a shared one, which comes as if it had only their messages.
+    /// False if the conversation is shared with others. It is then shown as if it had only the person's messages.
     whole: bool,
     conversation: Option<Conversation>,
     messages: Vec<Message>,
@@ -75,7 +77,7 @@ struct ExportedConversation {
 
 /// Export all that is stored about a person
 ///
-/// It has exactly what their erasure would take. The answer is streamed.
+/// The export contains exactly what erasing the person would delete. The response is streamed.
 #[utoipa::path(
     tag = "Content", security(("token" = ["privacy"])), params(("id" = Name, Path)),
     responses((status = 200, description = "The person's data.", body = ActorData)),
@@ -84,40 +86,42 @@ struct ExportedConversation {
 async fn export_actor_data(auth: Auth<Privacy>, service: Data<Service>, Id(id): Id) -> Result {
     let export = service.into_inner().export(&auth, id).await?;
     let mut head = to_json(&serde_json::json!({"actor": export.actor, "user": export.user, "ledger": export.ledger}))?;
+    // The closing brace is removed, so that more fields can follow.
     head.pop();
-    Ok(streamed_json(json_text(head).chain(pieces(export))))
+    Ok(streamed_json(json_text(head).chain(stream_fields(export))))
 }
 
-fn pieces(export: Export) -> impl Stream<Item = Result<Bytes>> {
+/// Streams the remaining fields of [`ActorData`], and the closing brace.
+fn stream_fields(export: Export) -> impl Stream<Item = Result<Bytes>> {
     async_stream::try_stream! {
         let lists = [
-            list("catalogueHistory", async |page| export.catalogue_history(&page).await),
-            list("telemetry", async |page| export.calls(&page).await),
-            list("governance", async |page| export.events(&page).await),
-            list("skillAudit", async |page| export.skill_audit(&page).await),
-            list("mentions", async |page| export.mentions(&page).await),
+            list_field("catalogueHistory", async |page| export.catalogue_history(&page).await),
+            list_field("telemetry", async |page| export.calls(&page).await),
+            list_field("governance", async |page| export.events(&page).await),
+            list_field("skillAudit", async |page| export.skill_audit(&page).await),
+            list_field("mentions", async |page| export.mentions(&page).await),
             json_field(",", "approvals", approvals(&export)).boxed_local(),
-            records(
+            records_field(
                 ["trails", "run"],
                 &export.trails,
                 async |share| Ok(share.id.clone()),
-                |share| list("decisions", async |page| export.trail(share, &page).await),
+                |share| list_field("decisions", async |page| export.trail(share, &page).await),
             ),
-            records(
+            records_field(
                 ["runs", "run"],
                 &export.runs,
                 async |share| export.run(share).await,
-                |share| list("events", async |page| export.run_events(share, &page).await),
+                |share| list_field("events", async |page| export.run_events(share, &page).await),
             ),
-            records(
+            records_field(
                 ["conversations", "conversation"],
                 &export.conversations,
                 async |share| export.conversation(share).await,
-                |share| list("messages", async |page| export.messages(share, &page).await),
+                |share| list_field("messages", async |page| export.messages(share, &page).await),
             ),
         ];
-        for await piece in futures_util::stream::iter(lists).flatten() {
-            yield piece?;
+        for await chunk in futures_util::stream::iter(lists).flatten() {
+            yield chunk?;
         }
         yield "}".into();
     }
@@ -127,31 +131,32 @@ fn approvals(export: &Export) -> impl Stream<Item = Result<Vec<Approval>>> {
     futures_util::stream::iter(&export.approvals).then(async |share| Ok(Vec::from_iter(export.approval(share).await?)))
 }
 
-type Pieces<'a> = LocalBoxStream<'a, Result<Bytes>>;
+type Chunks<'a> = LocalBoxStream<'a, Result<Bytes>>;
 
-/// A further field that holds a whole list.
-fn list<'a, T: Keyed + Serialize + 'a>(
+/// Streams a field whose value is all pages of a list.
+fn list_field<'a, T: Keyed + Serialize + 'a>(
     name: &'static str,
     fetch: impl AsyncFn(Seek<T::Key>) -> service::Result<Slice<T>> + 'a,
-) -> Pieces<'a> {
+) -> Chunks<'a> {
     json_field(",", name, pages::<T, T::Key, (), _>(Seek { after: None, limit: 1 }, fetch)).boxed_local()
 }
 
-/// A further field that holds records, each with its `head` and a list of `parts`.
-fn records<'a, Head: Serialize>(
+/// Streams a field whose value is an array of records. Each record has its `head`, followed by the field that `parts`
+/// writes.
+fn records_field<'a, Head: Serialize>(
     [field, head_field]: [&'static str; 2],
     shares: &'a [Share],
     head: impl AsyncFn(&Share) -> service::Result<Head> + 'a,
-    parts: impl Fn(&'a Share) -> Pieces<'a> + 'a,
-) -> Pieces<'a> {
+    parts: impl Fn(&'a Share) -> Chunks<'a> + 'a,
+) -> Chunks<'a> {
     Box::pin(async_stream::try_stream! {
         yield format!(r#","{field}":["#).into();
         for (index, share) in shares.iter().enumerate() {
             let comma = if index == 0 { "" } else { "," };
             let opening = format!(r#"{comma}{{"whole":{},"{head_field}":"#, share.is_whole);
             yield [opening.into_bytes(), to_json(&head(share).await?)?].concat().into();
-            for await piece in parts(share).chain(json_text("}")) {
-                yield piece?;
+            for await chunk in parts(share).chain(json_text("}")) {
+                yield chunk?;
             }
         }
         yield "]".into();
@@ -162,7 +167,7 @@ fn records<'a, Head: Serialize>(
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 struct ErasureQuery {
-    /// Count what would go, and delete nothing.
+    /// If true, only counts what would be deleted.
     #[serde(default)]
     dry_run: bool,
 }
@@ -174,12 +179,13 @@ struct Erasure {
 
 /// Erase a person
 ///
-/// Takes what the export has, and leaves what is other people's. The audit log keeps a pseudonym. It can be repeated.
+/// Deletes what the export contains, and leaves other people's data. The audit log keeps a pseudonym. The request is
+/// idempotent.
 #[utoipa::path(
     tag = "Content", security(("token" = ["privacy"])), params(("id" = Name, Path), ErasureQuery),
     responses(
-        (status = 200, description = "Nothing of it is left; or, in a dry run, what would go.", body = Erasure),
-        (status = 409, description = "A legal hold covers some of it."),
+        (status = 200, description = "The counts of what was deleted, or in a dry run of what would be.", body = Erasure),
+        (status = 409, description = "A legal hold covers some of the person's data."),
     ),
 )]
 #[delete("/v1/actors/{id}/data")]

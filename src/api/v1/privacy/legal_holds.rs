@@ -1,3 +1,5 @@
+//! The endpoints that place, list and lift legal holds.
+
 use crate::{api::prelude::*, service::NewLegalHold, store::privacy::legal_holds::LegalHold};
 
 pub fn routes(config: &mut Routes) {
@@ -6,12 +8,12 @@ pub fn routes(config: &mut Routes) {
 
 /// Place a legal hold
 ///
-/// From this answer on, no purge, content window, erasure or delete takes what it covers. It can be repeated, also
-/// with a new reason.
+/// Once this request is answered, no purge, content window, erasure or deletion removes what the hold covers. The
+/// request can be repeated, also with a new reason.
 #[utoipa::path(
     tag = "Content", security(("token" = ["privacy"])), params(("id" = Name, Path)), request_body = NewLegalHold,
     responses(
-        (status = 200, description = "It is in force.", body = LegalHold),
+        (status = 200, description = "The hold, which is now in force.", body = LegalHold),
         (status = 409, description = "A hold on something else has that id."),
     ),
 )]
@@ -37,10 +39,10 @@ async fn get_legal_hold(_: Auth<Privacy>, service: Data<Service>, Id(id): Id) ->
 
 /// List the legal holds
 ///
-/// In the order of their ids.
+/// The holds are sorted by id.
 #[utoipa::path(
     tag = "Content", security(("token" = ["privacy"])), params(PageQuery),
-    responses((status = 200, description = "One page.", body = Page<LegalHold>)),
+    responses((status = 200, description = "One page of the list.", body = Page<LegalHold>)),
 )]
 #[get("/v1/legal-holds")]
 async fn list_legal_holds(_: Auth<Privacy>, service: Data<Service>, Paging(page): Paging<Name>) -> Result {
@@ -49,10 +51,10 @@ async fn list_legal_holds(_: Auth<Privacy>, service: Data<Service>, Paging(page)
 
 /// Lift a legal hold
 ///
-/// The next purge takes what is past its window, unless another hold covers it.
+/// The next purge deletes the data whose retention window has ended, unless another hold covers it.
 #[utoipa::path(
     tag = "Content", security(("token" = ["privacy"])), params(("id" = Name, Path)),
-    responses((status = 204, description = "It is lifted.")),
+    responses((status = 204, description = "The hold was lifted.")),
 )]
 #[delete("/v1/legal-holds/{id}")]
 async fn lift_legal_hold(auth: Auth<Privacy>, service: Data<Service>, Id(id): Id) -> Result {

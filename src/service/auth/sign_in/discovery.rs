@@ -1,4 +1,4 @@
-//! Fetches a provider's keys, by way of its discovery document.
+//! Fetches a provider's signing keys from the address in its OpenID discovery document.
 
 use anyhow::{Context, ensure};
 use reqwest::{Client, StatusCode, header::ACCEPT};
@@ -9,18 +9,18 @@ use url::Url;
 use super::{keys::KeySet, options::Issuer};
 use crate::service::runtime::outbound::{self, is_https_or_loopback, is_loopback};
 
-const LARGEST_DOCUMENT: usize = 1 << 20;
-/// A token that names no key is tried against each.
-const MOST_KEYS: usize = 100;
+const MAX_DOCUMENT_BYTES: usize = 1 << 20;
+/// The number of keys is limited, because a token without a key id is checked against each of them.
+const MAX_KEYS: usize = 100;
 
 #[derive(Deserialize)]
-struct Configuration {
+struct DiscoveryDocument {
     issuer: String,
     jwks_uri: String,
 }
 
 #[derive(Deserialize)]
-struct Published {
+struct JwkSet {
     keys: Vec<Value>,
 }
 
@@ -33,20 +33,21 @@ impl Discovery {
     pub fn new(issuer: Issuer) -> anyhow::Result<Self> {
         let builder = outbound::client_builder()?;
         let builder = if is_loopback(&issuer.discovery) { builder.no_proxy() } else { builder };
-        // Fetches are minutes apart, so a kept connection would only be a stale one.
+        // Fetches are minutes apart, so a pooled connection would be stale by the next one.
         Ok(Self { issuer, client: builder.pool_max_idle_per_host(0).build()? })
     }
 
     pub async fn keys(&self) -> anyhow::Result<KeySet> {
         let Issuer { name, discovery } = &self.issuer;
-        let Configuration { issuer, jwks_uri } = self.get(discovery).await.with_context(|| discovery.to_string())?;
+        let DiscoveryDocument { issuer, jwks_uri } =
+            self.get(discovery).await.with_context(|| discovery.to_string())?;
         ensure!(issuer == *name, "the provider calls itself {issuer:.200}, but --oidc-issuer is {name}");
         let address = Url::parse(&jwks_uri)
             .ok()
             .filter(|url| url.scheme() == "https" || (is_loopback(discovery) && is_https_or_loopback(url)))
             .context("the provider's jwks_uri is not an https URL")?;
-        let Published { keys } = self.get(&address).await.with_context(|| address.to_string())?;
-        ensure!(keys.len() <= MOST_KEYS, "the provider publishes more than {MOST_KEYS} keys");
+        let JwkSet { keys } = self.get(&address).await.with_context(|| address.to_string())?;
+        ensure!(keys.len() <= MAX_KEYS, "the provider publishes more than {MAX_KEYS} keys");
         Ok(KeySet::new(keys))
     }
 
@@ -56,7 +57,7 @@ impl Discovery {
         ensure!(response.status() == StatusCode::OK, "the answer is {}", response.status());
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await? {
-            ensure!(body.len() + chunk.len() <= LARGEST_DOCUMENT, "the answer is over {LARGEST_DOCUMENT} bytes");
+            ensure!(body.len() + chunk.len() <= MAX_DOCUMENT_BYTES, "the answer is over {MAX_DOCUMENT_BYTES} bytes");
             body.extend_from_slice(&chunk);
         }
         Ok(serde_json::from_slice(&body)?)

@@ -1,18 +1,20 @@
+//! The reasons why signing in can fail.
+
 use jsonwebtoken::errors::{Error, ErrorKind};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum SignInError {
-    /// A 401.
+    /// The token is invalid, which is answered with 401.
     #[error("the access token {0}")]
-    Invalid(#[from] Flaw),
-    /// A 503: the token may well be good.
+    Invalid(#[from] TokenDefect),
+    /// The token may be valid but cannot be checked, which is answered with 503.
     #[error("the sign-in provider's keys could not be fetched yet")]
     ProviderDown,
 }
 
-/// Why a token is refused. None repeats a part of the token.
+/// The reason why a token is refused. No message repeats any part of the token.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum Flaw {
+pub enum TokenDefect {
     #[error("is longer than {0} bytes")]
     TooLong(usize),
     #[error("is not a well-formed JWT")]
@@ -37,7 +39,7 @@ pub enum Flaw {
     UnverifiedEmail,
 }
 
-impl From<Error> for Flaw {
+impl From<Error> for TokenDefect {
     fn from(error: Error) -> Self {
         match error.into_kind() {
             ErrorKind::InvalidSignature => Self::Signature,

@@ -1,4 +1,4 @@
-//! The keys that a provider publishes.
+//! The signing keys that a provider publishes.
 
 use jsonwebtoken::{
     AlgorithmFamily, DecodingKey, Header,
@@ -6,16 +6,17 @@ use jsonwebtoken::{
 };
 use serde_json::Value;
 
-use super::verified::Verified;
+use super::token_cache::TokenCache;
 
 pub struct KeySet {
     keys: Vec<(Jwk, DecodingKey)>,
-    /// The tokens that these keys have verified. They go with the set, so none outlives a withdrawn key.
-    pub verified: Verified,
+    /// The tokens that these keys have verified. The cache is dropped with the set, so no token outlives a withdrawn
+    /// key.
+    pub verified: TokenCache,
 }
 
 impl KeySet {
-    /// Skips the keys that are of an unknown kind or not for signatures, as RFC 7517 asks.
+    /// Parses the published keys. Those of an unknown kind or not meant for signatures are skipped, as RFC 7517 asks.
     pub fn new(published: Vec<Value>) -> Self {
         let keys = published
             .into_iter()
@@ -23,7 +24,7 @@ impl KeySet {
             .filter(is_for_signatures)
             .filter_map(|jwk| DecodingKey::from_jwk(&jwk).ok().map(|key| (jwk, key)))
             .filter(|(_, key)| key.family() != AlgorithmFamily::Hmac);
-        Self { keys: keys.collect(), verified: Verified::default() }
+        Self { keys: keys.collect(), verified: TokenCache::default() }
     }
 
     pub fn has_same_keys(&self, other: &Self) -> bool {
@@ -31,7 +32,7 @@ impl KeySet {
             && self.keys.iter().all(|(ours, _)| other.keys.iter().any(|(theirs, _)| ours == theirs))
     }
 
-    /// The keys that may have signed a token. One that names no key may be from any of its algorithm.
+    /// Returns the keys that may have signed a token. Without a key id, that is every key of the token's algorithm.
     pub fn candidates(&self, header: &Header) -> impl Iterator<Item = &DecodingKey> {
         self.keys.iter().filter_map(move |(Jwk { common, .. }, key)| {
             let fits = (header.kid.is_none() || header.kid == common.key_id)

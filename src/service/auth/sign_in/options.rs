@@ -1,3 +1,5 @@
+//! The command-line options that configure sign-in with an OpenID provider.
+
 use std::str::FromStr;
 
 use clap::{Args, builder::NonEmptyStringValueParser as NonEmpty};
@@ -7,14 +9,14 @@ use crate::service::runtime::outbound;
 
 #[derive(Args, Debug, Clone)]
 pub struct SignInOptions {
-    /// The OpenID provider whose access tokens sign people in, exactly as its tokens' `iss` has it
+    /// The OpenID provider whose access tokens sign people in, written exactly as in the tokens' `iss` claim
     #[arg(long, env = "LLMGOV_OIDC_ISSUER", requires = "oidc_audience", value_name = "URL")]
     pub(super) oidc_issuer: Option<Issuer>,
-    /// What a token's `aud` must hold
+    /// The audience that a token's `aud` claim must contain
     #[arg(long, env = "LLMGOV_OIDC_AUDIENCE", requires = "oidc_issuer", value_name = "AUDIENCE")]
     #[arg(value_parser = NonEmpty::new())]
     pub(super) oidc_audience: Option<String>,
-    /// The claim that holds the person's actor id
+    /// The claim that contains the person's actor id
     #[arg(long, env = "LLMGOV_OIDC_ACTOR_CLAIM", default_value = "sub", requires = "oidc_issuer")]
     #[arg(value_parser = NonEmpty::new(), value_name = "CLAIM")]
     pub(super) oidc_actor_claim: String,
@@ -26,7 +28,7 @@ pub struct SignInOptions {
 
 #[derive(Debug, Clone)]
 pub struct Issuer {
-    /// As it was given: issuers are compared as text, and parsing would add a slash to some.
+    /// The issuer exactly as it was given. Issuers are compared as text, and parsing would add a slash to some.
     pub name: String,
     pub discovery: Url,
 }

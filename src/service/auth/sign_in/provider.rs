@@ -1,4 +1,4 @@
-//! Keeps a provider's keys fresh, one fetch at a time.
+//! Keeps a provider's keys up to date, with at most one fetch in progress at a time.
 
 use std::{
     sync::{Arc, Weak},
@@ -15,66 +15,69 @@ use tokio::{
 
 use super::{discovery::Discovery, keys::KeySet};
 
-/// How long a withdrawn key can still be trusted while the provider is up.
-const REFRESH_AFTER: Duration = Duration::from_secs(300);
-const RETRY_AFTER: Duration = Duration::from_secs(30);
-/// Between two fetches that tokens ask for, since anyone can send one with an unknown key.
-const PAUSE: Duration = Duration::from_secs(5);
-const LONGEST_FETCH: Duration = Duration::from_secs(5);
+/// This bounds how long a withdrawn key is still trusted while the provider is up.
+const REFRESH_INTERVAL: Duration = Duration::from_secs(300);
+const RETRY_INTERVAL: Duration = Duration::from_secs(30);
+/// Fetches that tokens cause are at least this far apart, because anyone can send a token with an unknown key.
+const MIN_DEMAND_INTERVAL: Duration = Duration::from_secs(5);
+const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Provider {
-    /// `None` until a fetch has succeeded. A fetch that fails changes nothing.
+    /// The keys are `None` until a fetch has succeeded. A failed fetch leaves them unchanged.
     pub keys: ArcSwapOption<KeySet>,
     discovery: Discovery,
-    /// Held during a fetch.
-    turn: Arc<Mutex<Fetches>>,
+    /// This is locked for the duration of a fetch.
+    fetch_lock: Arc<Mutex<FetchTimes>>,
     runtime: Handle,
 }
 
 #[derive(Default)]
-struct Fetches {
+struct FetchTimes {
     last_ended: Option<Instant>,
     last_demanded: Option<Instant>,
 }
 
 impl Provider {
-    pub fn follow(discovery: Discovery) -> anyhow::Result<Arc<Self>> {
+    /// Starts a background task that refreshes the keys for as long as the provider is in use.
+    pub fn start(discovery: Discovery) -> anyhow::Result<Arc<Self>> {
         let runtime = Handle::try_current()?;
-        let provider = Arc::new(Self { keys: ArcSwapOption::empty(), discovery, turn: Arc::default(), runtime });
+        let provider = Arc::new(Self { keys: ArcSwapOption::empty(), discovery, fetch_lock: Arc::default(), runtime });
         provider.runtime.spawn(Self::refresh_until_dropped(Arc::downgrade(&provider)));
         Ok(provider)
     }
 
     async fn refresh_until_dropped(provider: Weak<Self>) {
         while let Some(provider) = provider.upgrade() {
-            let fetched = provider.fetch(&mut *provider.turn.lock().await).await;
+            let fetched = provider.fetch(&mut *provider.fetch_lock.lock().await).await;
             drop(provider);
-            sleep(if fetched { REFRESH_AFTER } else { RETRY_AFTER }).await;
+            sleep(if fetched { REFRESH_INTERVAL } else { RETRY_INTERVAL }).await;
         }
     }
 
-    /// Waits for a fetch that ends after `asked`: the one under way, or else a new one, unless a token just had one.
-    pub async fn demand_keys(self: &Arc<Self>, asked: Instant) {
-        let mut fetches = self.turn.clone().lock_owned().await;
-        let is_answered = fetches.last_ended.is_some_and(|ended| ended > asked);
-        if is_answered || fetches.last_demanded.is_some_and(|demanded| demanded.elapsed() < PAUSE) {
+    /// Waits for a fetch that ends after `requested_at`: the one in progress, or else a new one. No new one is started
+    /// if a token has caused one within [`MIN_DEMAND_INTERVAL`].
+    pub async fn demand_keys(self: &Arc<Self>, requested_at: Instant) {
+        let mut times = self.fetch_lock.clone().lock_owned().await;
+        let is_answered = times.last_ended.is_some_and(|ended| ended > requested_at);
+        if is_answered || times.last_demanded.is_some_and(|demanded| demanded.elapsed() < MIN_DEMAND_INTERVAL) {
             return;
         }
         let provider = self.clone();
-        // A task of its own, so that a caller who hangs up neither cancels the fetch nor escapes the pause.
+        // The fetch is a separate task, so that a caller who disconnects can neither cancel it nor evade the rate
+        // limit.
         let fetching = self.runtime.spawn(async move {
-            provider.fetch(&mut fetches).await;
-            fetches.last_demanded = fetches.last_ended;
+            provider.fetch(&mut times).await;
+            times.last_demanded = times.last_ended;
         });
-        // It fails only at shutdown, and then the keys are as they were.
+        // The task fails only at shutdown, and the keys are then unchanged.
         let _ = fetching.await;
     }
 
-    async fn fetch(&self, fetches: &mut Fetches) -> bool {
-        let fetched = timeout(LONGEST_FETCH, self.discovery.keys()).await;
-        let succeeded = match fetched.unwrap_or_else(|_| Err(anyhow!("no answer within {LONGEST_FETCH:?}"))) {
+    async fn fetch(&self, times: &mut FetchTimes) -> bool {
+        let fetched = timeout(FETCH_TIMEOUT, self.discovery.keys()).await;
+        let succeeded = match fetched.unwrap_or_else(|_| Err(anyhow!("no answer within {FETCH_TIMEOUT:?}"))) {
             Ok(keys) => {
-                if !self.keys.load().as_ref().is_some_and(|held| held.has_same_keys(&keys)) {
+                if !self.keys.load().as_ref().is_some_and(|current| current.has_same_keys(&keys)) {
                     tracing::info!("read new keys from the sign-in provider");
                     self.keys.store(Some(keys.into()));
                 }
@@ -85,7 +88,7 @@ impl Provider {
                 false
             }
         };
-        fetches.last_ended = Some(Instant::now());
+        times.last_ended = Some(Instant::now());
         succeeded
     }
 }

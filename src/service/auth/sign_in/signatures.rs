@@ -1,4 +1,4 @@
-//! Lets jsonwebtoken check signatures with ring, which it has no provider for.
+//! Lets the `jsonwebtoken` crate verify signatures with `ring`, for which it has no built-in provider.
 
 use jsonwebtoken::{
     Algorithm, DecodingKey, DecodingKeyKind,
@@ -15,7 +15,7 @@ static RING: CryptoProvider = CryptoProvider {
 };
 
 pub fn install() {
-    // It fails only if this has been done before.
+    // This fails only if the provider is already installed.
     let _ = RING.install_default();
 }
 
@@ -59,7 +59,7 @@ impl Verifier<Vec<u8>> for Ring {
     }
 }
 
-/// Some providers publish a number with a sign byte, which ring refuses.
+/// Removes a leading zero. Some providers publish numbers with such a sign byte, which `ring` refuses.
 fn unpadded(number: &[u8]) -> &[u8] {
     number.strip_prefix(&[0]).unwrap_or(number)
 }

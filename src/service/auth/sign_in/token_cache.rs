@@ -1,4 +1,4 @@
-//! Remembers verified tokens, since checking a signature costs more than all the rest of a decision.
+//! Caches verified tokens, because checking a signature costs more than all the rest of a decision.
 
 use std::sync::{Arc, PoisonError, RwLock};
 
@@ -7,11 +7,11 @@ use foldhash::HashMap;
 use super::claims::{Identity, Session};
 use crate::store::auth::tokens::digest_of;
 
-/// Counted in names, since a token can carry hundreds of groups.
-const MOST_NAMES: usize = 100_000;
+/// The cache's size is counted in actor and group names, because one token can carry hundreds of groups.
+const MAX_CACHED_NAMES: usize = 100_000;
 
 #[derive(Default)]
-pub struct Verified(RwLock<Sessions>);
+pub struct TokenCache(RwLock<Sessions>);
 
 #[derive(Default)]
 struct Sessions {
@@ -19,18 +19,18 @@ struct Sessions {
     names: usize,
 }
 
-impl Verified {
+impl TokenCache {
     pub fn get(&self, bearer: &str) -> Option<Arc<Identity>> {
         let digest = digest_of(bearer);
         let sessions = self.0.read().unwrap_or_else(PoisonError::into_inner);
         sessions.by_digest.get(&digest).filter(|session| !session.has_expired()).map(|session| session.identity.clone())
     }
 
-    /// When full it starts afresh, which costs each token still in use one more check.
+    /// Adds a token. A full cache is emptied first, which costs each token that is still in use one more verification.
     pub fn insert(&self, bearer: &str, session: Session) {
         let (digest, names) = (digest_of(bearer), 1 + session.identity.groups.len());
         let mut sessions = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        if sessions.names + names > MOST_NAMES {
+        if sessions.names + names > MAX_CACHED_NAMES {
             *sessions = Sessions::default();
         }
         sessions.names += names;

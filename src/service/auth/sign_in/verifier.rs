@@ -1,66 +1,59 @@
-//! Turns an OpenID provider's access token into the person whom it names.
-
-mod claims;
-mod discovery;
-mod error;
-mod keys;
-mod options;
-mod provider;
-mod signatures;
-mod verified;
+//! Verifies an access token against the provider's current keys, and fetches them again if its key is unknown.
 
 use std::sync::Arc;
 
 use jsonwebtoken::Header;
 use tokio::time::Instant;
 
-pub use claims::Identity;
-pub use error::{Flaw, SignInError};
-pub use options::SignInOptions;
-
-use claims::Expected;
-use discovery::Discovery;
-use provider::Provider;
+use super::{
+    claims::{self, ExpectedClaims, Identity},
+    discovery::Discovery,
+    error::{SignInError, TokenDefect},
+    options::SignInOptions,
+    provider::Provider,
+    signatures,
+};
 
 pub struct SignIn {
-    expected: Expected,
+    expected: ExpectedClaims,
     provider: Arc<Provider>,
 }
 
 impl SignIn {
-    /// `None` without an issuer. The keys are fetched in the background, on the current Tokio runtime.
+    /// Starts fetching the keys in the background, on the current Tokio runtime. Returns `None` if no issuer is
+    /// configured.
     pub fn start(options: SignInOptions) -> anyhow::Result<Option<Self>> {
         let Some((issuer, audience)) = options.oidc_issuer.zip(options.oidc_audience) else { return Ok(None) };
         signatures::install();
-        let expected = Expected {
+        let expected = ExpectedClaims {
             issuer: issuer.name.clone(),
             audience,
             actor_claim: options.oidc_actor_claim,
             groups_claim: options.oidc_groups_claim,
         };
-        Ok(Some(Self { expected, provider: Provider::follow(Discovery::new(issuer)?)? }))
+        Ok(Some(Self { expected, provider: Provider::start(Discovery::new(issuer)?)? }))
     }
 
-    /// The person of a token that [`Self::verify`] has accepted, and would accept again.
+    /// Returns the cached identity of a token that [`Self::verify`] has accepted and would accept again.
     pub fn known(&self, bearer: &str) -> Option<Arc<Identity>> {
         self.provider.keys.load().as_ref()?.verified.get(bearer)
     }
 
-    /// It waits for the provider only if the token's key is not at hand.
+    /// Verifies a token. It waits for the provider only if the token's key is not cached.
     pub async fn verify(&self, bearer: &str) -> Result<Arc<Identity>, SignInError> {
-        let (header, asked) = (claims::header_of(bearer)?, Instant::now());
-        match self.verify_with_held_keys(bearer, &header) {
-            Err(SignInError::ProviderDown | SignInError::Invalid(Flaw::UnknownKey)) => {
-                self.provider.demand_keys(asked).await;
-                self.verify_with_held_keys(bearer, &header)
+        let (header, requested_at) = (claims::header_of(bearer)?, Instant::now());
+        match self.verify_with_cached_keys(bearer, &header) {
+            Err(SignInError::ProviderDown | SignInError::Invalid(TokenDefect::UnknownKey)) => {
+                self.provider.demand_keys(requested_at).await;
+                self.verify_with_cached_keys(bearer, &header)
             }
             verdict => verdict,
         }
     }
 
-    fn verify_with_held_keys(&self, bearer: &str, header: &Header) -> Result<Arc<Identity>, SignInError> {
+    fn verify_with_cached_keys(&self, bearer: &str, header: &Header) -> Result<Arc<Identity>, SignInError> {
         let keys = self.provider.keys.load_full().ok_or(SignInError::ProviderDown)?;
-        let mut flaw = Flaw::UnknownKey;
+        let mut defect = TokenDefect::UnknownKey;
         for key in keys.candidates(header) {
             match self.expected.check(bearer, header.alg, key) {
                 Ok(session) => {
@@ -68,12 +61,12 @@ impl SignIn {
                     keys.verified.insert(bearer, session);
                     return Ok(identity);
                 }
-                Err(Flaw::Signature) if header.kid.is_some() => flaw = Flaw::Signature,
-                // A token that names no key may be from one that is not at hand yet.
-                Err(Flaw::Signature) => {}
-                Err(flaw) => return Err(flaw.into()),
+                Err(TokenDefect::Signature) if header.kid.is_some() => defect = TokenDefect::Signature,
+                // A token without a key id may be signed with a key that has not been fetched yet.
+                Err(TokenDefect::Signature) => {}
+                Err(defect) => return Err(defect.into()),
             }
         }
-        Err(flaw.into())
+        Err(defect.into())
     }
 }

@@ -14,7 +14,7 @@ pub fn data_of(person: &str) -> String {
     format!("/v1/actors/{person}/data")
 }
 
-/// Each of `people` is a user who may approve the others' calls of `publish`.
+/// Adds `people` as users who may approve each other's calls of `publish`.
 pub fn add_approvers(server: &Server, people: &[&str]) {
     server
         .put("/v1/rules/four-eyes", json!({"tools": ["publish"], "effect": "requireApproval", "approvers": ["leads"]}))
@@ -47,7 +47,7 @@ fn every_table_with_an_actor_is_on_the_list() {
          WHERE relkind IN ('r', 'p') AND NOT relispartition AND relnamespace = 'public'::regnamespace AND relname <> 'revisions'
            AND attname ~ 'actor|user|person|people|subject|approver|decided_by|spender|accounts'",
     );
-    // These name a person as the id of a record, or through their messages.
+    // These tables name a person as the id of a record, or through the person's messages.
     let naming = naming
         .into_iter()
         .flatten()
@@ -146,7 +146,7 @@ fn their_tokens_end_and_the_audit_log_keeps_a_pseudonym() {
 #[test]
 fn an_erasure_whose_rows_a_purge_takes_first_goes_on_to_the_rest() {
     let server = Server::start("");
-    // One batch's worth that the purge takes, and behind it, on the same day, a call that only the erasure does.
+    // The purge deletes one batch of calls. After them, on the same day, comes a call that only the erasure deletes.
     let noon = (chrono::Utc::now() - TimeDelta::days(3)).date_naive().and_hms_opt(12, 0, 0).unwrap().and_utc();
     let at = |time: chrono::DateTime<chrono::Utc>| call(json!({"actor": "someone", "occurredAt": time}));
     server.post("/v1/telemetry/calls", json!(vec![at(noon - TimeDelta::hours(1)); 10_000])).ok();

@@ -1,7 +1,7 @@
-//! Secrets are put together at run time, so that no scanner takes this file for a leak.
+//! Tests the masking of secrets. They are assembled at run time, so that no scanner mistakes this file for a leak.
 
 mod personal;
-mod told;
+mod unassigned;
 
 use llmgov::{
     base::vocabulary::PrivacyLevel,

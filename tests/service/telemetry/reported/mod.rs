@@ -1,7 +1,7 @@
 //! Calls as other systems report them, and their prices. `tests/clients` runs the real clients.
 
+mod deduplication;
 mod litellm_logs;
-mod once;
 mod otlp;
 mod payloads;
 mod price_import;

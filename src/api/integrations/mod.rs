@@ -1,0 +1,19 @@
+//! Adapters for other systems' formats. Each reads an allow-list of fields and ignores the rest. Adapters only
+//! translate: the decisions are made by the same code as for llmgov's own endpoints.
+
+mod authzen;
+mod fields;
+mod json_text;
+mod litellm;
+mod mcp;
+mod otlp;
+
+use crate::api::Routes;
+
+/// Registers the adapters' endpoints, with the rarely used imports last.
+pub fn routes(config: &mut Routes) {
+    authzen::routes(config);
+    litellm::proxy_routes(config);
+    config.service(otlp::export_traces).service(mcp::import_mcp_tools);
+    litellm::import_routes(config);
+}
