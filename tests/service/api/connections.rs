@@ -1,4 +1,4 @@
-//! Clients that are slow, silent or many, and the callers beside them.
+//! Slow, silent and numerous clients must not affect other callers.
 
 use std::{
     io::{ErrorKind, Read, Write},
@@ -25,7 +25,7 @@ fn is_silent(connection: &TcpStream) -> bool {
     peeked.is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
 }
 
-/// A connection that has had one request answered.
+/// Opens a keep-alive connection that has had one request answered.
 fn kept_alive(server: &Server) -> TcpStream {
     let (mut connection, mut answer) = (open(server, "GET /healthz", ADMIN_TOKEN, "Accept: */*"), Vec::new());
     while !answer.ends_with(b"}") {
@@ -48,7 +48,7 @@ fn padded(body: Value, bytes: usize) -> String {
 }
 
 #[test]
-fn decisions_do_not_wait_while_uploads_take_all_their_room() {
+fn decisions_do_not_wait_while_uploads_use_all_their_memory() {
     let server = Server::with_catalogue("");
     let uploads = [(64, 48), (64, 19), (4, 2), (4, 2), (4, 2)]
         .map(|(announced, sent)| unfinished_upload(&server, announced * MEBIBYTE, sent * MEBIBYTE));
@@ -64,7 +64,7 @@ fn decisions_do_not_wait_while_uploads_take_all_their_room() {
 }
 
 #[tokio::test]
-async fn a_decision_is_parsed_while_other_work_has_every_turn() {
+async fn a_decision_is_parsed_while_other_work_fills_the_cpu_pool() {
     let gate = Arc::new(RwLock::new(()));
     let closed = gate.write().unwrap();
     let mut others = Vec::from_iter(
@@ -79,7 +79,7 @@ async fn a_decision_is_parsed_while_other_work_has_every_turn() {
 }
 
 #[test]
-fn a_stalled_upload_holds_only_what_it_has_sent() {
+fn a_stalled_upload_reserves_only_what_it_has_sent() {
     let server = Server::start("");
     let stalled = [64, 4].repeat(20).into_iter().map(|size| unfinished_upload(&server, size * MEBIBYTE, 100_000));
     let stalled = Vec::from_iter(stalled);
@@ -109,7 +109,7 @@ fn clients_that_do_not_read_share_a_bounded_memory_and_are_cut_off() {
     });
     drop(stalled);
 
-    // With memory to spare it takes longer, but it happens.
+    // A stalled client is also disconnected while memory is plentiful, only later.
     eventually("the connections were closed", || server.get(LARGE_PAGE).status == 200);
     let alone = open(&server, &format!("GET {LARGE_PAGE}"), ADMIN_TOKEN, "Accept: */*");
     assert_eq!(status(&alone), "200");
@@ -118,7 +118,7 @@ fn clients_that_do_not_read_share_a_bounded_memory_and_are_cut_off() {
 }
 
 #[test]
-fn the_longest_idle_connections_make_room_and_a_waiting_one_stays() {
+fn the_longest_idle_connections_are_evicted_and_a_long_poll_stays() {
     let server = Server::custom(&Database::create(), "", |command| with_limit(command, "-n 400"));
     let body = call(json!({})).to_string();
     let mut waiting = unfinished_upload(&server, body.len(), 0);
@@ -148,7 +148,7 @@ fn half_a_request_on_a_kept_connection_is_not_awaited() {
 #[test]
 fn a_request_that_the_server_is_slow_to_answer_is_neither_idle_nor_stalled() {
     let server = Server::start("");
-    // Longer than a client may stall. What it sends at once buys it the time.
+    // The upload takes longer than the stall timeout. The bytes that it sends at the start extend its deadline.
     let body = call(json!({})).to_string();
     let mut waiting = unfinished_upload(&server, 12 * MEBIBYTE + 33 + body.len(), 12 * MEBIBYTE);
     for _ in 0..33 {

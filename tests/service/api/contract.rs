@@ -25,7 +25,7 @@ fn examples() -> Value {
     serde_json::from_str(&fs::read_to_string(EXAMPLES).unwrap()).unwrap()
 }
 
-/// Each with its path and method.
+/// Returns each operation with its path and method.
 fn operations(spec: &Value) -> impl Iterator<Item = (&String, &String, &Value)> {
     let paths = spec["paths"].as_object().unwrap().iter();
     paths.flat_map(|(path, item)| item.as_object().unwrap().iter().map(move |(method, it)| (path, method, it)))
@@ -36,7 +36,7 @@ fn the_committed_specification_is_current_and_its_examples_are_true() {
     let is_update = std::env::var_os("UPDATE_OPENAPI").is_some();
     let (server, mut examples) = (demo(), examples());
     let (served, spec) = (server.with_token(None).get("/openapi.json"), specification(&examples));
-    // The id that the last example of a creation shows, and the one that it got this time.
+    // This pairs the id in the last example of a creation with the id that the record got in this run.
     let (mut shown_id, mut real_id) = (Value::Null, Value::Null);
     for example in examples.as_array_mut().unwrap() {
         let (id, mut request) = (example["operation"].as_str().unwrap().to_owned(), example.clone());
@@ -80,7 +80,7 @@ fn replay(client: &Client, spec: &Value, example: &Value) -> Reply {
     client.send(&method.to_uppercase(), &format!("{path}?{}", query.finish()), &[], body)
 }
 
-/// Short enough to read, and without a secret.
+/// Turns a response into an example that is short enough to read and contains no secret.
 fn as_example(reply: &Reply) -> Option<Value> {
     fn shorten(value: &mut Value) {
         match value {
@@ -106,7 +106,8 @@ fn as_example(reply: &Reply) -> Option<Value> {
     Some(response)
 }
 
-/// The same fields with the same types. Null and an empty array fit anything of their kind.
+/// Says whether two values have the same fields with the same types. Null and an empty array match anything of their
+/// kind.
 fn same_shape(left: &Value, right: &Value) -> bool {
     match (left, right) {
         (Value::Object(left), Value::Object(right)) => {

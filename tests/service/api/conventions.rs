@@ -1,3 +1,5 @@
+//! The conventions that all endpoints share: errors, bodies, batches, pagination, periods and CSV.
+
 use std::io::{Read, Write};
 
 use chrono::{TimeDelta, Utc};
@@ -114,13 +116,13 @@ fn a_bad_record_is_rejected_alone() {
 }
 
 #[test]
-fn a_byte_that_is_not_utf8_costs_only_its_record() {
+fn a_byte_that_is_not_utf8_rejects_only_its_record() {
     let server = Server::start("privacy.level = full");
     let send = |path, text: &str| {
         server.send("POST", path, &[], Vec::from_iter(text.bytes().map(|byte| if byte == b'~' { 0xe9 } else { byte })))
     };
     let path = "/v1/conversations/c/messages";
-    // What stands for a stray byte elsewhere is good text here.
+    // The characters that can replace an invalid byte must be accepted where the client really sent them.
     let [good, bad] = ["\u{fffd}\x7f?", "\x7fcaf~ ~~"].map(|text| json!({"role": "user", "content": text}));
     for batch in
         [format!("[{good},{bad},{good}]"), format!("\u{feff}{good}\n{bad}\n{good}"), format!("{good}\n~\n{good}")]
@@ -150,7 +152,7 @@ fn head_answers_as_get_does_without_a_body() {
     assert_eq!(server.with_token(None).send("HEAD", "/v1/users", &[], "").status, 401);
     assert_eq!(server.send("HEAD", "/v1/decisions/send", &[], "").header("allow"), "POST");
 
-    // A stream would have to read this table.
+    // The table is locked, so the request would hang if `HEAD` ran the stream.
     let mut blocker = server.database.connect();
     blocker.batch_execute("BEGIN; LOCK events_backlog").unwrap();
     let mut answer = String::new();
@@ -183,7 +185,7 @@ fn without_the_database_all_but_the_probes_is_a_503_that_a_browser_can_read() {
 
     let mut blocker = server.database.connect();
     blocker.batch_execute("BEGIN; LOCK revisions").unwrap();
-    // This one is under way when the database is given up.
+    // This request is in progress when the server declares the database unreachable.
     refuses("PUT", "/v1/users/new", 503);
     eventually("the replica was cut off", || server.get("/readyz").status == 503);
     for path in ["/v1/decisions/tool-call", "/%761/decisions/tool-call", "/v%31/simulations/send", "/access/v1/x"] {

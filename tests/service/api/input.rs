@@ -1,4 +1,4 @@
-//! How faults in input are found and named.
+//! How errors in input are found and reported.
 
 use llmgov::base::{
     input::{self, Fault, list, object},
@@ -42,7 +42,7 @@ fn faults(json: &str) -> Vec<String> {
 }
 
 #[test]
-fn a_fault_has_its_place_and_says_what_would_be_right() {
+fn a_fault_has_a_pointer_and_says_what_is_expected() {
     let words = "/level must be one of `none`, `metadata`, `redacted`";
     for (fields, expected) in [
         (r#""level": "full""#, words),
@@ -72,7 +72,7 @@ fn nested_rules_are_enforced() {
 }
 
 #[test]
-fn every_spoilt_field_is_named_once_and_no_value_is_repeated() {
+fn every_invalid_field_is_named_once_and_no_value_is_repeated() {
     const SECRET: &str = "missing field `x`, expected 4711 at line 1";
     let mut random = StdRng::seed_from_u64(13);
     for _ in 0..500 {

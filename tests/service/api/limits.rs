@@ -1,3 +1,5 @@
+//! Limits on the size of requests and on the server's memory.
+
 use std::{
     io::{BufRead, BufReader, Write},
     net::TcpStream,
@@ -10,8 +12,8 @@ use crate::{
 };
 
 pub const MEBIBYTE: usize = 1 << 20;
-const MOST_RESIDENT: usize = 512 * MEBIBYTE;
-/// Higher, as it also counts the spare capacity of buffers, which is never touched.
+const MAX_RESIDENT_BYTES: usize = 512 * MEBIBYTE;
+/// The cap is higher than the resident limit, because it also counts the untouched spare capacity of buffers.
 const MEMORY_CAP: usize = 768 * MEBIBYTE;
 
 /// Sends a request's head, and nothing of its body.
@@ -25,7 +27,7 @@ pub fn status(connection: &TcpStream) -> String {
     BufReader::new(connection).lines().next().unwrap().unwrap()[9..12].to_owned()
 }
 
-/// A figure of the kernel's, in bytes.
+/// Reads one of the kernel's memory figures for the server, in bytes.
 pub fn memory(server: &Server, figure: &str) -> usize {
     let status = std::fs::read_to_string(format!("/proc/{}/status", server.id())).unwrap();
     let kibibytes = status.split_once(figure).unwrap().1.split_whitespace().nth(1).unwrap();
@@ -55,7 +57,7 @@ fn capped(bytes: usize) -> Server {
     let cores = allowed.split([',', '-']).take(2).collect::<Vec<_>>().join(",");
     let limit = format!("-d {} && taskset -pc {cores} $$ >/dev/null", bytes / 1024);
     let server = Server::custom(&Database::create(), "privacy.level = full", |command| {
-        // Or the allocator would spend the cap on address space that it only reserves.
+        // Otherwise the allocator would use up the cap with address space that it only reserves.
         with_limit(command.env("MIMALLOC_DISALLOW_ARENA_ALLOC", "1"), &limit)
     });
     server.put("/v1/catalogue", catalogue()).ok();
@@ -67,7 +69,7 @@ fn message(bytes: usize) -> String {
 }
 
 #[test]
-fn the_cap_on_memory_ends_a_server_that_passes_it() {
+fn the_cap_on_memory_ends_a_server_that_exceeds_it() {
     let server = capped(128 * MEBIBYTE);
     assert!(server.try_send("POST", "/v1/conversations/c/messages", &[], message(64 * MEBIBYTE)).is_none());
     eventually("it had ended", || server.try_send("GET", "/healthz", &[], "").is_none());
@@ -123,7 +125,7 @@ fn hostile_bodies_and_clients_stay_within_512_mebibytes_while_decisions_flow() {
             let server = &server;
             attackers.extend((0..*copies).map(|_| {
                 threads.spawn(move || {
-                    // One that is turned away for now may not even get to finish sending.
+                    // A client that is refused may be disconnected before it has finished sending.
                     eventually("it had its turn", || {
                         let reply = server
                             .try_send("POST", path, &[("Content-Encoding", encoding)], body)
@@ -141,5 +143,5 @@ fn hostile_bodies_and_clients_stay_within_512_mebibytes_while_decisions_flow() {
     assert_eq!(stalled.each_ref().map(status), ["408"; 3]);
     assert_eq!(unread_exports.each_ref().map(status), ["200"; 12]);
     let peak = memory(&server, "VmHWM");
-    assert!(peak < MOST_RESIDENT, "{} MiB", peak / MEBIBYTE);
+    assert!(peak < MAX_RESIDENT_BYTES, "{} MiB", peak / MEBIBYTE);
 }

@@ -1,3 +1,5 @@
+//! Tests of what all endpoints have in common.
+
 pub mod connections;
 pub mod contract;
 pub mod conventions;

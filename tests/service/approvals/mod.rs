@@ -1,3 +1,5 @@
+//! Requesting, deciding and using approvals of tool calls.
+
 use std::{
     collections::BTreeSet,
     io::{BufRead, BufReader, Write},
@@ -35,7 +37,7 @@ fn verdict(client: &Client, changes: Value) -> Value {
 }
 
 #[test]
-fn an_approval_lets_exactly_its_call_pass_once() {
+fn an_approval_allows_exactly_its_call_once() {
     let server = Server::with_catalogue("");
     let (shop, rival) = (server.scoped("runtime"), server.token(json!({"name": "rival", "scopes": ["runtime"]})));
     let arguments = json!({"arguments": {"page": 1, "id": 9007199254740993_u64}});

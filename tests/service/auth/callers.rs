@@ -5,7 +5,7 @@ use crate::support::{issuer::Issuer, *};
 const DECIDE: &str = "/v1/decisions/tool-call";
 
 #[test]
-fn a_token_keeps_to_its_configurations_and_its_actor() {
+fn a_token_is_limited_to_its_configurations_and_its_actor() {
     let server = Server::with_catalogue("");
     let bound =
         json!({"name": "widget", "scopes": ["runtime", "read"], "configurations": ["inside"], "actor": "editor"});

@@ -1,3 +1,5 @@
+//! Tests of tokens, sign-in and permissions.
+
 pub mod callers;
 pub mod permissions;
 pub mod sign_in;

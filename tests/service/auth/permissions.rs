@@ -1,11 +1,12 @@
-//! Every operation, with every kind of caller. An operation that the table lacks fails.
+//! Tries every operation with every kind of caller. An operation that is missing from the table fails the test.
 
 use std::collections::BTreeMap;
 
 use crate::support::{issuer::Issuer, *};
 
-/// Who gets through beside `admin`, and the operations. `shop` and `rival` are the `runtime` tokens of two apps.
-/// `person` has signed in without a scope, `viewer` with `read`. A `*` stands for each kind of the catalogue.
+/// The callers that are allowed besides `admin`, each with their operations. `shop` and `rival` are the `runtime`
+/// tokens of two apps. `person` has signed in without a scope, and `viewer` with `read`. A `*` stands for each kind of
+/// record in the catalogue.
 const TABLE: &[(&str, &str)] = &[
     (
         "nobody read operate shop rival content privacy approve person viewer",
@@ -38,7 +39,8 @@ const TABLE: &[(&str, &str)] = &[
 
 type Refusals = &'static [(&'static str, u16)];
 
-/// Operations on a record that `shop` has made for `person`: who succeeds, and what others with the scope get.
+/// The operations on a record that `shop` has created for `person`, each with the callers who succeed and the status
+/// that others with the scope get.
 const OWNED: &[(&str, Refusals, &str)] = &[
     ("shop content", &[("rival", 404)], "getRun listRunEvents listRunDecisions listMessages deleteConversation"),
     ("shop", &[("rival", 404)], "updateRun appendRunEvents"),
@@ -54,7 +56,7 @@ fn names(list: &str, operation: &str) -> bool {
     list.split_whitespace().any(is_it)
 }
 
-/// Makes the record that `path` is about, and gives its id and a valid body.
+/// Creates the record that `path` refers to, and returns its id and a valid body.
 fn record_for(shop: &Client, operation: &str, path: &str, serial: usize) -> (String, Value) {
     let id = format!("record-{serial}");
     let question = json!({"configuration": "inside", "tool": "publish", "actor": "editor", "run": id, "arguments": {}});

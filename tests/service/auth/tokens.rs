@@ -1,3 +1,5 @@
+//! Creating, expiring and revoking API tokens.
+
 use chrono::TimeDelta;
 
 use crate::support::*;

@@ -1,3 +1,5 @@
+//! What counts towards a budget limit, and on which day.
+
 use chrono::{DateTime, TimeDelta, Utc};
 use llmgov::policy::spending::Calendar;
 

@@ -1,2 +1,4 @@
+//! Tests of budgets and their ledger.
+
 pub mod limits;
 pub mod reservations;

@@ -1,4 +1,4 @@
-//! Budgets under parallel sends, and the ledger against a plain recount.
+//! Checks budgets under parallel sends, and compares the ledger with a simple recount.
 
 use std::collections::BTreeMap;
 
@@ -47,7 +47,7 @@ fn parallel_callers_get_exactly_what_overlapping_limits_allow() {
 }
 
 #[test]
-fn a_replica_that_is_killed_midway_passes_no_limit() {
+fn a_replica_that_is_killed_midway_exceeds_no_limit() {
     let replicas = two_replicas(json!({"users": [{"id": "editor", "budget": {"requestsPerDay": 60}}]}));
     let outcomes = at_once(200, |caller| {
         let outcome = is_allowed(&replicas[caller % 2], json!({}));
@@ -62,7 +62,7 @@ fn a_replica_that_is_killed_midway_passes_no_limit() {
 
 #[test]
 fn a_new_day_frees_what_was_used_but_not_what_is_reserved() {
-    // Midnight is passed by moving to a zone whose day began later than the call.
+    // The test crosses midnight by moving to a time zone whose day began after the call.
     let zones = ["Etc/GMT-14", "Etc/GMT-6", "Etc/GMT+2", "Etc/GMT+10"];
     let start =
         |zone: &&str| llmgov::policy::spending::Calendar::at(chrono::Utc::now(), zone.parse().unwrap()).day.start;
@@ -79,7 +79,7 @@ fn a_new_day_frees_what_was_used_but_not_what_is_reserved() {
 }
 
 #[test]
-fn a_cost_limit_lets_free_models_pass_and_refuses_unpriced_ones() {
+fn a_cost_limit_allows_free_models_and_refuses_unpriced_ones() {
     let server = Server::with_catalogue("");
     server.patch("/v1/users/editor", json!({"budget": {"costPerDay": 0}})).ok();
     let send = |configuration| server.post(SEND, question(json!({"configuration": configuration}))).ok();
@@ -121,7 +121,7 @@ fn a_member_has_their_own_budget_or_the_highest_of_their_groups_or_the_default()
 }
 
 #[test]
-fn without_its_ledger_a_send_under_a_budget_is_no_answer() {
+fn without_its_ledger_a_send_under_a_budget_fails() {
     let server = Server::with_catalogue("");
     server.patch("/v1/users/editor", json!({"budget": {"requestsPerDay": 9}})).ok();
     let mut blocker = server.database.connect();
@@ -130,11 +130,11 @@ fn without_its_ledger_a_send_under_a_budget_is_no_answer() {
     server.post(SEND, question(json!({}))).problem(503);
 }
 
-/// Cents by account, as used and as reserved.
+/// An independent count of the cents that each account has used and reserved.
 #[derive(Default)]
 struct Recount {
     calls: Vec<(Vec<String>, i64)>,
-    /// Oldest first, each with its call's id.
+    /// The open reservations, oldest first, each with the id of its call.
     open: Vec<(Value, Vec<String>, i64)>,
 }
 

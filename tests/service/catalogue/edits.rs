@@ -1,3 +1,5 @@
+//! Editing the catalogue, as a whole and one record at a time.
+
 use crate::support::*;
 
 #[test]
@@ -125,7 +127,7 @@ fn of_concurrent_writes_with_one_tag_only_one_wins() {
 }
 
 #[test]
-fn preconditions_hold_on_every_kind_of_write() {
+fn preconditions_apply_to_every_kind_of_write() {
     let server = Server::with_catalogue("");
     let (only_new, only_old) = (("If-None-Match", "*"), ("If-Match", "*"));
     for (method, path, header, status) in [
@@ -174,7 +176,7 @@ fn the_history_shows_which_token_changed_what() {
 }
 
 #[test]
-fn a_kind_past_its_limit_is_refused() {
+fn a_kind_with_too_many_records_is_refused() {
     let server = Server::start("");
     let snippets =
         |count| json!({"snippets": (0..count).map(|index| json!({"id": format!("n{index}")})).collect::<Value>()});

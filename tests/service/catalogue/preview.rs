@@ -1,3 +1,5 @@
+//! The preview of a change, and when it says that the change widens the policy.
+
 use std::collections::BTreeMap;
 
 use itertools::{Itertools, iproduct};
@@ -8,7 +10,7 @@ fn preview(server: &Server, change: Value) -> Value {
     server.post("/v1/simulations/change", change).ok()
 }
 
-/// The change that gives one record these fields, or removes it.
+/// Returns the change that gives one record these fields, or removes it.
 fn edited(server: &Server, kind: &str, id: &str, fields: Option<Value>) -> Value {
     let records = server.get("/v1/catalogue").ok()[kind].as_array().unwrap().clone();
     let records =
@@ -21,12 +23,12 @@ fn preview_edit(server: &Server, kind: &str, id: &str, fields: Value) -> Value {
 }
 
 /// The answers to all questions that a random world allows, asked one by one.
-struct Everything {
+struct AllAnswers {
     tool_calls: BTreeMap<String, Value>,
     models: BTreeMap<String, Value>,
 }
 
-impl Everything {
+impl AllAnswers {
     fn of(server: &Server) -> Self {
         let simulate =
             |question: Value| (question.to_string(), server.post("/v1/simulations/tool-call", question).ok());
@@ -46,12 +48,12 @@ impl Everything {
     }
 
     fn verdicts(&self, configuration: &str, tool: &str) -> Value {
-        let [admin, user] = ["admin", "member"].map(|actor| in_short(self.answer(configuration, tool, Some(actor))));
+        let [admin, user] = ["admin", "member"].map(|actor| summary_of(self.answer(configuration, tool, Some(actor))));
         json!({"admin": admin, "user": user})
     }
 }
 
-fn in_short(answer: &Value) -> Value {
+fn summary_of(answer: &Value) -> Value {
     let gates = &answer["gates"];
     let decisive =
         gates.as_object().unwrap().values().find(|gate| gate["outcome"] == "refused").unwrap_or(&gates["tool"]);
@@ -66,7 +68,7 @@ fn sorted(entries: impl IntoIterator<Item = Value>) -> Vec<String> {
 fn the_preview_equals_simulating_everything_before_and_after() {
     let (server, mut dice) = (Server::start(""), Dice::new(3));
     server.put("/v1/catalogue", dice.catalogue()).ok();
-    let (mut before, mut widenings) = (Everything::of(&server), 0);
+    let (mut before, mut widenings) = (AllAnswers::of(&server), 0);
     for round in 0..24 {
         let (other, settings) = (dice.catalogue(), dice.settings());
         let kind = other.as_object().unwrap().keys().cycle().nth(round).unwrap();
@@ -82,7 +84,7 @@ fn the_preview_equals_simulating_everything_before_and_after() {
 
         server.put("/v1/catalogue", json!({kind: other[kind]})).ok();
         settings.inspect(|text| server.configure(text));
-        let after = Everything::of(&server);
+        let after = AllAnswers::of(&server);
 
         let tools = iproduct!(CONFIGURATIONS, TOOLS)
             .map(|(id, tool)| json!([id, tool, before.verdicts(id, tool), after.verdicts(id, tool)]));
@@ -91,7 +93,7 @@ fn the_preview_equals_simulating_everything_before_and_after() {
             sorted(tools.filter(|it| it[2] != it[3]))
         );
 
-        let context = |side: &Everything, id| {
+        let context = |side: &AllAnswers, id| {
             ["outcome", "dataClass", "source"]
                 .map(|field| side.answer(id, "t0", None)["gates"]["inputContext"][field].clone())
         };
@@ -99,7 +101,7 @@ fn the_preview_equals_simulating_everything_before_and_after() {
         assert_eq!(listed("inputContext", &|it| it["configuration"].clone()), sorted(contexts.map(Value::from)));
 
         let admitted =
-            |side: &Everything, id, actor| side.answer(id, "t0", actor)["gates"]["access"]["outcome"] == "permitted";
+            |side: &AllAnswers, id, actor| side.answer(id, "t0", actor)["gates"]["access"]["outcome"] == "permitted";
         let only_in = |a, b, id| {
             ["admin", "member", "other"]
                 .into_iter()
@@ -156,7 +158,7 @@ fn the_matrix_agrees_with_the_simulator() {
     assert_eq!(cells.as_array().unwrap().len(), CONFIGURATIONS.len() * TOOLS.len());
     for cell in cells.as_array().unwrap() {
         let question = json!({"configuration": cell["configuration"], "tool": cell["tool"], "actor": "member"});
-        assert_has(cell, in_short(&server.post("/v1/simulations/tool-call", question).ok()));
+        assert_has(cell, summary_of(&server.post("/v1/simulations/tool-call", question).ok()));
     }
     let csv = server.send("GET", "/v1/simulations/matrix?configuration=c1", &[("Accept", "text/csv")], "").text();
     assert_eq!((csv.lines().next(), csv.lines().count()), (Some("configuration,tool,verdict,outcome,reason,rules"), 6));
@@ -276,7 +278,7 @@ fn reaching_a_less_trusted_zone_widens() {
     );
     for (id, fields, widens) in [
         ("inside", json!({"fallbacks": ["outside"]}), true),
-        // Its fallback had made its zone the lowest already.
+        // Its fallback was already in the least trusted zone.
         ("backed", json!({"model": "large"}), true),
         ("backed", json!({"model": "mini"}), true),
         ("backed", json!({"fallbacks": []}), false),

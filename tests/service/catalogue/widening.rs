@@ -1,4 +1,4 @@
-//! The promise of the preview: a change that it does not call widening lets nothing more through.
+//! Tests the preview's promise: a change that it does not call widening allows nothing new.
 
 use itertools::iproduct;
 use llmgov::{
@@ -19,7 +19,7 @@ struct World {
 }
 
 impl World {
-    /// A random catalogue with more fallbacks, budgets and admins than the shared generator gives.
+    /// Makes a random catalogue with more fallbacks, budgets and admins than the shared generator gives.
     fn random(dice: &mut Dice) -> Self {
         let mut catalogue = dice.catalogue();
         for kind in ["configurations", "users"] {
@@ -57,7 +57,7 @@ impl World {
         Self { settings: dice.settings().lines().map(str::to_owned).chain([operations]).collect(), catalogue }
     }
 
-    /// One setting or field as `other` has it. A large change would nearly always widen, and prove nothing.
+    /// Copies one setting or field from `other`. A large change would nearly always widen, and so prove nothing.
     fn take_one_from(&mut self, other: &Self, dice: &mut Dice) {
         if dice.chance(0.1) {
             let line = dice.below(self.settings.len() as i64) as usize;
@@ -121,8 +121,8 @@ fn zone(policy: &Policy, served: &Value) -> TrustZone {
     policy.catalogue.providers[served["model"]["provider"].as_str().unwrap()].trust_zone
 }
 
-/// How a send lets more through than before, if it does.
-fn excess(before: &Policy, after: &Policy, question: &Value) -> Option<&'static str> {
+/// Says in what way a send allows more than before, if it does.
+fn widening_of(before: &Policy, after: &Policy, question: &Value) -> Option<&'static str> {
     let new = Some(send(after, question)).filter(|answer| rank(answer) > 0)?;
     let old = send(before, question);
     let list = |answer: &Value, field: &str| answer[field].as_array().unwrap().clone();
@@ -136,7 +136,7 @@ fn excess(before: &Policy, after: &Policy, question: &Value) -> Option<&'static 
     };
     match () {
         _ if rank(&old) == 0 => Some("is allowed"),
-        // A fallback that serves for a provider that is down was in reach before.
+        // A fallback that replaces a provider that is down could already be reached before.
         _ if zone(after, &new) > zone(before, &old) && new["gates"]["routing"]["viaFallback"].is_null() => {
             Some("goes to a less trusted zone")
         }
@@ -149,9 +149,9 @@ fn excess(before: &Policy, after: &Policy, question: &Value) -> Option<&'static 
     }
 }
 
-/// `ROUNDS` asks for a longer search.
+/// Set the environment variable `ROUNDS` for a longer search.
 #[test]
-fn what_the_preview_passes_allows_no_more_and_reaches_no_less_trusted_zone() {
+fn a_change_that_does_not_widen_allows_no_more_and_reaches_no_less_trusted_zone() {
     let rounds = std::env::var("ROUNDS").map_or(600, |rounds| rounds.parse().unwrap());
     let (tool_calls, sends, mut passed, mut stopped) = (questions(), sends(), 0, 0);
     for seed in 0..rounds {
@@ -171,7 +171,7 @@ fn what_the_preview_passes_allows_no_more_and_reaches_no_less_trusted_zone() {
             assert!(new == 0 || new <= rank(&ask(&before, question)), "seed {seed}: {question} is allowed");
         }
         for question in &sends {
-            assert_eq!(excess(&before, &after, question), None, "seed {seed}: {question}");
+            assert_eq!(widening_of(&before, &after, question), None, "seed {seed}: {question}");
         }
     }
     assert!(passed > rounds / 10 && stopped > rounds / 10, "both answers must be common: {passed}, {stopped}");

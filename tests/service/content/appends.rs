@@ -1,4 +1,4 @@
-//! Small writes to conversations and runs share commits, and each is still answered as if it were alone.
+//! Small writes to conversations and runs use group commit, and each is still answered as if it were alone.
 
 use crate::support::*;
 
@@ -13,7 +13,7 @@ fn with_runs(count: usize) -> (Server, [Client; 2]) {
 }
 
 #[test]
-fn writes_at_once_are_counted_refused_and_repeated_each_by_itself() {
+fn concurrent_writes_are_counted_refused_and_deduplicated_separately() {
     let ((server, [own, other]), time) = (with_runs(3), days_ago(1));
     let accepted = at_once(24, |writer| {
         let (events, messages) =
@@ -40,7 +40,7 @@ fn writes_at_once_are_counted_refused_and_repeated_each_by_itself() {
 }
 
 #[test]
-fn a_locked_record_holds_up_only_its_own_writes() {
+fn a_locked_record_delays_only_its_own_writes() {
     let (server, [own, _]) = with_runs(2);
     let write = |number: usize| {
         let paths = [format!("/v1/runs/r-{number}/events"), format!("/v1/conversations/c-{number}/messages")];

@@ -1,3 +1,5 @@
+//! Tests of stored runs and conversations.
+
 pub mod appends;
 pub mod runs;
 pub mod writes;

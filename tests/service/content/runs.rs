@@ -14,7 +14,7 @@ fn with_run(settings: &str, run: Value) -> Server {
 }
 
 #[test]
-fn exactly_one_worker_takes_up_a_waiting_run() {
+fn exactly_one_worker_resumes_a_waiting_run() {
     let first = with_run("", json!({"queued": true}));
     let (second, read) = (Server::on(&first.database, ""), first.get(RUN));
     let take = |worker: usize| {
@@ -61,7 +61,7 @@ fn a_provider_in_a_rejected_record_still_tightens_the_run() {
 }
 
 #[test]
-fn decisions_of_one_run_are_made_in_turn_on_any_replica() {
+fn decisions_of_one_run_are_serialised_across_replicas() {
     let first = Server::with_catalogue("");
     first.put("/v1/rules/thrice", json!({"effect": "block", "when": "calls('search') >= 3"})).ok();
     let second = Server::on(&first.database, "");

@@ -1,3 +1,5 @@
+//! Writing content, reading it back, and who may see it.
+
 use crate::support::*;
 
 #[test]

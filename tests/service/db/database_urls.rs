@@ -21,7 +21,7 @@ use tempfile::TempDir;
 
 use crate::support::*;
 
-/// Certificates as PostgreSQL's manual makes them, which are X.509 v1, and a second authority.
+/// A script that makes X.509 v1 certificates as PostgreSQL's manual does, and a second certificate authority.
 const CERTIFICATES: &str = r#"
     for name in root other server; do
       openssl req -new -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj "/CN=$name" -keyout $name.key -out $name.csr
@@ -38,7 +38,7 @@ fn owner() -> Option<User> {
     User::from_name("nobody").unwrap().filter(|_| Uid::effective().is_root())
 }
 
-/// Runs as the owner of `home`, with the PostgreSQL programs at hand.
+/// Returns a shell that runs as the owner of `home`, with the PostgreSQL programs on its path.
 fn shell(home: &TempDir, script: &str) -> Command {
     let mut shell = isolated(Command::new("sh"), home);
     shell.args(["-ec", &format!("PATH=$PATH:$(ls -d /usr/lib/postgresql/*/bin | tail -n 1)\n{script}")]);
@@ -66,13 +66,13 @@ fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
-/// Without this shell's variables and files.
+/// Keeps the test's own environment variables and configuration files away from a command.
 fn isolated(mut command: Command, home: &TempDir) -> Command {
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", home.path()).current_dir(home);
     command
 }
 
-/// A primary with the v1 certificate, and a standby with the v3 one.
+/// A script that sets up a primary with the v1 certificate, and a standby with the v3 one.
 const CLUSTERS: &str = r#"
     initdb -U admin -E UTF8 --no-sync -A trust primary
     postgres --single -D primary postgres <<SQL
@@ -113,7 +113,7 @@ impl Postgres {
         ["primary.log", "standby.log"].map(|log| fs::read_to_string(self.home.path().join(log)).unwrap_or_default())
     }
 
-    /// The last login that `command` makes on each server. `case` is a URL behind any variables.
+    /// Returns the last login that `command` makes on each server. `case` is a URL, after any environment variables.
     fn logins(&self, command: Command, case: &str) -> String {
         let case = case.replace("$P", &self.ports[0].to_string()).replace("$S", &self.ports[1].to_string());
         let case = case.replace("$H", self.home.path().to_str().unwrap());
@@ -164,7 +164,7 @@ fn a_url_leads_where_it_leads_psql() {
     fs::copy(postgres.home.path().join("server.key"), key).unwrap();
 
     for (case, expected) in [
-        // The URL, its parameters and the environment.
+        // These cases cover the URL, its parameters and the environment.
         ("app:open:sesame@127.0.0.1:$P", APP),
         ("PGDATABASE=other app:open:sesame@127.0.0.1:$P/", "TLSv1.3 app@primary/other"),
         ("PGDATABASE=other app:open:sesame@127.0.0.1:$P/app", APP),
@@ -180,7 +180,7 @@ fn a_url_leads_where_it_leads_psql() {
         ("app@127.0.0.1:$P?passfile=passwords", APP),
         ("PGPASSFILE=passwords app@127.0.0.1:$P/other", ""),
         ("PGPASSFILE=public app@127.0.0.1:$P", ""),
-        // Several servers.
+        // These cases name several servers.
         (&past_silent, APP),
         ("app@?host=$H/none,$H&port=$P", "plain app@primary/app"),
         (
@@ -190,7 +190,7 @@ fn a_url_leads_where_it_leads_psql() {
         ("app@?host=$H,$H&port=$S,$P&target_session_attrs=read-write", "plain app@primary/app, plain app@standby/app"),
         ("app@?host=$H,$H&port=$P,$S&target_session_attrs=primary", "plain app@primary/app"),
         ("app:no-sesame@?host=127.0.0.1,$H&port=$P", ""),
-        // TLS.
+        // These cases use TLS.
         ("app@?host=$H&port=$P&sslmode=require", "plain app@primary/app"),
         ("PGSSLMODE=verify-full app@?host=$H&port=$P&sslrootcert=none", "plain app@primary/app"),
         ("app:open:sesame@127.0.0.1:$P?sslmode=require&ssl_max_protocol_version=TLSv1.2", "TLSv1.2 app@primary/app"),
@@ -242,7 +242,7 @@ fn what_cannot_be_honoured_is_refused_by_name_and_no_password_shows() {
 }
 
 #[test]
-fn a_server_must_hold_the_key_of_its_certificate_even_where_that_is_not_verified() {
+fn a_server_must_have_the_key_of_its_certificate_even_where_that_is_not_verified() {
     let home = certificates();
     for (version, key) in
         itertools::iproduct!([&rustls::version::TLS12, &rustls::version::TLS13], ["server.key", "other.key"])

@@ -1,3 +1,5 @@
+//! Nothing that was acknowledged is lost when the server or the database fails.
+
 use std::{
     collections::BTreeSet,
     io::{Read, Write},
@@ -100,7 +102,7 @@ fn without_postgres_callers_get_503_and_the_server_recovers_by_itself() {
     let allowed_call = json!({"configuration": "inside", "tool": "search"});
 
     let acknowledged = under_load(&server, |count| {
-        // Frozen first: unlike a dead database, it gives no error, and callers could hang.
+        // The database is frozen first. Unlike a dead one, it returns no error, so callers could hang.
         signal_postgres(Signal::SIGSTOP);
         let replies = [
             server.get("/v1/telemetry/calls"),

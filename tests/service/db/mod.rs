@@ -1,3 +1,5 @@
+//! Tests of connecting to the database, upgrading it, and surviving its failures.
+
 pub mod database_urls;
 pub mod faults;
 pub mod stalls;

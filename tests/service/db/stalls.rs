@@ -1,4 +1,4 @@
-//! What is paused, stuck, broken or large must not stop the rest.
+//! A replica, connection or query that is paused, stuck, broken or large must not stop the others.
 
 use nix::{
     sys::signal::{Signal, kill},
@@ -42,7 +42,7 @@ fn a_paused_replica_loses_its_locks_to_the_others() {
 fn stuck_connections_give_503_and_are_replaced() {
     let server = Server::with_catalogue("");
     server.post(CALLS, call(json!({}))).ok();
-    // Only the idle one that wrote it: one that is stopped at work could hold a lock that all of Postgres needs.
+    // Only the idle backend that wrote the call is stopped. A busy one could have a lock that all of Postgres needs.
     let own = "SELECT pid::text FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle' AND query LIKE 'WITH stored AS %'";
     let backends =
         Vec::from_iter(server.database.texts(own).into_iter().flatten().map(|id| Pid::from_raw(id.parse().unwrap())));
@@ -68,7 +68,7 @@ fn refuse_inserts(database: &Database, state: &str, tables: &[&str]) {
 }
 
 #[test]
-fn budgets_and_reports_stay_right_while_nothing_can_be_summed_up() {
+fn budgets_and_reports_stay_right_while_aggregation_fails() {
     let server = Server::with_catalogue("");
     server.patch("/v1/users/editor", json!({"budget": {"requestsPerDay": 2}})).ok();
     refuse_inserts(&server.database, "XX000", &["calls_rollups", "ledger"]);
@@ -113,7 +113,7 @@ fn a_report_of_very_many_names_is_paged_with_exact_totals() {
 }
 
 #[test]
-fn a_page_of_revisions_ends_early_when_it_is_heavy() {
+fn a_page_of_revisions_ends_early_when_it_is_large() {
     let server = Server::start("");
     for round in 0..8 {
         let groups = Vec::from_iter((0..4_000).map(|n| format!("{round}-{n:0>190}")));

@@ -1,10 +1,12 @@
+//! Starting the server, with a private cluster or beside other replicas.
+
 use std::process::Command;
 
 use nix::sys::signal::Signal;
 
 use crate::support::*;
 
-/// A server that runs a private cluster in `directory`, and has no token but its own.
+/// Starts a server that runs a private cluster in `directory`, and has only the token that it generates.
 pub fn private(directory: &std::path::Path, options: &[&str]) -> Server {
     Server::custom(&Database::at(""), "", |command| {
         command.arg("--data-dir").arg(directory).args(options).env_remove("LLMGOV_ADMIN_TOKEN")
@@ -17,7 +19,7 @@ pub fn first_token(server: &Server) -> Option<String> {
 
 #[test]
 fn the_demo_starts_from_nothing_and_survives_a_kill() {
-    // Too long for a socket's path, and with a blank in it.
+    // The directory's name is too long for a socket's path, and contains a space.
     let scratch = scratch();
     let directory = scratch.path().join(format!("data {}", "x".repeat(100)));
     let mut server = private(&directory, &["--demo"]);

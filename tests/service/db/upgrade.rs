@@ -1,4 +1,4 @@
-//! What each released format has stored opens whole. `tests/formats/record` adds a format.
+//! Data that each released format has stored can be read completely. `tests/formats/record` adds a format.
 
 use std::{
     fs,
@@ -10,7 +10,7 @@ use std::{
 use crate::support::*;
 
 const FORMATS: [&str; 2] = ["1", "2"];
-/// It has rows only in the middle of an upgrade.
+/// This table has rows only in the middle of an upgrade.
 const TRANSIENT_TABLE: &str = "unsummed_weeks";
 
 fn recorded(format: &str, extension: &str) -> String {
@@ -29,7 +29,7 @@ fn with_recording_key(database: &Database) -> Server {
     Server::custom(database, "privacy.level = full", |command| command.env("LLMGOV_CONTENT_KEYS", key))
 }
 
-/// An answer may have gained fields since.
+/// Compares answers with the recorded ones, and allows fields that have been added since.
 #[track_caller]
 fn assert_answers_as_recorded(server: &Server, format: &str) {
     for line in recorded(format, "jsonl").lines() {
@@ -101,14 +101,14 @@ fn records_that_could_no_longer_be_saved_are_applied_and_can_be_put_back() {
 #[test]
 fn an_upgrade_that_is_killed_goes_on_where_it_stopped() {
     let database = restored("1");
-    // The first stops it within the migration, the second while it sums up the logs.
+    // The first lock stops the upgrade within the migration, and the second while it aggregates the logs.
     for (lock, progress) in
         [("LOCK messages", "format 2"), ("SELECT pg_advisory_xact_lock(1819045223, 201)", "summing up")]
     {
         let mut blocker = database.connect();
         blocker.batch_execute(&format!("BEGIN; {lock}")).unwrap();
         let mut upgrade = migrate(&database).stderr(Stdio::piped()).spawn().unwrap();
-        // Before that line, it may wait for what the killed one has yet to give up.
+        // Before it prints that line, the upgrade may be waiting for a lock that the killed one still has.
         let mut lines = BufReader::new(upgrade.stderr.take().unwrap()).lines();
         assert!(lines.any(|line| line.unwrap().contains(progress)));
         eventually("the upgrade waited", || database.waiting() == 1);

@@ -1,3 +1,5 @@
+//! The gates of a decision, tested without a server on listed cases and random policies.
+
 use llmgov::{
     base::vocabulary::Operation,
     policy::{

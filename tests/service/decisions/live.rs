@@ -1,3 +1,5 @@
+//! Live decisions through the API, and the events that they record.
+
 use crate::support::*;
 
 const EVENTS: &str = "/v1/governance/events";
@@ -39,7 +41,7 @@ fn a_live_decision_gives_the_simulations_answer_and_only_it_records() {
 }
 
 #[test]
-fn a_decision_whose_events_cannot_be_committed_is_no_answer() {
+fn a_decision_fails_if_its_events_cannot_be_committed() {
     let server = Server::with_catalogue("tools.dataClassEnforcement = observe");
     let refuse_with = |state: &str| {
         server.database.execute(&format!(

@@ -1,3 +1,5 @@
+//! How models are ranked, and how the ranking is explained.
+
 use chrono::TimeDelta;
 
 use crate::support::*;

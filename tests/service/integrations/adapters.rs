@@ -24,7 +24,7 @@ fn request(model: &str, tools: &[&str]) -> Value {
     })
 }
 
-/// It names the upstream model, not the model group.
+/// Returns the guardrail's request about a response, which names the upstream model and not the model group.
 fn response(tools: &[&str]) -> Value {
     let call = |name| json!({"id": "c", "type": "function", "function": {"name": name, "arguments": CONTENT}});
     let calls = Vec::from_iter(tools.iter().map(call));
@@ -32,7 +32,7 @@ fn response(tools: &[&str]) -> Value {
 }
 
 #[track_caller]
-fn assert_passes(client: &Client, body: Value) {
+fn assert_allows(client: &Client, body: Value) {
     assert_has(&client.post(GUARDRAIL, body).ok(), json!({"action": "NONE"}));
 }
 
@@ -53,8 +53,8 @@ fn the_guardrail_takes_refused_tools_out_of_a_request() {
     let denial = json!({"decision": "tool_denied", "tool": "logs", "actor": "editor", "correlationId": "call-1"});
     assert_has(&server.all("/v1/governance/events"), json!([denial]));
 
-    assert_passes(&server, request("inside", &["logs", "search"]));
-    assert_passes(&server, request("outside", &[]));
+    assert_allows(&server, request("inside", &["logs", "search"]));
+    assert_allows(&server, request("outside", &[]));
     assert_blocks(&server, request("outside", &["logs"]), "`logs` (trustZone)");
     assert_blocks(&server, request("nowhere", &[]), "no configuration `nowhere`");
     for (tool, saying) in [(json!({"type": "web_search"}), "notRegistered"), (json!({"text": CONTENT}), "/tools/0")] {
@@ -67,19 +67,19 @@ fn the_guardrail_takes_refused_tools_out_of_a_request() {
 fn the_guardrail_judges_tool_calls_by_their_requests_configuration_on_any_replica() {
     let server = Server::with_catalogue(FULL);
     let replica = Server::on(&server.database, FULL);
-    assert_passes(&replica, response(&[]));
+    assert_allows(&replica, response(&[]));
     assert_blocks(&replica, response(&["search"]), "did not show the request");
-    assert_passes(&server, request("inside", &[]));
-    assert_passes(&replica, response(&["search", "logs"]));
+    assert_allows(&server, request("inside", &[]));
+    assert_allows(&replica, response(&["search", "logs"]));
     assert_blocks(&replica, response(&["search", "publish"]), "approval");
     let of_another_user = with(response(&["logs"]), json!({"request_data": {"user_api_key_user_id": "root"}}));
     assert_blocks(&replica, of_another_user, "did not show the request");
 
     // A call id that was used twice is judged under both configurations.
-    assert_passes(&server, request("outside", &[]));
+    assert_allows(&server, request("outside", &[]));
     assert_blocks(&replica, with(response(&["logs"]), json!({"model": "inside"})), "externalGlobal");
     replica.configure("tools.dataClassEnforcement = observe");
-    assert_passes(&replica, response(&["logs"]));
+    assert_allows(&replica, response(&["logs"]));
     assert_has(&server.all("/v1/governance/events")[0], json!({"tool": "logs", "observedOnly": true}));
     assert_kept_no_content(&server);
 }
@@ -89,8 +89,8 @@ fn the_guardrails_actor_is_the_keys_user() {
     let server = Server::with_catalogue("");
     server.patch("/v1/configurations/inside", json!({"allowedUserGroups": ["editors"]})).ok();
     let by = |user, model| with(request(model, &[]), json!({"request_data": {"user_api_key_user_id": user}}));
-    assert_passes(&server, by("editor", "inside"));
-    assert_passes(&server, by("stranger", "outside"));
+    assert_allows(&server, by("editor", "inside"));
+    assert_allows(&server, by("stranger", "outside"));
     assert_blocks(&server, by("stranger", "inside"), "");
     assert_has(&server.all("/v1/governance/events"), json!([{"actor": "stranger", "reason": "notInGroup"}]));
     server.patch("/v1/users/editor", json!({"active": false})).ok();
@@ -104,10 +104,10 @@ fn the_guardrail_uses_an_approval_only_if_the_whole_response_passes() {
         let calls = Vec::from_iter(tools.iter().map(|name| json!({"function": {"name": name, "arguments": "{}"}})));
         with(response(&[]), json!({"tool_calls": calls}))
     };
-    assert_passes(&server, request("outside", &[]));
+    assert_allows(&server, request("outside", &[]));
     assert_blocks(&server, calling(&["publish"]), "approval");
     crate::integrations::authzen::approve(&server, &server.all("/v1/approvals")[0]["id"]);
     assert_blocks(&server, calling(&["publish", "logs"]), "`logs`");
-    assert_passes(&server, calling(&["publish", "search"]));
+    assert_allows(&server, calling(&["publish", "search"]));
     assert_blocks(&server, calling(&["publish"]), "approval");
 }

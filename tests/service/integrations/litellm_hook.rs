@@ -1,4 +1,4 @@
-//! What the LiteLLM hook is told. `tests/clients` runs it in a real proxy.
+//! The answers that the LiteLLM hook gets. `tests/clients` runs the hook in a real proxy.
 
 use crate::{integrations::authzen::approve, support::*};
 
@@ -19,15 +19,15 @@ fn chat_calling(calls: &[(&str, &str)]) -> Value {
     json!([{"choices": [{"message": {"tool_calls": Value::from_iter(calls.iter().map(call))}}]}])
 }
 
-/// Empty if it passes.
-fn objection(client: &Client, body: Value) -> String {
+/// Returns the reason why the call is blocked, or an empty string if it is allowed.
+fn block_reason(client: &Client, body: Value) -> String {
     client.post(HOOK, body).ok()["blocked"].as_str().unwrap_or_default().to_owned()
 }
 
 #[track_caller]
 fn assert_blocks(client: &Client, body: Value, saying: &str) {
-    let objection = objection(client, body);
-    assert!(objection.contains(saying) && !objection.contains(CONTENT), "{saying} is not in: {objection}");
+    let block_reason = block_reason(client, body);
+    assert!(block_reason.contains(saying) && !block_reason.contains(CONTENT), "{saying} is not in: {block_reason}");
 }
 
 #[test]
@@ -51,12 +51,12 @@ fn refused_tools_are_taken_out_of_every_field() {
         assert_blocks(&server, hooked(fields), saying);
     }
     assert_blocks(&server, with(hooked(json!({})), json!({"callType": "acreate_batch"})), "cannot be judged");
-    assert_eq!(objection(&server, json!({"callType": "aget_responses", "request": {}})), "");
+    assert_eq!(block_reason(&server, json!({"callType": "aget_responses", "request": {}})), "");
     assert_eq!(server.database.tables_with(CONTENT), Vec::<String>::new());
 }
 
 #[test]
-fn a_tool_that_the_provider_runs_must_need_no_judging_of_its_calls() {
+fn a_hosted_tool_is_blocked_if_its_calls_need_decisions() {
     let server = Server::with_catalogue("");
     server
         .put("/v1/tools/mcp_wiki", json!({"id": "mcp_wiki", "group": "content", "effect": "read", "remote": true}))
@@ -69,10 +69,10 @@ fn a_tool_that_the_provider_runs_must_need_no_judging_of_its_calls() {
         json!({"input": [{"type": "additional_tools", "tools": [{"type": "function", "name": "mcp_wiki"}, hosted]}]}),
     ];
     let blocked =
-        || requests.clone().map(|it| objection(&server, hooked(it)).contains("the provider would run `mcp_wiki`"));
+        || requests.clone().map(|it| block_reason(&server, hooked(it)).contains("the provider would run `mcp_wiki`"));
     assert_eq!(blocked(), [true; 4]);
     let own = json!({"input": [{"type": "additional_tools", "tools": [{"type": "function", "name": "publish"}]}]});
-    assert_eq!(objection(&server, hooked(own)), "");
+    assert_eq!(block_reason(&server, hooked(own)), "");
     server.patch("/v1/tools/mcp_wiki", json!({"requiresApproval": false})).ok();
     assert_eq!(blocked(), [false; 4]);
     server.put("/v1/rules/r", json!({"id": "r", "tools": ["mcp_wiki"], "effect": "block", "when": "tainted"})).ok();
@@ -108,7 +108,7 @@ fn one_call_has_one_approval_in_every_shape_of_answer() {
     for shape in shapes {
         assert_blocks(&server, answered(chat_calling(&[("publish", arguments)])), "approval");
         approve(&server, &server.all("/v1/approvals?status=pending")[0]["id"]);
-        assert_eq!(objection(&server, answered(shape.clone())), "", "{shape}");
+        assert_eq!(block_reason(&server, answered(shape.clone())), "", "{shape}");
         assert_eq!(server.all("/v1/approvals?status=approved"), json!([]), "{shape}");
     }
     for (pieces, saying) in [
@@ -141,21 +141,21 @@ fn approvals_are_used_all_at_once_by_one_answer_that_passes_whole() {
     let askers = [(&*server, [first, second]), (&*replica, [second, first])].repeat(4);
     let passed = std::thread::scope(|scope| {
         let asking =
-            Vec::from_iter(askers.iter().map(|(client, calls)| scope.spawn(|| objection(client, calling(calls)))));
+            Vec::from_iter(askers.iter().map(|(client, calls)| scope.spawn(|| block_reason(client, calling(calls)))));
         asking.into_iter().map(|thread| thread.join().unwrap()).filter(String::is_empty).count()
     });
     assert_eq!(passed, 1);
 }
 
 #[test]
-fn rules_see_the_requests_messages_unless_the_provider_holds_some() {
+fn rules_see_the_requests_messages_unless_the_provider_stores_some() {
     let server = Server::with_catalogue("privacy.level = full");
     let rule =
         json!({"id": "r", "tools": ["publish"], "effect": "waiveApproval", "when": "!tainted && trusted(args.page)"});
     server.put("/v1/rules/r", rule).ok();
     let passes = |fields| {
         let answer = json!({"answer": chat_calling(&[("publish", r#"{"page": "imprint"}"#)])});
-        objection(&server, with(hooked(fields), answer)).is_empty()
+        block_reason(&server, with(hooked(fields), answer)).is_empty()
     };
     assert!(passes(json!({"input": "Publish imprint."})));
     assert!(passes(json!({"system": [{"type": "text", "text": "Only imprint may change."}]})));
@@ -169,7 +169,7 @@ fn a_request_reserves_its_longest_answer_unless_it_is_blocked() {
     let server = Server::with_catalogue("");
     server.patch("/v1/users/editor", json!({"budget": {"tokensPerDay": 5000}})).ok();
     assert_blocks(&server, hooked(json!({"max_tokens": 9000, "functions": [{"name": "logs"}]})), "`logs`");
-    assert_eq!(objection(&server, hooked(json!({"max_completion_tokens": 2500, "n": 2}))), "");
+    assert_eq!(block_reason(&server, hooked(json!({"max_completion_tokens": 2500, "n": 2}))), "");
     assert_blocks(&server, hooked(json!({})), "reserved 50");
 }
 
@@ -178,7 +178,7 @@ fn earlier_calls_of_an_answer_count_even_if_they_are_the_same() {
     let server = Server::with_catalogue("");
     server.put("/v1/rules/r", json!({"effect": "block", "when": "calls('search') >= 3"})).ok();
     let search = ("search", "{}");
-    assert_eq!(objection(&server, answered(chat_calling(&[search; 3]))), "");
+    assert_eq!(block_reason(&server, answered(chat_calling(&[search; 3]))), "");
     assert_blocks(&server, answered(chat_calling(&[search; 4])), "Rule `r` blocks");
     assert_blocks(
         &server,
@@ -215,7 +215,10 @@ fn a_hosted_tool_of_the_same_answer_is_history() {
         json!([{"choices": [{"delta": {"provider_specific_fields": {"citation": citation}}}]}, chat]),
         json!([with(chat.clone(), json!({"citations": ["https://example.org"]}))]),
     ] {
-        assert_eq!(objection(&server, answered(pieces.clone())), "llmgov: Rule `r` blocks the call.", "{pieces}");
+        assert_eq!(block_reason(&server, answered(pieces.clone())), "llmgov: Rule `r` blocks the call.", "{pieces}");
     }
-    assert_eq!(objection(&server, answered(json!([{"output": [{"type": "reasoning"}, said(json!([])), call]}]))), "");
+    assert_eq!(
+        block_reason(&server, answered(json!([{"output": [{"type": "reasoning"}, said(json!([])), call]}]))),
+        ""
+    );
 }

@@ -82,7 +82,7 @@ fn ids_are_distinct_names_that_models_accept() {
 }
 
 #[test]
-fn a_tool_of_the_first_release_keeps_its_id_and_stays_open() {
+fn a_tool_of_the_first_release_keeps_its_id_and_stays_active() {
     let server = Server::with_catalogue("");
     let path = "/v1/tools/mcp_wiki_pages.find";
     let old = json!({

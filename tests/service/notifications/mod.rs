@@ -1,3 +1,5 @@
+//! Notifications that are sent to the webhook.
+
 use crate::support::{receiver::Receiver, *};
 
 fn notifying(settings: &str) -> (Receiver, Server) {
@@ -8,7 +10,7 @@ fn notifying(settings: &str) -> (Receiver, Server) {
 }
 
 #[test]
-fn a_notification_is_retried_follows_no_redirect_and_holds_no_content() {
+fn a_notification_is_retried_follows_no_redirect_and_has_no_content() {
     let (receiver, server) = notifying("");
     receiver.refuse_with(Some("307 Temporary Redirect\r\nlocation: /elsewhere"));
     server.put("/v1/users/%3C!channel%3E", "{}").ok();

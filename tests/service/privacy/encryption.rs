@@ -1,3 +1,5 @@
+//! The encryption of stored content, and the rotation of its keys.
+
 use std::{
     process::{Command, Output, Stdio},
     sync::atomic::{AtomicBool, Ordering},
@@ -75,7 +77,7 @@ fn read(server: &Server, paths: &[String]) -> Vec<Value> {
     paths.iter().map(|path| server.get(path).ok()).collect()
 }
 
-/// How many pieces of content, in each column, are not under the first key of `server`.
+/// Counts the values in each content column that are not encrypted with the first key of `server`.
 fn stale(server: &Server) -> [i64; 7] {
     let label = format!("aes1:{}:%", readout(server)["keys"][0].as_str().unwrap());
     CONTENT_COLUMNS

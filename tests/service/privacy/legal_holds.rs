@@ -1,3 +1,5 @@
+//! Legal holds keep data from purges, erasures and deletions.
+
 use std::thread;
 
 use crate::{
@@ -11,7 +13,7 @@ fn hold(client: &Client, id: &str, subject: Value) -> Reply {
     client.put(&format!("/v1/legal-holds/{id}"), with(subject, json!({"reason": "case-7"})))
 }
 
-/// A row of each kind, `days` old, of an actor, a run and a conversation that are all called `name`.
+/// Writes a row of each kind, `days` old, for an actor, a run and a conversation that are all called `name`.
 fn populate(server: &Server, name: &str, days: i64) {
     let post =
         |path: &str, record| server.post(path, with(record, json!({"actor": name, "occurredAt": days_ago(days)}))).ok();
@@ -39,7 +41,7 @@ fn populate(server: &Server, name: &str, days: i64) {
     ));
 }
 
-/// Without the catalogue's, which no purge changes.
+/// Returns the tables that contain the marker, except those of the catalogue, which no purge changes.
 fn tables_with(server: &Server, name: &str) -> String {
     let tables = server.database.tables_with(name).into_iter();
     Vec::from_iter(tables.filter(|table| !table.starts_with("catalogue") && table != "legal_holds")).join(" ")
@@ -130,7 +132,7 @@ fn erasure_and_delete_take_nothing_that_is_held() {
     assert_eq!(server.database.tables_with("DROPPED"), [""; 0]);
 }
 
-/// Stops `work` within its batch of conversations, and places a hold on what comes later.
+/// Pauses `work` within its batch of conversations, and places a hold on data that it has not reached yet.
 fn place_during(work: impl Fn(&Server) -> Reply + Sync) -> (Reply, [i64; 2]) {
     let server = Server::with_catalogue("privacy.level = full");
     let replica = Server::on(&server.database, "");

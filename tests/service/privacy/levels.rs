@@ -1,3 +1,5 @@
+//! What each privacy level stores, and which level applies.
+
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use itertools::iproduct;
@@ -37,7 +39,8 @@ fn stored_in_run(server: &Server, run: &str) -> [Stored; 2] {
     .map(|sql| stored(server, &sql))
 }
 
-/// A provider, a fixed configuration and a task for each level, named by its place in `OWN_LEVELS`.
+/// Starts a server with a provider, a fixed configuration and a task for each level, named by its index in
+/// `OWN_LEVELS`.
 fn server_with_all_levels(settings: &str) -> Server {
     let each = |record: &dyn Fn(String, Option<&str>) -> Value| {
         (0..4).map(|index| record(index.to_string(), OWN_LEVELS[index])).collect::<Vec<_>>()

@@ -1,3 +1,5 @@
+//! The documentation's examples run, and its links lead somewhere.
+
 use std::{path::Path, process::Command};
 
 use itertools::Itertools;

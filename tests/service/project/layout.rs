@@ -1,3 +1,5 @@
+//! Imports between the layers run only one way.
+
 use std::path::{Path, PathBuf};
 
 pub fn files_in(directory: &Path) -> Vec<PathBuf> {

@@ -1,3 +1,5 @@
+//! Tests of the project's own structure and documentation.
+
 pub mod docs;
 pub mod imports;
 pub mod layout;

@@ -1,3 +1,5 @@
+//! The content window, which empties old content and keeps its rows.
+
 use crate::{
     privacy::erasure::{add_approvers, approval, publishing},
     support::*,
@@ -51,7 +53,7 @@ fn old_content_goes_piece_by_piece_and_its_rows_stay() {
 }
 
 #[test]
-fn a_table_of_many_stretches_is_emptied_whole_and_a_broken_key_keeps_the_window() {
+fn a_table_of_many_batches_is_emptied_completely_and_a_broken_key_keeps_the_window() {
     let server = Server::start("privacy.contentDays = 7");
     server.database.execute(
         "INSERT INTO conversations VALUES ('c', now(), now(), 12000);

@@ -1,3 +1,5 @@
+//! The schedules and the history of the purge jobs.
+
 use chrono::{DateTime, Utc};
 use llmgov::policy::{
     jobs::{JOBS, JobName},
@@ -73,7 +75,7 @@ fn two_servers_run_each_tick_once() {
 fn a_missed_tick_is_overdue_until_it_is_made_up_at_start() {
     let settings = "jobs.telemetryPurge.schedule = 0 0 1 7 *";
     let server = Server::start(settings);
-    // Its own look for missed ticks, at start, must be over before the clock is turned back.
+    // The server's own check for missed ticks at start-up must finish before the clock is turned back.
     let looked =
         "pg_stat_activity WHERE datname = current_database() AND state = 'idle' AND query LIKE 'SELECT \"jobs\".%'";
     eventually("it had looked for a missed tick", || server.database.count(looked) > 0);
@@ -100,7 +102,7 @@ fn a_killed_purge_leaves_nothing_half_deleted_and_the_next_finishes_it() {
          INSERT INTO runs SELECT id, 'c', NULL, NULL, false, 'failed', '{}', 'full', 'full', started_at, started_at, started_at FROM conversations;
          INSERT INTO run_events (run_id, id, occurred_at, kind, privacy_level) SELECT conversation_id, id, occurred_at, 'tool', 'full' FROM messages",
     );
-    // Holds the purge in the middle of a batch, and in the middle of one run.
+    // The lock pauses the purge in the middle of a batch, and in the middle of one run.
     let mut blocker = database.connect();
     blocker.batch_execute("BEGIN; SELECT FROM run_events WHERE run_id = '1100' AND id = '3' FOR UPDATE").unwrap();
     let client = Client::clone(&server);
@@ -113,7 +115,7 @@ fn a_killed_purge_leaves_nothing_half_deleted_and_the_next_finishes_it() {
     assert!(purging.join().unwrap().is_none());
     eventually("the run showed as failed", || other.all(PRIVACY_RUNS)[0]["status"] == "failed");
     drop(blocker);
-    // Postgres still finishes the batch that was sent, or drops it, but all of it.
+    // Postgres either finishes the batch that was sent or rolls it back, but never only a part of it.
     eventually("its last statement had ended", || {
         database.count("pg_stat_activity WHERE datname = current_database() AND query ~ '^ *DELETE FROM runs'") == 0
     });

@@ -1,3 +1,5 @@
+//! What a purge deletes, and what it keeps.
+
 use std::collections::BTreeSet;
 
 use chrono::TimeDelta;
@@ -11,7 +13,7 @@ fn purge(server: &Server, request: Value) -> Value {
     server.post("/v1/jobs/privacy-purge/runs", request).ok()["categories"].clone()
 }
 
-/// One row of a category, with `marker` in its names and its content.
+/// Writes one row of a category, with `marker` in its names and its content.
 fn write(server: &Server, category: &str, marker: &str, at: &str) {
     let post = |path: &str, record| server.post(path, with(record, json!({"occurredAt": at}))).ok();
     match category {
@@ -137,7 +139,7 @@ fn a_window_shortens_only_on_purpose() {
 }
 
 #[test]
-fn the_command_without_its_settings_file_keeps_to_the_held_window() {
+fn the_command_without_its_settings_file_uses_the_last_good_window() {
     let server = Server::start("privacy.retentionDays = 90");
     purge(&server, json!({}));
     server

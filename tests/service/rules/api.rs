@@ -42,12 +42,12 @@ fn a_rule_is_a_record_whose_tools_and_configurations_are_references() {
 }
 
 #[test]
-fn each_block_is_recorded_and_a_change_holds_at_once() {
+fn each_block_is_recorded_and_a_change_applies_at_once() {
     let server = with_rules(json!([
         {"id": "large", "effect": "block", "when": "args.n > 100"},
         {"id": "on-trial", "effect": "block", "when": "args.n > 10", "observe": true},
     ]));
-    // The padding takes the question off the worker's thread.
+    // The padding makes the question large enough to be decided on the CPU pool.
     let decide = |n| {
         server.post(DECIDE, question("search", json!({"arguments": {"n": n, "pad": "x".repeat(70_000)}}))).ok()["verdict"].clone()
     };

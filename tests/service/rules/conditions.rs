@@ -23,7 +23,7 @@ pub fn with_condition(when: &str) -> Value {
     with(catalogue(), json!({"rules": [{"id": "r", "effect": "block", "when": when}]}))
 }
 
-/// True, false, or why neither.
+/// Evaluates a condition to true or false, or returns the reason why it is neither.
 pub fn evaluate(policy: &Policy, question: Value) -> Value {
     let question = with(json!({"configuration": "inside", "tool": "publish", "actor": "editor"}), question);
     let answer = ask(policy, &question);
@@ -32,7 +32,7 @@ pub fn evaluate(policy: &Policy, question: Value) -> Value {
 }
 
 #[test]
-fn each_condition_holds_or_fails_as_listed() {
+fn each_condition_evaluates_as_listed() {
     let cases = cases();
     let answer = |when: &str| evaluate(&policy("", &with_condition(when)), json!({"arguments": cases["arguments"]}));
     for when in texts(&cases["true"]) {
@@ -46,7 +46,7 @@ fn each_condition_holds_or_fails_as_listed() {
 }
 
 #[test]
-fn a_flaw_is_found_on_saving_and_has_its_place() {
+fn an_invalid_condition_is_refused_on_saving_with_its_position() {
     let cases = cases();
     let nests =
         ["(", "[", "{1:", "!(", "size(", "true?1:"].map(|opening| (opening.repeat(10_000 / opening.len()), "line 1"));
@@ -80,7 +80,7 @@ fn the_deepest_condition_that_compiles_fits_a_threads_stack() {
 }
 
 #[test]
-fn a_value_stands_whole_or_not_at_all() {
+fn a_value_matches_only_as_a_whole() {
     let policy = policy("", &with_condition("fromUser(args.value)"));
     for (value, sides) in cases()["whole"].as_object().unwrap() {
         for (side, expected) in [("in", true), ("notIn", false)] {
@@ -129,7 +129,7 @@ fn each_link_is_found_as_listed() {
     assert_eq!(Vec::from_iter(cases["links"].as_object().unwrap().iter().filter(is_wrong)), []);
 }
 
-/// A pattern such as `[ab]*a[ab]{900}c` has a new state for each of these.
+/// Returns text in which a pattern such as `[ab]*a[ab]{900}c` reaches a new state with each letter.
 fn random_letters(count: usize) -> String {
     let mut dice = Dice::new(0);
     (0..count).map(|_| dice.pick(&['a', 'b'])).collect()
@@ -252,7 +252,7 @@ fn the_order_of_rules_changes_nothing() {
 }
 
 #[test]
-fn the_short_verdict_is_that_of_the_whole_decision_where_no_rule_has_a_condition() {
+fn the_quick_check_agrees_with_the_full_decision_where_no_rule_has_a_condition() {
     for seed in 0..25 {
         let mut dice = Dice::new(seed);
         let rules = Vec::from_iter((0..4).map(|_| with(random_rule(&mut dice), json!({"when": null}))));

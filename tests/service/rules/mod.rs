@@ -1,3 +1,5 @@
+//! Tests of rules, their conditions, and the transcripts that they read.
+
 pub mod api;
 pub mod condition_properties;
 pub mod conditions;

@@ -12,7 +12,7 @@ const SHAPES: [&str; 9] =
 enum Turn {
     User(String),
     Model(String),
-    /// Calls at one time, each with its tool, arguments and result.
+    /// Parallel calls, each with its tool, arguments and result.
     Calls(Vec<(&'static str, Value, Value)>),
 }
 
@@ -30,7 +30,7 @@ fn random_turn(dice: &mut Dice, tools: &[&'static str]) -> Turn {
     }
 }
 
-fn said(shape: &str, role: &str, text: &str) -> Value {
+fn text_message(shape: &str, role: &str, text: &str) -> Value {
     match shape {
         "chat" => json!({"role": role, "content": text}),
         "responses" => {
@@ -93,8 +93,8 @@ fn messages(shape: &str, talk: &[Turn]) -> Value {
         return messages("langchain", talk).as_array().unwrap().iter().map(wrap).collect();
     }
     let each = talk.iter().enumerate().flat_map(|(at, turn)| match turn {
-        Turn::User(text) => vec![said(shape, "user", text)],
-        Turn::Model(text) => vec![said(shape, "assistant", text)],
+        Turn::User(text) => vec![text_message(shape, "user", text)],
+        Turn::Model(text) => vec![text_message(shape, "assistant", text)],
         Turn::Calls(calls) => {
             let (calls, results): (Vec<_>, Vec<_>) =
                 calls.iter().map(|call| call_and_result(shape, format!("{at}-{}", call.0), call)).unzip();
@@ -113,7 +113,7 @@ fn messages(shape: &str, talk: &[Turn]) -> Value {
     each.collect()
 }
 
-/// A rule for each thing that a transcript can show. `search` has trusted output.
+/// Returns a policy with a rule for each thing that a transcript can show. `search` has trusted output.
 fn probing_policy() -> Policy {
     let about_people = PEOPLE.into_iter().flat_map(|it| [format!("trusted('{it}')"), format!("fromUser('{it}')")]);
     let about_history = ["tainted", "seen('sourceCode')", "calls('search') > 1"].map(str::to_owned);
@@ -123,7 +123,7 @@ fn probing_policy() -> Policy {
     policy("", &document)
 }
 
-fn holding(policy: &Policy, messages: &Value) -> Vec<String> {
+fn matched_rules(policy: &Policy, messages: &Value) -> Vec<String> {
     let answer = ask(policy, &json!({"configuration": "inside", "tool": "publish", "messages": messages}));
     serde_json::from_value(column(&answer["gates"]["rules"]["matched"], "rule")).unwrap()
 }
@@ -138,7 +138,7 @@ fn all_shapes_agree() {
     for seed in 0..150 {
         let mut dice = Dice::new(seed);
         let talk = Vec::from_iter((0..dice.below(6)).map(|_| random_turn(&mut dice, &["search", "logs"])));
-        let answers = SHAPES.map(|shape| holding(&policy, &messages(shape, &talk)));
+        let answers = SHAPES.map(|shape| matched_rules(&policy, &messages(shape, &talk)));
         assert!(answers.iter().all(|answer| *answer == answers[0]), "seed {seed}: {answers:?}");
         different.insert(answers[0].clone());
 
@@ -160,12 +160,12 @@ fn an_untrusted_result_never_makes_a_value_trusted() {
         let mut dice = Dice::new(seed);
         let mut talk = Vec::from_iter((0..dice.below(5)).map(|_| random_turn(&mut dice, &["search"])));
         let shape = dice.pick(&SHAPES);
-        let before = holding(&policy, &messages(shape, &talk));
-        // It even looks like the user's message.
+        let before = matched_rules(&policy, &messages(shape, &talk));
+        // The planted result even looks like a message from the user.
         let planted = messages(shape, &[Turn::User(PEOPLE.join(" "))])[0].clone();
         let call = (dice.pick(&["logs", "unregistered"]), json!({}), planted);
         talk.insert(dice.below(talk.len() as i64 + 1) as usize, Turn::Calls(vec![call]));
-        let mut after = holding(&policy, &messages(shape, &talk));
+        let mut after = matched_rules(&policy, &messages(shape, &talk));
         after.retain(|rule| !before.contains(rule));
         assert_eq!(after, ["seen('sourceCode')", "tainted"], "seed {seed}");
     }
@@ -259,7 +259,7 @@ fn odd_transcripts_are_read_on_the_safe_side() {
         ("a picture", user(json!({"type": "image_url", "image_url": {"url": "ann@a.io"}})), nothing),
         ("a hosted tool", json!([{"type": "web_search_call", "id": "ws"}]), unknown),
     ] {
-        assert_eq!(holding(&policy, &messages), expected, "{what}");
+        assert_eq!(matched_rules(&policy, &messages), expected, "{what}");
     }
 }
 

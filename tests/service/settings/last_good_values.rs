@@ -20,7 +20,7 @@ fn floor(server: &Server) -> Value {
 }
 
 #[track_caller]
-fn assert_strict_and_held(server: &Server) {
+fn assert_strict_with_last_good_value(server: &Server) {
     for (key, value) in [(FLOOR, "verified"), ("privacy.level", "none"), ("telemetry.enabled", "false")] {
         assert_has(&row(server, key), json!({"value": value, "source": "held"}));
     }
@@ -45,10 +45,10 @@ fn gates_and_sinks_keep_the_last_good_value_however_it_is_lost() {
     let misspelt = "skills.minTrustLvel = verified\nprivacy.levle = none\n[budget]\ntelemetry.enabled = off";
     for file in [&format!("{STRICT}oops"), BROKEN, misspelt] {
         server.configure(file);
-        assert_strict_and_held(&server);
+        assert_strict_with_last_good_value(&server);
     }
     fs::remove_file(server.settings_file()).unwrap();
-    assert_strict_and_held(&server);
+    assert_strict_with_last_good_value(&server);
     assert_eq!(
         column(&server.get("/v1/policy").ok()["warnings"], "code"),
         json!(["unreadableFile", "valueHeld", "valueHeld", "valueHeld"])
@@ -58,7 +58,7 @@ fn gates_and_sinks_keep_the_last_good_value_however_it_is_lost() {
 }
 
 #[test]
-fn a_hold_outlasts_restarts_and_processes_without_the_file() {
+fn a_last_good_value_outlasts_restarts_and_processes_without_the_file() {
     let mut server = strict_server();
     server.stop(Signal::SIGKILL);
     let purge = llmgov()
@@ -67,12 +67,12 @@ fn a_hold_outlasts_restarts_and_processes_without_the_file() {
         .output();
     assert!(purge.unwrap().status.success());
     for _ in 0..2 {
-        assert_strict_and_held(&Server::on(&server.database, BROKEN));
+        assert_strict_with_last_good_value(&Server::on(&server.database, BROKEN));
     }
 }
 
 #[test]
-fn a_typo_raises_no_bar_that_nobody_set_or_that_was_removed() {
+fn a_typo_adds_no_restriction_that_nobody_set_or_that_was_removed() {
     let server = Server::start("privacy.level = full\ntools.dataClassEnforcement = observe");
     server.configure("oops");
     assert_eq!(
@@ -84,14 +84,14 @@ fn a_typo_raises_no_bar_that_nobody_set_or_that_was_removed() {
     }
     assert_eq!(floor(&server), json!(["untrusted", "file"]));
 
-    // Removed while the service was stopped.
+    // The setting is removed while the service is stopped.
     let database = Database::create();
     [STRICT, ""].into_iter().for_each(|file| drop(Server::on(&database, file)));
     assert_eq!(floor(&Server::on(&database, BROKEN)), json!(["untrusted", "file"]));
 }
 
 #[test]
-fn a_replica_holds_its_own_value_and_a_new_one_the_strictest() {
+fn a_replica_keeps_its_own_value_and_a_new_one_takes_the_strictest() {
     let strict = Server::start(STRICT);
     let lax = Server::on(&strict.database, "skills.minTrustLevel = community");
     eventually("the stricter value was put back", || {
@@ -103,7 +103,7 @@ fn a_replica_holds_its_own_value_and_a_new_one_the_strictest() {
 }
 
 #[test]
-fn a_hold_needs_no_database_and_is_remembered_when_that_is_back() {
+fn a_last_good_value_needs_no_database_and_is_saved_when_that_is_back() {
     let server = Server::start("");
     let mut blocker = server.database.connect();
     blocker.batch_execute("BEGIN; LOCK remembered_settings").unwrap();
@@ -142,7 +142,7 @@ fn a_change_is_noticed_once_by_all_replicas_and_also_after_a_stop() {
 }
 
 #[test]
-fn a_window_that_an_earlier_version_remembered_holds() {
+fn a_window_that_an_earlier_version_saved_still_applies() {
     let server = Server::start("");
     server.database.execute(
         "INSERT INTO retention_windows (category, days, source) VALUES ('agentRun', 90, 'global'), ('audit', 900, 'override'), ('later', 1, 'global')",

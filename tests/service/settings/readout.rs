@@ -1,3 +1,5 @@
+//! Reading the settings file, and showing the settings in force.
+
 use std::fs;
 
 use crate::support::*;

@@ -4,11 +4,12 @@ use super::{Database, database::with_database, llmgov};
 
 pub struct Citus {
     coordinator: Database,
-    /// An empty one, and a distributed one.
+    /// The names of an empty template and of a distributed one.
     templates: [String; 2],
 }
 
-/// They are dropped with the last user, as each keeps processes and connections on all nodes.
+/// The copies of one database on all nodes. They are dropped with their last user, because each keeps processes and
+/// connections on every node.
 pub struct Copies {
     citus: &'static Citus,
     name: String,
@@ -65,7 +66,7 @@ impl Citus {
 
 impl Drop for Copies {
     fn drop(&mut self) {
-        // It stays if a killed server has left a prepared transaction behind.
+        // The database cannot be dropped if a killed server has left a prepared transaction behind.
         for node in self.citus.nodes() {
             node.connect().batch_execute(&format!("DROP DATABASE {} WITH (FORCE)", self.name)).ok();
         }

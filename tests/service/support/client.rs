@@ -1,3 +1,5 @@
+//! An HTTP client for the API, with assertions on its responses.
+
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -33,17 +35,17 @@ impl Client {
         Self::new(&self.base, token)
     }
 
-    /// A client with a new token of one scope.
+    /// Returns a client with a new token that has one scope.
     pub fn scoped(&self, scope: &str) -> Self {
         self.token(json!({"name": scope, "scopes": [scope]}))
     }
 
-    /// A client with this new token.
+    /// Creates this token, and returns a client that uses it.
     pub fn token(&self, new: Value) -> Self {
         self.with_token(self.post("/v1/tokens", new).ok()["token"].as_str())
     }
 
-    /// `None` if no answer came.
+    /// Sends a request, and returns `None` if no answer came.
     pub fn try_send(
         &self,
         method: &str,
@@ -96,7 +98,7 @@ impl Client {
         self.send("PATCH", path, &[], body.to_string())
     }
 
-    /// The items of all pages of a list.
+    /// Returns the items of all pages of a list.
     #[track_caller]
     pub fn all(&self, path: &str) -> Value {
         let (separator, mut items, mut cursor) =
@@ -121,14 +123,14 @@ impl Reply {
         self.headers.get(name).map_or("", |value| value.to_str().unwrap())
     }
 
-    /// The JSON of a success.
+    /// Asserts that the request succeeded, and returns the JSON body.
     #[track_caller]
     pub fn ok(&self) -> Value {
         assert!((200..300).contains(&self.status), "{}: {}", self.status, self.text());
         if self.bytes.is_empty() { Value::Null } else { serde_json::from_slice(&self.bytes).unwrap() }
     }
 
-    /// The JSON of a well-formed problem with this status.
+    /// Asserts that the response is a well-formed problem with this status, and returns it.
     #[track_caller]
     pub fn problem(&self, status: u16) -> Value {
         assert_eq!((self.status, self.header("content-type")), (status, "application/problem+json"), "{}", self.text());
@@ -137,7 +139,7 @@ impl Reply {
         problem
     }
 
-    /// The pointers of a 422.
+    /// Asserts that the status is 422, and returns the pointers of the errors.
     #[track_caller]
     pub fn faults(&self) -> Value {
         super::column(&self.problem(422)["errors"], "pointer")

@@ -1,3 +1,5 @@
+//! Gives each test a database of its own, and lets it query that directly.
+
 use std::{
     io::{BufRead, BufReader},
     process::{Child, Command, Stdio},
@@ -22,8 +24,8 @@ struct Postgres {
     _keeper: Option<Child>,
 }
 
-/// Started once for all tests. `TEST_DATABASE_URL` names another, whose role may create databases; if that
-/// is a Citus coordinator, the tests' databases are distributed.
+/// The Postgres that all tests share. `TEST_DATABASE_URL` names another one, whose role must be allowed to create
+/// databases. If that is a Citus coordinator, the tests' databases are distributed.
 static SHARED: LazyLock<Postgres> = LazyLock::new(|| match std::env::var("TEST_DATABASE_URL") {
     Ok(url) => Postgres { citus: Citus::at(&url), url, _keeper: None },
     Err(_) => Postgres::start(),
@@ -73,12 +75,12 @@ impl Database {
         SHARED.create_database(false)
     }
 
-    /// Without tables, even on Citus.
+    /// Creates a database without tables, even on Citus.
     pub fn empty() -> Self {
         SHARED.create_database(true)
     }
 
-    /// How many statements wait for a lock.
+    /// Counts the statements that are waiting for a lock.
     pub fn waiting(&self) -> i64 {
         let activity = if self.copies.is_some() { "citus_stat_activity" } else { "pg_stat_activity" };
         let by = if self.copies.is_some() { "global_pid" } else { "pid" };
@@ -93,24 +95,24 @@ impl Database {
         self.connect().batch_execute(sql).unwrap();
     }
 
-    /// The rows of `from`, which may go on with a `WHERE`.
+    /// Counts the rows of `from`, which may include a `WHERE` clause.
     pub fn count(&self, from: &str) -> i64 {
         self.connect().query_one(&format!("SELECT count(*) FROM {from}"), &[]).unwrap().get(0)
     }
 
-    /// The first column of each row, which must be text.
+    /// Returns the first column of each row, which must be text.
     pub fn texts(&self, sql: &str) -> Vec<Option<String>> {
         self.connect().query(sql, &[]).unwrap().iter().map(|row| row.get(0)).collect()
     }
 
-    /// All tables, without their partitions.
+    /// Returns all tables, without their partitions.
     pub fn tables(&self) -> Vec<String> {
         let all = "SELECT relname::text FROM pg_class
                    WHERE relkind IN ('r', 'p') AND NOT relispartition AND relnamespace = 'public'::regnamespace ORDER BY 1";
         self.texts(all).into_iter().flatten().collect()
     }
 
-    /// The tables in which any column of any row has `marker`.
+    /// Returns the tables in which any column of any row contains `marker`.
     pub fn tables_with(&self, marker: &str) -> Vec<String> {
         let mut client = self.connect();
         let mut has_marker = |table: &String| {

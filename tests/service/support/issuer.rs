@@ -21,14 +21,14 @@ pub const JWKS: &str = "/keys";
 
 pub struct Issuer {
     pub url: String,
-    /// It signs with the last.
+    /// The published keys. Tokens are signed with the last one.
     keys: Vec<Key>,
     site: Arc<Mutex<Site>>,
 }
 
 #[derive(Default)]
 struct Site {
-    /// By path: the status with any further header lines, and the body.
+    /// The response for each path: the status with any further header lines, and the body.
     pages: std::collections::HashMap<String, (String, String)>,
     down: bool,
     closed: bool,
@@ -36,7 +36,7 @@ struct Site {
 }
 
 impl Issuer {
-    /// With one ES256 key.
+    /// Starts a provider with one ES256 key.
     pub fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
@@ -52,12 +52,12 @@ impl Issuer {
         issuer
     }
 
-    /// The options that make llmgov trust it.
+    /// Returns the options that make llmgov trust this provider.
     pub fn args(&self) -> [&str; 4] {
         ["--oidc-issuer", &self.url, "--oidc-audience", AUDIENCE]
     }
 
-    /// Valid claims for `u-1`, with `changes` laid over them. A null removes a claim.
+    /// Returns valid claims for `u-1`, overridden by `changes`. A null removes a claim.
     pub fn claims(&self, changes: Value) -> Value {
         let exp = chrono::Utc::now().timestamp() + 3600;
         let mut claims = json!({"iss": self.url, "aud": AUDIENCE, "sub": "u-1", "exp": exp});
@@ -67,7 +67,7 @@ impl Issuer {
         claims
     }
 
-    /// Those claims, signed with the newest key.
+    /// Returns a token with the claims of [`Self::claims`], signed with the newest key.
     pub fn token(&self, changes: Value) -> String {
         self.key().sign(&self.claims(changes))
     }
@@ -82,7 +82,7 @@ impl Issuer {
         self.serve(JWKS, "200 OK", json!({"keys": self.keys.iter().map(|key| &key.jwk).collect::<Vec<_>>()}));
     }
 
-    /// Withdraws all keys for a new one.
+    /// Replaces all keys with a new one.
     pub fn rotate(&mut self) {
         self.keys.clear();
         self.add_key(Key::new("ES256"));
@@ -97,7 +97,7 @@ impl Issuer {
         self.site().down = down;
     }
 
-    /// How often llmgov has set out to fetch the keys, also in vain.
+    /// Counts llmgov's attempts to fetch the keys, including the failed ones.
     pub fn fetches(&self) -> usize {
         self.site().fetches
     }
@@ -193,7 +193,7 @@ fn rsa(padding: &'static dyn schemes::RsaEncoding) -> (Value, Signer) {
     static PAIR: LazyLock<rsa::KeyPair> = LazyLock::new(|| {
         let arguments = ["genpkey", "-algorithm", "RSA", "-pkeyopt", "rsa_keygen_bits:2048", "-outform", "DER"];
         let der = Command::new("openssl").args(arguments).output().expect("openssl is installed").stdout;
-        // Which of the two it writes depends on its version.
+        // Whether `openssl` writes PKCS #1 or PKCS #8 depends on its version.
         rsa::KeyPair::from_der(&der).or_else(|_| rsa::KeyPair::from_pkcs8(&der)).unwrap()
     });
     let public = rsa::PublicKeyComponents::<Vec<u8>>::from(PAIR.public());

@@ -43,13 +43,13 @@ pub fn at_once<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T
     })
 }
 
-/// `base` with the fields of `changes` laid over it.
+/// Returns `base` with its fields overridden by those of `changes`.
 pub fn with(mut base: Value, changes: Value) -> Value {
     base.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
     base
 }
 
-/// A valid telemetry record with `changes`.
+/// Returns a valid call report, overridden by `changes`.
 pub fn call(changes: Value) -> Value {
     with(
         json!({"operation": "chat", "provider": "local", "model": "llama", "success": true, "latencyMs": 100}),
@@ -57,7 +57,7 @@ pub fn call(changes: Value) -> Value {
     )
 }
 
-/// One field of each entry of an array.
+/// Returns one field of each entry of an array.
 #[track_caller]
 pub fn column(rows: &Value, field: &str) -> Value {
     rows.as_array().unwrap_or_else(|| panic!("not an array: {rows}")).iter().map(|row| row[field].clone()).collect()
@@ -84,7 +84,7 @@ pub fn has(actual: &Value, expected: &Value) -> bool {
     }
 }
 
-/// A small catalogue that most tests start from.
+/// Returns the small catalogue that most tests start from.
 pub fn catalogue() -> Value {
     serde_json::from_str(include_str!("../../cases/catalogue.json")).unwrap()
 }

@@ -22,7 +22,7 @@ pub struct Receiver {
 #[derive(Default)]
 struct Inbox {
     by_id: BTreeMap<String, Value>,
-    /// The status line and headers of a refusal.
+    /// The status line and headers to refuse requests with, if any.
     refusal: Option<&'static str>,
     refused: usize,
 }
@@ -48,13 +48,13 @@ impl Receiver {
         self.inbox.lock().unwrap().refused
     }
 
-    /// Each once, however often it was sent.
+    /// Returns each notification once, however often it was sent.
     pub fn received(&self, kind: &str) -> Vec<Value> {
         self.inbox.lock().unwrap().by_id.values().filter(|it| it["type"] == kind).cloned().collect()
     }
 }
 
-/// `None` for a request that is cut short or wrongly signed.
+/// Reads one request, and returns `None` if it is truncated or wrongly signed.
 fn receive(mut stream: &TcpStream, inbox: &Mutex<Inbox>) -> Option<()> {
     let mut reader = BufReader::new(stream);
     let head = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());

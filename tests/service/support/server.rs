@@ -1,3 +1,5 @@
+//! Starts and stops the real binary.
+
 use std::{
     fs::{self, File, Permissions},
     io::{BufRead, BufReader},
@@ -17,12 +19,12 @@ use super::{Client, Database, catalogue};
 
 pub const ADMIN_TOKEN: &str = "the-admin-token-of-the-tests";
 
-/// A directory that Postgres can enter even when the tests run as root.
+/// Creates a directory that Postgres can enter even when the tests run as root.
 pub fn scratch() -> TempDir {
     tempfile::Builder::new().prefix("llmgov-").permissions(Permissions::from_mode(0o755)).tempdir_in("/tmp").unwrap()
 }
 
-/// The binary, without this shell's settings.
+/// Returns a command that runs the binary without the settings in the test's environment.
 pub fn llmgov() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_llmgov"));
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("LLMGOV_") || name == "DATABASE_URL") {
@@ -36,7 +38,7 @@ pub struct Server {
     process: Child,
     client: Client,
     directory: TempDir,
-    /// All that it printed when it started.
+    /// Everything that the server printed when it started.
     pub greeting: String,
     pub database: Database,
 }
@@ -50,12 +52,12 @@ impl Deref for Server {
 }
 
 impl Server {
-    /// On a new, empty database.
+    /// Starts a server on a new, empty database.
     pub fn start(settings: &str) -> Self {
         Self::on(&Database::create(), settings)
     }
 
-    /// On a new database with the tests' catalogue.
+    /// Starts a server on a new database with the tests' catalogue.
     pub fn with_catalogue(settings: &str) -> Self {
         let server = Self::start(settings);
         server.put("/v1/catalogue", catalogue()).ok();
@@ -125,7 +127,7 @@ impl Server {
         kill(Pid::from_raw(self.id() as i32), signal).unwrap();
     }
 
-    /// Sends `signal` and waits for the end.
+    /// Sends `signal` and waits for the process to exit.
     pub fn stop(&mut self, signal: Signal) -> ExitStatus {
         self.signal(signal);
         self.process.wait().unwrap()
@@ -135,7 +137,7 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         if self.process.try_wait().unwrap().is_none() {
-            // Only a server with a cluster of its own has anything to stop in good order.
+            // Only a server with a private cluster needs a graceful shutdown.
             self.stop(if self.database.url.is_empty() { Signal::SIGTERM } else { Signal::SIGKILL });
         }
         if std::thread::panicking() {

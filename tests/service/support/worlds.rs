@@ -33,7 +33,7 @@ pub fn policy(file: &str, catalogue: &Value) -> Policy {
     Policy { settings: Arc::new(settings(file)), catalogue: Arc::new(catalogue), signals: Arc::default() }
 }
 
-/// The answer to a tool-call question, as the API gives it.
+/// Returns the answer to a tool-call question, as the API would give it.
 pub fn ask(policy: &Policy, question: &Value) -> Value {
     ask_knowing(policy, question, &Facts::default())
 }
@@ -138,7 +138,7 @@ impl Dice {
 pub const CONFIGURATIONS: [&str; 4] = ["c0", "c1", "c2", "c3"];
 pub const TOOLS: [&str; 5] = ["t0", "t1", "t2", "t3", "t4"];
 
-/// Every tool-call question about a random catalogue.
+/// Returns every possible tool-call question about a random catalogue.
 pub fn questions() -> Vec<Value> {
     let all = itertools::iproduct!(
         CONFIGURATIONS,

@@ -1,3 +1,5 @@
+//! Reporting calls, and the summaries that are computed from them.
+
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, SecondsFormat, SubsecRound, TimeDelta, Utc};
@@ -8,7 +10,7 @@ const CALLS: &str = "/v1/telemetry/calls";
 const EVENTS: &str = "/v1/governance/events";
 
 #[test]
-fn a_resend_is_no_row_but_a_reused_id_is() {
+fn a_resend_adds_no_row_but_a_reused_id_does() {
     let server = Server::start("");
     let (first, later) = (
         call(json!({"id": "same", "occurredAt": days_ago(1)})),
@@ -87,7 +89,7 @@ fn time_of(row: &Value) -> DateTime<Utc> {
     row["occurredAt"].as_str().unwrap().parse().unwrap()
 }
 
-/// The rows by a key, leaving out those that have none.
+/// Groups the rows by a key, and leaves out those that have none.
 fn grouped<'a>(rows: &[&'a Value], key: impl Fn(&Value) -> Option<Value>) -> BTreeMap<String, Vec<&'a Value>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     rows.iter()

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use crate::support::{worlds::Dice, *};
 
-/// Each field with its values, the last of which no row has.
+/// Each field with its values. No row has the last value.
 type Fields = [(&'static str, [&'static str; 3]); 5];
 
 const CALLS: Fields = [
@@ -47,7 +47,7 @@ fn check(server: &Server, dice: &mut Dice, path: &str, fields: &Fields) {
 }
 
 #[test]
-fn any_filters_give_the_rows_that_meet_them_before_and_after_they_are_summed_up() {
+fn any_filters_give_the_matching_rows_before_and_after_aggregation() {
     let (server, mut dice) = (Server::start(""), Dice::new(3));
     let logs = [("/v1/telemetry/calls", &CALLS, call(json!({}))), ("/v1/governance/events", &EVENTS, json!({}))];
     for round in 0..3 {

@@ -12,42 +12,42 @@ const PEOPLE: [&str; 4] = ["person-a", "person-b", "person-c", "person-d"];
 struct World<'a> {
     server: &'a Server,
     dice: Dice,
-    sayings: usize,
+    texts: usize,
 }
 
 impl World<'_> {
-    /// Content that occurs once, and tells by its letter who said it.
-    fn saying(&mut self, person: Option<&str>) -> String {
-        self.sayings += 1;
-        format!("said-{}{}", person.map_or("x", |person| &person[7..]), self.sayings)
+    /// Returns unique content with a letter that shows who wrote it.
+    fn unique_text(&mut self, person: Option<&str>) -> String {
+        self.texts += 1;
+        format!("said-{}{}", person.map_or("x", |person| &person[7..]), self.texts)
     }
 
-    /// One or two people, so that records of one's own are as common as shared ones, and nobody.
-    fn cast(&mut self) -> [Option<&'static str>; 3] {
+    /// Picks the actors of a record: one or two people, so that private records are as common as shared ones, and
+    /// `None` for anonymous parts.
+    fn pick_actors(&mut self) -> [Option<&'static str>; 3] {
         [Some(self.dice.pick(&PEOPLE)), self.dice.maybe(&PEOPLE), None]
     }
 
     fn converse(&mut self, id: usize) {
-        let cast = self.cast();
+        let pick_actors = self.pick_actors();
         for _ in 0..=self.dice.below(5) {
-            let actor = self.dice.pick(&cast);
-            let message = json!({"role": "user", "actor": actor, "content": self.saying(actor)});
+            let actor = self.dice.pick(&pick_actors);
+            let message = json!({"role": "user", "actor": actor, "content": self.unique_text(actor)});
             self.server.post(&format!("/v1/conversations/{id}/messages"), message).ok();
         }
     }
 
     fn run(&mut self, id: &str) {
-        let (cast, has_record, path) = (self.cast(), self.dice.chance(0.8), format!("/v1/runs/{id}"));
-        let owner = self.dice.pick(&cast);
+        let (pick_actors, has_record, path) = (self.pick_actors(), self.dice.chance(0.8), format!("/v1/runs/{id}"));
+        let owner = self.dice.pick(&pick_actors);
         if has_record {
             self.server.post("/v1/runs", json!({"id": id, "configuration": "inside", "actor": owner})).ok();
         }
         for _ in 0..=self.dice.below(6) {
-            let actor = self.dice.pick(&cast);
+            let actor = self.dice.pick(&pick_actors);
             match self.dice.below(3) {
                 0 if has_record => {
-                    let event =
-                        json!({"kind": "approval", "actor": actor, "approved": true, "content": self.saying(actor)});
+                    let event = json!({"kind": "approval", "actor": actor, "approved": true, "content": self.unique_text(actor)});
                     self.server.post(&format!("{path}/events"), event).ok();
                 }
                 1 => self.ask_for_approval(actor, Some(id)),
@@ -59,20 +59,21 @@ impl World<'_> {
         }
         if has_record {
             let status = self.dice.pick(&["completed", "waitingForApproval"]);
-            let patch = json!({"status": status, "answer": self.saying(owner), "resumeState": self.saying(owner)});
+            let patch =
+                json!({"status": status, "answer": self.unique_text(owner), "resumeState": self.unique_text(owner)});
             self.server.patch(&path, patch).ok();
         }
     }
 
     fn ask_for_approval(&mut self, actor: Option<&str>, run: Option<&str>) {
-        let call = publishing(json!({"actor": actor, "run": run, "arguments": {"text": self.saying(actor)}}));
+        let call = publishing(json!({"actor": actor, "run": run, "arguments": {"text": self.unique_text(actor)}}));
         let approver = self.dice.maybe(&PEOPLE).filter(|approver| Some(*approver) != actor);
         approval(self.server, &call, approver.map(|approver| (approver, self.dice.chance(0.5))));
     }
 
     fn work(&mut self, actor: &str) {
         self.ask_for_approval(Some(actor), None);
-        let entry = json!({"event": "e", "skill": "s", "actor": actor, "details": self.saying(Some(actor))});
+        let entry = json!({"event": "e", "skill": "s", "actor": actor, "details": self.unique_text(Some(actor))});
         let report =
             call(json!({"actor": actor, "configuration": "inside", "occurredAt": days_ago(self.dice.below(3))}));
         self.server.post("/v1/skill-audit", entry).ok();
@@ -84,23 +85,23 @@ impl World<'_> {
     }
 }
 
-fn sayings(text: &str) -> BTreeSet<String> {
+fn texts(text: &str) -> BTreeSet<String> {
     Regex::new(r"said-\w+").unwrap().find_iter(text).map(|found| found.as_str().to_owned()).collect()
 }
 
-fn stored_sayings(database: &Database) -> BTreeSet<String> {
+fn stored_texts(database: &Database) -> BTreeSet<String> {
     let rows = database
         .tables_with("said-")
         .into_iter()
         .flat_map(|table| database.texts(&format!("SELECT t::text FROM {table} t")));
-    sayings(&String::from_iter(rows.flatten()))
+    texts(&String::from_iter(rows.flatten()))
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().unwrap().iter()
 }
 
-/// What an erasure must report for this export.
+/// Returns the counts that an erasure must report for this export.
 fn counts(export: &Value) -> Value {
     let length = |list: &str| items(&export[list]).count();
     let records =
@@ -135,7 +136,7 @@ fn without_overlap(mut export: Value, erased: &Value) -> Value {
 
 #[test]
 fn erasure_takes_exactly_what_the_export_had_and_nothing_of_the_others() {
-    // It never answers, so the notifications stay.
+    // The webhook never answers, so the notifications stay in the database.
     let receiver = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", receiver.local_addr().unwrap());
     let mut seen = BTreeSet::new();
@@ -145,13 +146,13 @@ fn erasure_takes_exactly_what_the_export_had_and_nothing_of_the_others() {
         });
         server.put("/v1/catalogue", catalogue()).ok();
         add_approvers(&server, &PEOPLE);
-        let mut world = World { server: &server, dice: Dice::new(seed), sayings: 0 };
+        let mut world = World { server: &server, dice: Dice::new(seed), texts: 0 };
         (0..12).for_each(|id| world.converse(id));
         (0..16).for_each(|id| world.run(&id.to_string()));
         PEOPLE.iter().for_each(|person| world.work(person));
 
         for (place, person) in PEOPLE.into_iter().enumerate() {
-            let (export, stored) = (server.get(&data_of(person)).ok(), stored_sayings(&server.database));
+            let (export, stored) = (server.get(&data_of(person)).ok(), stored_texts(&server.database));
             let others =
                 Vec::from_iter(PEOPLE[place + 1..].iter().map(|other| (other, server.get(&data_of(other)).ok())));
             let mut outside_own_runs = export.clone();
@@ -166,9 +167,9 @@ fn erasure_takes_exactly_what_the_export_had_and_nothing_of_the_others() {
                 counts(&export),
                 "{seed}"
             );
-            assert_eq!(stored_sayings(&server.database), stored);
+            assert_eq!(stored_texts(&server.database), stored);
             assert_eq!(server.delete(&data_of(person)).ok()["deleted"], counts(&export), "{seed}");
-            assert_eq!(&stored - &stored_sayings(&server.database), sayings(&export.to_string()), "{seed}");
+            assert_eq!(&stored - &stored_texts(&server.database), texts(&export.to_string()), "{seed}");
             assert_eq!(server.database.tables_with(person), [""; 0], "{seed}");
             assert_eq!(server.database.tables_with(&format!("said-{}", &person[7..])), [""; 0], "{seed}");
             for (other, before) in others {

@@ -63,7 +63,7 @@ fn an_iban_is_masked_up_to_its_end_if_its_check_digits_are_right() {
 }
 
 #[test]
-fn a_number_with_a_telling_form_is_masked_anywhere() {
+fn a_number_with_a_distinctive_format_is_masked_anywhere() {
     for number in [
         "219-09-9999",
         "+12025550143",

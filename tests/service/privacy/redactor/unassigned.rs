@@ -1,4 +1,4 @@
-//! Secrets that no key assigns, but that a reader would see.
+//! Secrets that are not assigned to a key, but that a reader would recognise.
 
 use super::*;
 

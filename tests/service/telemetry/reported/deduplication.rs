@@ -1,4 +1,4 @@
-//! One call is one row and one charge, however its sightings arrive.
+//! One call is stored and charged once, however its reports arrive.
 
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
@@ -8,9 +8,9 @@ use itertools::Itertools;
 use super::payloads::*;
 use crate::support::*;
 
-/// Each span has `from` and `to` in milliseconds, and may name its `scope`, `parent`, `trace`, `response` and `tokens`.
-/// Then come the input tokens of the calls that they make.
-fn stories() -> Value {
+/// Returns the scenarios. Each has its spans, followed by the input tokens of the calls that they should become. A span
+/// has `from` and `to` in milliseconds, and may name its `scope`, `parent`, `trace`, `response` and `tokens`.
+fn scenarios() -> Value {
     json!({
         "an SDK beneath an instrumentation": [[
             {"from": 0, "to": 90, "response": "a"}, {"from": 1, "to": 80, "response": "a", "parent": 0},
@@ -67,26 +67,26 @@ fn stories() -> Value {
     })
 }
 
-/// An export for each span, with ids that no other telling has.
-fn told(story: &Value, actor: &str) -> Vec<Value> {
-    static TELLINGS: AtomicI64 = AtomicI64::new(0);
-    let (telling, start) = (TELLINGS.fetch_add(1, Relaxed), Utc::now().timestamp_millis() - 1_000);
+/// Returns an export for each span of a scenario, with ids that are new on every call.
+fn exports_of(scenario: &Value, actor: &str) -> Vec<Value> {
+    static NEXT_INSTANCE: AtomicI64 = AtomicI64::new(0);
+    let (instance, start) = (NEXT_INSTANCE.fetch_add(1, Relaxed), Utc::now().timestamp_millis() - 1_000);
     let time = |milliseconds: &Value| ((start + milliseconds.as_i64().unwrap()) * 1_000_000).to_string();
     let one = |(number, it): (i64, &Value)| {
         let tokens = it.get("tokens").cloned().unwrap_or(json!(10));
         let values = json!({
             "user.id": actor, "gen_ai.usage.input_tokens": tokens, "gen_ai.usage.output_tokens": tokens,
-            "gen_ai.response.id": it["response"].as_str().map(|id| format!("{id}-{telling}")),
+            "gen_ai.response.id": it["response"].as_str().map(|id| format!("{id}-{instance}")),
             "error.type": it["error"], "duration": it["seconds"],
         });
         let fields = json!({
-            "traceId": format!("{telling:016x}{:016x}", it["trace"].as_i64().unwrap_or(0)),
+            "traceId": format!("{instance:016x}{:016x}", it["trace"].as_i64().unwrap_or(0)),
             "parentSpanId": it["parent"].as_i64().map(|parent| format!("{:016x}", parent + 1)),
             "startTimeUnixNano": time(&it["from"]), "endTimeUnixNano": time(&it["to"]),
         });
         export_of(&[(it["scope"].as_str().unwrap_or(""), json!([with(chat_span(number, values), fields)]))])
     };
-    (1..).zip(story.as_array().unwrap()).map(one).collect()
+    (1..).zip(scenario.as_array().unwrap()).map(one).collect()
 }
 
 #[track_caller]
@@ -107,14 +107,14 @@ fn spans_count_alike_in_one_export_in_any_order_and_at_once() {
     let server = Server::with_catalogue("");
     let replicas = [&server, &Server::on(&server.database, "")];
     let mut actors = (0..).map(|number| format!("a-{number}"));
-    for (name, case) in stories().as_object().unwrap() {
+    for (name, case) in scenarios().as_object().unwrap() {
         let (spans, actor) = (case[0].as_array().unwrap().len(), actors.next().unwrap());
-        let groups = told(&case[0], &actor).into_iter().map(|it| it["resourceSpans"][0].clone()).collect_vec();
+        let groups = exports_of(&case[0], &actor).into_iter().map(|it| it["resourceSpans"][0].clone()).collect_vec();
         server.post(TRACES, json!({"resourceSpans": groups})).ok();
         assert_counted(&server, &actor, &case[1], &format!("{name}, in one export"));
 
         for (order, actor) in (0..spans).permutations(spans).zip(&mut actors) {
-            let exports = told(&case[0], &actor);
+            let exports = exports_of(&case[0], &actor);
             for round in ["first", "second"] {
                 for (&index, replica) in order.iter().zip(replicas.iter().cycle()) {
                     replica.post(TRACES, &exports[index]).ok();
@@ -125,7 +125,7 @@ fn spans_count_alike_in_one_export_in_any_order_and_at_once() {
 
         let actor = actors.next().unwrap();
         std::thread::scope(|threads| {
-            for (export, replica) in told(&case[0], &actor).into_iter().zip(replicas.iter().cycle()) {
+            for (export, replica) in exports_of(&case[0], &actor).into_iter().zip(replicas.iter().cycle()) {
                 let client: &Client = replica;
                 threads.spawn(move || client.post(TRACES, export).ok());
             }
@@ -136,7 +136,7 @@ fn spans_count_alike_in_one_export_in_any_order_and_at_once() {
     assert!(skipped_spans(&server, "wrapper") > 0 && skipped_spans(&server, "repeat") > 0);
 }
 
-fn by_both_ways(number: i64) -> [(&'static str, Value); 2] {
+fn as_span_and_log_entry(number: i64) -> [(&'static str, Value); 2] {
     let (span, id) =
         (chat_span(number, json!({"gen_ai.response.id": number, "user.id": "editor"})), number.to_string());
     let start = span["startTimeUnixNano"].as_str().unwrap().parse::<f64>().unwrap() / 1e9;
@@ -147,7 +147,7 @@ fn by_both_ways(number: i64) -> [(&'static str, Value); 2] {
 }
 
 #[test]
-fn litellms_log_stands_for_its_span_and_one_reservation_is_settled() {
+fn litellms_log_supersedes_its_span_and_one_reservation_is_settled() {
     let server = Server::with_catalogue("");
     server.patch("/v1/configurations/outside", json!({"budget": {"requestsPerDay": 9}})).ok();
     for _ in 0..3 {
@@ -155,7 +155,7 @@ fn litellms_log_stands_for_its_span_and_one_reservation_is_settled() {
             .post("/v1/decisions/send", json!({"configuration": "outside", "actor": "editor", "operation": "chat"}))
             .ok();
     }
-    for (path, body) in by_both_ways(1).into_iter().chain(by_both_ways(2).into_iter().rev()) {
+    for (path, body) in as_span_and_log_entry(1).into_iter().chain(as_span_and_log_entry(2).into_iter().rev()) {
         server.post(path, body).ok();
     }
     assert_has(&calls(&server), json!([{"cost": 0.5}, {"cost": 0.5}]));
@@ -166,17 +166,17 @@ fn litellms_log_stands_for_its_span_and_one_reservation_is_settled() {
 #[test]
 fn without_telemetry_a_call_is_still_charged_once() {
     let server = Server::with_catalogue("telemetry.enabled = false");
-    for (path, body) in by_both_ways(1).into_iter().chain(by_both_ways(2).into_iter().rev()) {
+    for (path, body) in as_span_and_log_entry(1).into_iter().chain(as_span_and_log_entry(2).into_iter().rev()) {
         server.post(path, body).ok();
     }
     assert_has(&server.all("/v1/spend?groupBy=actor"), json!([{"requests": 2, "tokens": 2400}]));
 }
 
 #[test]
-fn a_bound_token_cannot_displace_what_others_reported() {
+fn a_bound_token_cannot_supersede_what_others_reported() {
     let server = Server::with_catalogue("");
     for (number, binding) in [(1, json!({"actor": "editor"})), (2, json!({"configurations": ["inside"]}))] {
-        let [(_, spans), (_, log)] = by_both_ways(number);
+        let [(_, spans), (_, log)] = as_span_and_log_entry(number);
         server.post(TRACES, spans).ok();
         let token =
             server.post("/v1/tokens", with(json!({"name": number.to_string(), "scopes": ["runtime"]}), binding));

@@ -1,3 +1,5 @@
+//! Turning LiteLLM's log entries into calls.
+
 use super::payloads::*;
 use crate::support::*;
 
@@ -77,7 +79,7 @@ fn no_entry_makes_litellm_drop_its_batch() {
 }
 
 #[test]
-fn looking_at_what_is_stored_is_no_call() {
+fn a_lookup_of_a_stored_object_is_not_a_call() {
     let server = Server::with_catalogue("");
     let lookups = ["aget_responses", "adelete_responses", "alist_input_items", "afile_content", "retrieve_batch"];
     let entries = lookups.into_iter().chain(["agenerate_content"]).map(|it| entry(1, json!({"call_type": it})));

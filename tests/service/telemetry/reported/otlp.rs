@@ -1,3 +1,5 @@
+//! Turning OpenTelemetry spans into calls.
+
 use std::io::Write;
 
 use chrono::Utc;

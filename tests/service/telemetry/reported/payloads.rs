@@ -28,7 +28,7 @@ pub fn attributes(values: Value) -> Value {
     values.as_object().unwrap().iter().map(attribute).collect()
 }
 
-/// A span of 250 ms. One with a higher `number` is older, so lists are in that order.
+/// Returns a span of 250 ms. One with a higher `number` is older, so lists are in that order.
 pub fn span(number: i64, values: Value) -> Value {
     let start = (Utc::now().timestamp() - 10 * number) * 1_000_000_000;
     json!({
@@ -50,14 +50,14 @@ pub fn export(spans: Value) -> Value {
     export_of(&[("test", spans)])
 }
 
-/// The spans of each instrumentation scope.
+/// Returns an export with these spans for each instrumentation scope.
 pub fn export_of(scopes: &[(&str, Value)]) -> Value {
     let scopes = Vec::from_iter(scopes.iter().map(|(name, spans)| json!({"scope": {"name": name}, "spans": spans})));
     let resource = json!({"attributes": attributes(json!({"llmgov.configuration": "outside"}))});
     json!({"resourceSpans": [{"resource": resource, "scopeSpans": scopes}]})
 }
 
-/// An entry of 500 ms. One with a higher `number` is older.
+/// Returns a log entry of 500 ms. One with a higher `number` is older.
 pub fn entry(number: i64, changes: Value) -> Value {
     let start = (Utc::now().timestamp() - 10 * number) as f64;
     let usual = json!({

@@ -1,3 +1,5 @@
+//! The import of LiteLLM's price list.
+
 use crate::support::*;
 
 const PRICES: &str = "/v1/imports/litellm-prices";

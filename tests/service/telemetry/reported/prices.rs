@@ -1,3 +1,5 @@
+//! How a reported call is matched to a model and priced.
+
 use itertools::Itertools;
 use llmgov::policy::{catalogue::Model, spellings::undated};
 
