@@ -1,0 +1,59 @@
+//! Defines the commands of the `llmgov` program, and dispatches to them.
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use super::{
+    key::KeyCommand, migrate::Migrate, options::LogOptions, output::print, purge::Purge, serve::Serve,
+    token::TokenCommand,
+};
+use crate::{api::openapi, service::ADMIN_TOKEN, store::privacy::encryption::CONTENT_KEYS};
+
+/// Governance for LLM applications: tool policy, model routing, telemetry, privacy and retention.
+#[derive(Parser)]
+#[command(version)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    log: LogOptions,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the service
+    Serve(Serve),
+    /// Run a purge job now
+    Purge(Purge),
+    /// Manage API tokens
+    #[command(subcommand)]
+    Token(TokenCommand),
+    /// Manage the keys that encrypt content
+    #[command(subcommand)]
+    Key(KeyCommand),
+    /// Bring the database's tables up to date; `serve` does this too
+    Migrate(Migrate),
+    /// Print the OpenAPI specification
+    Openapi,
+}
+
+impl Cli {
+    pub async fn run(self) -> anyhow::Result<()> {
+        self.log.start(matches!(self.command, Command::Serve(_)))?;
+        match self.command {
+            Command::Serve(serve) => serve.run(&option_variables()).await,
+            Command::Purge(purge) => purge.run(&option_variables()).await,
+            Command::Token(token) => token.run().await,
+            Command::Key(key) => key.run().await,
+            Command::Migrate(migrate) => migrate.run().await,
+            Command::Openapi => print(&openapi::generate()),
+        }
+    }
+}
+
+/// Returns the environment variables that configure the program itself, so that none is mistaken for a setting.
+fn option_variables() -> Vec<String> {
+    let command = Cli::command();
+    let options = command.get_subcommands().chain([&command]).flat_map(clap::Command::get_arguments);
+    let variables = options.filter_map(|option| option.get_env()?.to_str()).chain([ADMIN_TOKEN, CONTENT_KEYS]);
+    variables.map(str::to_owned).collect()
+}
