@@ -22,7 +22,7 @@ pub async fn start(service: &Arc<Service>) -> anyhow::Result<JobScheduler> {
         tokio::spawn(catch_up_forever(service.clone(), job, schedule.clone()));
         let (service, fields) = (service.clone(), schedule.six_fields().to_owned());
         let on_tick = move |_, _| {
-            let (service, tick) = (service.clone(), schedule.latest_tick(Utc::now()));
+            let (service, tick) = (service.clone(), schedule.latest_tick(service.clock.now()));
             Box::pin(async move { run(&service, job, tick, Trigger::Schedule).await }) as _
         };
         scheduler.add(Job::new_async(fields, on_tick)?).await?;
@@ -32,11 +32,11 @@ pub async fn start(service: &Arc<Service>) -> anyhow::Result<JobScheduler> {
 }
 
 async fn catch_up_forever(service: Arc<Service>, job: JobName, schedule: Schedule) {
-    let mut until = Utc::now();
+    let mut until = service.clock.now();
     loop {
         run(&service, job, schedule.latest_tick(until), Trigger::CatchUp).await;
         tokio::time::sleep(CATCH_UP_INTERVAL).await;
-        until = Utc::now() - CATCH_UP_DELAY;
+        until = service.clock.now() - CATCH_UP_DELAY;
     }
 }
 

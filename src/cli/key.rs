@@ -40,9 +40,10 @@ async fn rotate(database: DatabaseOptions) -> anyhow::Result<()> {
     let Some(first) = keys.ids().into_iter().next() else {
         anyhow::bail!("{CONTENT_KEYS} is not set; `llmgov key generate` makes a key");
     };
+    let clock = database.clock();
     let (target, _cluster) = database.open_existing()?;
     let connector = Connector::new(target);
-    migrations::upgrade(&connector, false, crate::store::db::record::now()).await?;
+    migrations::upgrade(&connector, false, clock.now()).await?;
     let database = Database::pool(&connector, 1, Duration::from_secs(600));
 
     // The spinner is drawn only if standard error is a terminal.

@@ -20,9 +20,10 @@ pub struct Migrate {
 impl Migrate {
     pub async fn run(self) -> anyhow::Result<()> {
         let Self { rebuild_reports, distribute, database } = self;
+        let clock = database.clock();
         let (target, _cluster) = database.open_existing()?;
         let connector = Connector::new(target);
-        let applied = migrations::upgrade(&connector, rebuild_reports).await?;
+        let applied = migrations::upgrade(&connector, rebuild_reports, clock.now()).await?;
         print(&format!("The database is up to date; migrations applied now: {applied}.\n"))?;
         if distribute {
             let spread = migrations::distribute(&connector).await?;

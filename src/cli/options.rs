@@ -34,9 +34,16 @@ pub struct DatabaseOptions {
     /// The directory of the private cluster [default: ~/.local/share/llmgov, as root /var/lib/llmgov]
     #[arg(long, env = "LLMGOV_DATA_DIR", value_name = "DIR")]
     data_dir: Option<PathBuf>,
+    /// For tests: a file with the number of seconds by which llmgov's clock is ahead
+    #[arg(long, hide = true)]
+    clock_offset_file: Option<PathBuf>,
 }
 
 impl DatabaseOptions {
+    pub fn clock(&self) -> Clock {
+        self.clock_offset_file.as_deref().map(Clock::shifted_by).unwrap_or_default()
+    }
+
     /// Opens the database for the server, and creates a private cluster if necessary. The cluster runs until it is
     /// dropped.
     pub fn open_or_create(self) -> anyhow::Result<(Target, Option<Cluster>)> {

@@ -40,9 +40,10 @@ pub struct Purge {
 impl Purge {
     pub async fn run(self, option_variables: &[String]) -> anyhow::Result<()> {
         let (settings, webhook) = (self.settings.load(option_variables)?, self.webhook.open()?);
+        let clock = self.database.clock();
         let (target, _cluster) = self.database.open_existing()?;
-        let service = Service::open(Setup {
-            clock: Default::default(),
+        let service = Service::open(Setup { clock,
+            
             target,
             settings,
             admin_token: None,

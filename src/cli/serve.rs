@@ -59,6 +59,7 @@ impl Serve {
         let listener = TcpListener::bind(&self.listen).with_context(|| format!("cannot listen on {}", self.listen))?;
         let base = format!("http://{}", listener.local_addr()?);
 
+        let clock = self.database.clock();
         let (target, cluster) = self.database.open_or_create()?;
         if let Some(cluster) = &cluster {
             tracing::info!(
@@ -71,7 +72,7 @@ impl Serve {
             std::env::var(ADMIN_TOKEN).ok().map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
         let has_admin_variable = admin_token.is_some();
         let service = tokio::select! {
-            service = Service::open(Setup { target, settings, admin_token, sign_in, webhook, keys }) => service?,
+            service = Service::open(Setup { clock, target, settings, admin_token, sign_in, webhook, keys }) => service?,
             // An upgrade can take minutes. It is safe to interrupt, because the next start resumes it.
             _ = terminate.recv() => return Ok(()),
             _ = interrupt.recv() => return Ok(()),

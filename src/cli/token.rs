@@ -55,8 +55,9 @@ impl TokenCommand {
         let Self::Create { name, scopes, app, configurations, actor, expires_at, database } = self;
         let configurations = (!configurations.is_empty()).then_some(Bounded(configurations));
         let (token, secret) = NewToken { name, scopes, app, configurations, actor, expires_at }
-            .generate(&Author::named(COMMAND_LINE))
+            .generate(&Author::named(COMMAND_LINE), database.clock().now())
             .map_err(|fault| anyhow::anyhow!("--{} {}", fault.pointer.to_kebab_case(), fault.message))?;
+        let clock = database.clock();
         let (target, _cluster) = database.open_existing()?;
         let connector = Connector::new(target);
         migrations::upgrade(&connector, false).await?;

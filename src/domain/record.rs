@@ -7,16 +7,14 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 use uuid::Uuid;
+use validator::Validate;
+use serde::de::DeserializeOwned;
+use crate::base::input::{self, Fault};
 
 use crate::base::values::{Name, Timestamp};
 
 const MAX_AGE: TimeDelta = TimeDelta::days(1_000);
 const MAX_TIME_AHEAD: TimeDelta = TimeDelta::hours(1);
-
-/// Returns the current time, cut to the microseconds that Postgres keeps.
-pub fn now() -> DateTime<Utc> {
-    Utc::now().trunc_subsecs(6)
-}
 
 /// The id of a reported record, which is generated unless the client gave one.
 #[derive(Debug, Clone, Deref, Deserialize)]
@@ -57,22 +55,32 @@ impl Serialize for RecordId {
     }
 }
 
-/// The time of a reported record, which is the time of its arrival unless the client gave one.
-#[derive(Debug, Clone, Copy, Deref, Deserialize)]
-#[serde(try_from = "Option<Timestamp>")]
+/// When a reported record happened. Whoever reads one from a request must [resolve](Self::resolve) it before using it.
+#[derive(Debug, Clone, Copy, Default, Deref, Deserialize)]
+#[serde(from = "Option<Timestamp>")]
 pub struct OccurredAt {
     #[deref]
     time: DateTime<Utc>,
     is_given: bool,
 }
 
-impl Default for OccurredAt {
-    fn default() -> Self {
-        Self { time: now(), is_given: false }
-    }
-}
-
 impl OccurredAt {
+    /// Fills in `now` if the client gave no time, and refuses a time that is too far from it.
+    pub fn resolve(&mut self, now: DateTime<Utc>) -> Result<(), Fault> {
+        if self.is_given {
+            Self::checked("occurredAt", self.time, now)?;
+        } else {
+            self.time = now;
+        }
+        Ok(())
+    }
+
+    /// Takes the time that another system gives in `field`.
+    pub fn checked(field: &str, time: DateTime<Utc>, now: DateTime<Utc>) -> Result<Self, Fault> {
+        let is_plausible = (-MAX_TIME_AHEAD..=MAX_AGE).contains(&(now - time));
+        is_plausible.then(|| time.into()).ok_or_else(|| Fault::at_field(field, "must lie at most 1,000 days back and one hour ahead"))
+    }
+
     pub fn is_given(&self) -> bool {
         self.is_given
     }
@@ -84,13 +92,9 @@ impl From<DateTime<Utc>> for OccurredAt {
     }
 }
 
-impl TryFrom<Option<Timestamp>> for OccurredAt {
-    type Error = &'static str;
-
-    fn try_from(time: Option<Timestamp>) -> Result<Self, Self::Error> {
-        let Some(Timestamp(time)) = time else { return Ok(Self::default()) };
-        let is_plausible = (-MAX_TIME_AHEAD..=MAX_AGE).contains(&(Utc::now() - time));
-        is_plausible.then(|| time.into()).ok_or("must lie at most 1,000 days back and one hour ahead")
+impl From<Option<Timestamp>> for OccurredAt {
+    fn from(time: Option<Timestamp>) -> Self {
+        time.map(|Timestamp(time)| time.into()).unwrap_or_default()
     }
 }
 
@@ -130,11 +134,19 @@ schema_like!(
 pub trait Reported {
     fn identity(&self) -> (&RecordId, &OccurredAt);
 
+    fn occurred_at_mut(&mut self) -> &mut OccurredAt;
+
     /// Returns whether the client gave an id but no time. A retry would then get a new time, and be stored again.
     fn has_id_without_time(&self) -> bool {
         let (id, time) = self.identity();
         id.is_given && !time.is_given
     }
+}
+
+/// Reads and validates one record, and resolves its time.
+pub fn read_record<T: DeserializeOwned + Validate + Reported>(json: &str, now: DateTime<Utc>) -> Result<T, Fault> {
+    let mut record: T = input::read_until_fault(json)?;
+    record.occurred_at_mut().resolve(now).map(|()| record)
 }
 
 /// Implements [`Reported`] for structs that have the fields `id` and `occurred_at`.
@@ -143,6 +155,10 @@ macro_rules! reported {
         impl $crate::domain::record::Reported for $record {
             fn identity(&self) -> (&$crate::domain::record::RecordId, &$crate::domain::record::OccurredAt) {
                 (&self.id, &self.occurred_at)
+            }
+
+            fn occurred_at_mut(&mut self) -> &mut $crate::domain::record::OccurredAt {
+                &mut self.occurred_at
             }
         }
     )+};

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use actix_web::{FromRequest, HttpRequest, dev::Payload};
 use futures_util::{FutureExt, future::LocalBoxFuture};
+use super::clock;
+use crate::domain::record::read_record;
 use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -29,14 +31,17 @@ impl<T: DeserializeOwned + Validate + Reported + Send + 'static> FromRequest for
     type Future = LocalBoxFuture<'static, Result<Self>>;
 
     fn from_request(request: &HttpRequest, payload: &mut Payload) -> Self::Future {
-        let body = Body::<Bulk>::from_request(request, payload);
-        async move { body.await?.parse_bytes(read_reported).await.map(Self) }.boxed_local()
+        let (body, request) = (Body::<Bulk>::from_request(request, payload), request.clone());
+        async move {
+            let (body, now) = (body.await?, clock::now(&request)?);
+            body.parse_bytes(move |bytes| read_reported(bytes, now)).await.map(Self)
+        }.boxed_local()
     }
 }
 
 /// Reads and validates a batch of reported records. It fails if there are records and none of them is valid.
-pub fn read_reported<T: DeserializeOwned + Validate + Reported>(bytes: &[u8]) -> Result<Batch<T>> {
-    let mut batch = read_records(bytes, |text| text.into(), input::read_until_fault)?;
+pub fn read_reported<T: DeserializeOwned + Validate + Reported>(bytes: &[u8], now: DateTime<Utc>) -> Result<Batch<T>> {
+    let mut batch = read_records(bytes, |text| text.into(), |json| read_record(json, now))?;
     batch.check(|record: &T| {
         record
             .has_id_without_time()

@@ -3,6 +3,7 @@
 pub mod auth;
 mod batch;
 mod body;
+mod clock;
 mod csv;
 mod middleware;
 mod paging;

@@ -24,7 +24,7 @@ pub fn routes(config: &mut Routes) {
 async fn list_audit_entries(
     _: Auth<Privacy>,
     service: Data<Service>,
-    Within(period): Within,
+    Within { period, .. }: Within,
     Query(filter): Query<AuditFilter>,
     Paging(page): Paging<TimeAndId>,
     format: Format,

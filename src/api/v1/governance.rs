@@ -50,7 +50,7 @@ async fn report_events(auth: Auth<Runtime>, service: Data<Service>, Records(batc
 async fn list_events(
     _: Auth<Read>,
     service: Data<Service>,
-    Within(period): Within,
+    Within { period, .. }: Within,
     Query(filter): Query<EventFilter>,
     Paging(page): Paging<TimeAndId>,
     format: Format,

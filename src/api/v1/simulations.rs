@@ -119,7 +119,7 @@ struct ProposedChange {
 )]
 #[post("/v1/simulations/change")]
 async fn preview_change(_: Auth<Read>, service: Data<Service>, Json(change, _): Json<ProposedChange, Bulk>) -> Result {
-    let period = Within::try_from(PeriodQuery { since: change.since, until: None })?.or_last_days(30);
+    let period = Within::new(PeriodQuery { since: change.since, until: None }, service.clock.now())?.or_last_days(30);
     let catalogue = change.catalogue.map(|json| Box::<str>::from(json).into());
     let settings = change.settings.into_iter().flat_map(|fields| fields.0).map(|(key, text)| (key, text.0));
     ok(&service.previews.preview(settings.collect(), catalogue, period).await?)

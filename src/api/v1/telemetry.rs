@@ -38,7 +38,7 @@ async fn report_calls(auth: Auth<Runtime>, service: Data<Service>, Records(batch
 async fn list_calls(
     _: Auth<Read>,
     service: Data<Service>,
-    Within(period): Within,
+    Within { period, .. }: Within,
     Query(filter): Query<CallFilter>,
     Paging(page): Paging<TimeAndId>,
     format: Format,

@@ -25,3 +25,4 @@ pub use list::{SendGates, Standing, ToolCallGates};
 pub use outcome::{Gate, Outcome, Reason, Verdict};
 pub use question::{Facts, SendQuestion, ToolArguments, ToolCallQuestion};
 pub use scope::{Actor, ActorView, Scope};
+pub(crate) use question::with_tool_call_fields;

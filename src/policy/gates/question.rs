@@ -39,31 +39,58 @@ impl Facts {
     }
 }
 
-/// A tool call that an application is about to make.
-#[derive(Debug, Clone, Deserialize, ToSchema, Validate)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct ToolCallQuestion {
-    pub configuration: Name,
-    pub tool: Name,
-    /// The id of a user in the catalogue. Without one, the call is anonymous.
-    pub actor: Option<Name>,
-    pub task: Option<Name>,
-    /// The run whose earlier tool calls count as history, and a label for the events of a live decision.
-    pub run: Option<Name>,
-    /// A label that is stored with the events of a live decision.
-    pub correlation_id: Option<Name>,
-    /// The expected cost of the call in USD, which is checked against cost limits.
-    pub planned_cost: Option<Money>,
-    /// The arguments of the call, which the rules' conditions can read.
-    #[schema(value_type = Option<ToolArguments>)]
-    pub arguments: Option<Arguments>,
-    /// The transcript so far, in the format of OpenAI Chat or Responses, Anthropic, Gemini, Bedrock Converse, LangChain
-    /// or Vercel's AI SDK. The rules' conditions can read it, and it is not stored.
-    #[schema(value_type = Option<Vec<Object>>, max_items = 100000)]
-    pub messages: Option<Transcript>,
-    /// The calls that come before this one in the same answer or batch, and so have no result in `messages` yet.
-    #[serde(skip)]
-    pub earlier_in_batch: CallCounts,
+/// Declares a struct with the fields that every question about a tool call has, followed by its own.
+macro_rules! with_tool_call_fields {
+    ($(#[$meta:meta])* pub struct $name:ident { $($own_fields:tt)* }) => {
+        $crate::policy::gates::with_tool_call_fields! {
+            @declare $(#[$meta])* $name { $($own_fields)* }
+            pub configuration: Name,
+            pub tool: Name,
+            /// The id of a user in the catalogue. Without one, the call is anonymous.
+            pub actor: Option<Name>,
+            pub task: Option<Name>,
+            /// The run whose earlier tool calls count as history, and a label for the events of a live decision.
+            pub run: Option<Name>,
+            /// A label that is stored with the events of a live decision.
+            pub correlation_id: Option<Name>,
+            /// The expected cost of the call in USD, which is checked against cost limits.
+            pub planned_cost: Option<Money>,
+            /// The transcript so far, in the format of OpenAI Chat or Responses, Anthropic, Gemini, Bedrock Converse, LangChain
+            /// or Vercel's AI SDK. The rules' conditions can read it, and it is not stored.
+            #[schema(value_type = Option<Vec<Object>>, max_items = 100000)]
+            pub messages: Option<Transcript>,
+        }
+    };
+    (@declare $(#[$meta:meta])* $name:ident { $($own_fields:tt)* } $($(#[$($field_meta:tt)*])* pub $field:ident: $type:ident $(<$inner:ident>)?,)+) => {
+        $(#[$meta])*
+        #[derive(serde::Deserialize, utoipa::ToSchema, validator::Validate)]
+        #[serde(rename_all = "camelCase", deny_unknown_fields)]
+        pub struct $name {
+            $($(#[$($field_meta)*])* pub $field: $type $(<$inner>)?,)+
+            $($own_fields)*
+        }
+
+        impl $name {
+            /// Returns the question that the common fields make, about a call with these arguments.
+            pub fn with_arguments(&self, arguments: Arguments) -> ToolCallQuestion {
+                ToolCallQuestion { $($field: self.$field.clone(),)+ arguments: Some(arguments), earlier_in_batch: Default::default() }
+            }
+        }
+    };
+}
+pub(crate) use with_tool_call_fields;
+
+with_tool_call_fields! {
+    /// A tool call that an application is about to make.
+    #[derive(Debug, Clone)]
+    pub struct ToolCallQuestion {
+        /// The arguments of the call, which the rules' conditions can read.
+        #[schema(value_type = Option<ToolArguments>)]
+        pub arguments: Option<Arguments>,
+        /// The calls that come before this one in the same answer or batch, and so have no result in `messages` yet.
+        #[serde(skip)]
+        pub earlier_in_batch: CallCounts,
+    }
 }
 
 /// Describes [`Arguments`] in the OpenAPI document.

@@ -74,6 +74,7 @@ pub struct RunReceipt {
 impl Runs {
     /// This is idempotent, and also returns whether the run is new.
     pub async fn start_run(&self, caller: &Caller, mut new: NewRun) -> Result<(bool, RunReceipt)> {
+        new.occurred_at.resolve(self.clock.now())?;
         caller.check_configuration(&new.configuration)?;
         caller.bind_actor(&mut new.actor)?;
         let id = new.id.unwrap_or_else(|| uuid::Uuid::now_v7().into());
@@ -136,8 +137,9 @@ impl Runs {
         caller: &Caller,
         id: &Name,
         preconditions: &Preconditions,
-        patch: RunPatch,
+        mut patch: RunPatch,
     ) -> Result<RunReceipt> {
+        patch.occurred_at.resolve(self.clock.now())?;
         let (_lock, mut runs) = self.lock_run(id).await?;
         let mut write = runs.write(caller, id, patch.provider.as_slice()).await?;
         let is_outdated =

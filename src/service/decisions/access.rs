@@ -34,7 +34,7 @@ impl Decisions {
         let policy = self.snapshot.policy();
         let (AccessQuestion { run, correlation_id, .. }, scope) = question.scope(&policy, caller)?;
         let (gate, verdict, finding) = scope.decide_access(&self.facts_of_run(caller, run.as_ref()).await?);
-        let context = EventContext { scope: &scope, app: &caller.app, run, correlation_id };
+        let context = EventContext { now: self.clock.now(), scope: &scope, app: &caller.app, run, correlation_id };
         self.telemetry.write_events(context.events(Vec::from_iter(finding))).await?;
         self.metrics.count_verdict("access", Mode::Gateway, verdict);
         Ok(gate)

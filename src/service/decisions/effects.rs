@@ -63,6 +63,7 @@ pub struct Effects {
 /// What the events of one decision have in common.
 pub struct EventContext<'a, 'p> {
     pub scope: &'a Scope<'p>,
+    pub now: DateTime<Utc>,
     pub app: &'a Name,
     pub run: &'a Option<Name>,
     pub correlation_id: &'a Option<Name>,
@@ -76,7 +77,7 @@ impl EventContext<'_, '_> {
                 matches!(finding.kind, EventKind::ToolDenied | EventKind::ContextBlocked).then_some(scope.reach.zone);
             GovernanceEvent {
                 id: RecordId::default(),
-                occurred_at: OccurredAt::default(),
+                occurred_at: self.now.into(),
                 decision: finding.kind,
                 reason: finding.reason.map(Label::of),
                 configuration: Some(scope.configuration.id.clone()),

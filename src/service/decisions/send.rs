@@ -83,7 +83,7 @@ impl Decisions {
             let (answer, goes_ahead) = answer(&decided, &question);
             let mut effects = Effects::default();
             if mode != Mode::Simulation {
-                let context = EventContext {
+                let context = EventContext { now: loaded.now,
                     scope: &scope,
                     app: &caller.app,
                     run: &question.run,

@@ -254,6 +254,6 @@ impl PreparedCall {
         });
         effects.used_approval = judged.approval().filter(|_| decision.verdict == Verdict::Allowed).cloned();
         effects.events =
-            EventContext { scope, app, run: &question.run, correlation_id: &question.correlation_id }.events(findings);
+            EventContext { now: loaded.now, scope, app, run: &question.run, correlation_id: &question.correlation_id }.events(findings);
     }
 }

@@ -38,8 +38,8 @@ pub async fn load(service: &Service) -> Result<bool> {
     };
     let evaluation =
         |(model, score)| json!({"set": "support-faq", "modelId": model, "grader": "deterministic", "meanScore": score});
-    service.evaluations.report(batch(SCORES.map(evaluation))?).await?;
-    service.telemetry.report_calls(&caller, batch(calls(service))?).await?;
+    service.evaluations.report(batch(service, SCORES.map(evaluation))?).await?;
+    service.telemetry.report_calls(&caller, batch(service, calls(service))?).await?;
     for (configuration, tool, actor) in QUESTIONS {
         let question = json!({"configuration": configuration, "tool": tool, "actor": actor});
         service
@@ -77,8 +77,8 @@ fn calls(service: &Service) -> Vec<Value> {
     ages_in_minutes.zip(CONFIGURATIONS.into_iter().cycle()).filter_map(call).collect()
 }
 
-fn batch<T: DeserializeOwned + Validate>(records: impl IntoIterator<Item = Value>) -> Result<Batch<T>> {
-    let mut batch = Batch::from_iter(records.into_iter().map(|record| input::read_until_fault(&record.to_string())));
+fn batch<T: DeserializeOwned + Validate + Reported>(service: &Service, records: impl IntoIterator<Item = Value>) -> Result<Batch<T>> {
+    let mut batch = Batch::from_iter(records.into_iter().map(|record| read_record(&record.to_string(), service.clock.now())));
     batch.check(|_| None)?;
     Ok(batch)
 }

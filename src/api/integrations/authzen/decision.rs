@@ -39,10 +39,6 @@ impl Decision {
         Self { decision: verdict == Verdict::Allowed, context: DecisionContext { verdict, reason, message, approval } }
     }
 
-    pub fn allowed() -> Self {
-        Self::new(Verdict::Allowed, None, ALLOWED.into(), None)
-    }
-
     pub fn denial(reason: &'static str, message: impl Into<Cow<'static, str>>) -> Self {
         Self::new(Verdict::Blocked, Some(reason), message.into(), None)
     }

@@ -122,7 +122,8 @@ impl TryFrom<Scalar> for LogTime {
 )]
 #[post("/v1/integrations/litellm/logs")]
 pub async fn report_litellm_logs(auth: Auth<Runtime>, service: Data<Service>, body: Body<Bulk>) -> Result {
-    let Batch { records, rejected, is_single } = body.parse_bytes(read).await?;
+    let now = service.clock.now();
+    let Batch { records, rejected, is_single } = body.parse_bytes(move |bytes| read(bytes, now)).await?;
     let entries = records.len();
     let records = records.into_iter().filter_map(|(index, call)| Some((index, call?))).collect_vec();
     let skipped = entries - records.len();
@@ -130,11 +131,11 @@ pub async fn report_litellm_logs(auth: Auth<Runtime>, service: Data<Service>, bo
     ok(&IngestedLogs { calls, skipped })
 }
 
-fn read(bytes: &[u8]) -> Result<Batch<Option<ObservedCall>>> {
+fn read(bytes: &[u8], now: DateTime<Utc>) -> Result<Batch<Option<ObservedCall>>> {
     let call = |json: &str| {
         let entry: LogEntry = input::deserialize(json)?;
         let outcome = entry.outcome();
-        (outcome != CallOutcome::NoCall).then(|| entry.into_report(outcome)).transpose()
+        (outcome != CallOutcome::NoCall).then(|| entry.into_report(outcome, now)).transpose()
     };
     // One caller's `"temperature": NaN` would otherwise make the whole batch unreadable.
     read_records(bytes, without_python_floats, call)
@@ -171,7 +172,7 @@ impl LogEntry {
         }
     }
 
-    fn into_report(self, outcome: CallOutcome) -> std::result::Result<ObservedCall, Fault> {
+    fn into_report(self, outcome: CallOutcome, now: DateTime<Utc>) -> std::result::Result<ObservedCall, Fault> {
         let (started, ended) = (self.start_time.0, self.end_time.unwrap_or(self.start_time).0);
         let provider = name_or_unknown("custom_llm_provider", self.custom_llm_provider.as_deref())?;
         let model = self.model.as_deref().map(|model| model.strip_prefix(&format!("{provider}/")).unwrap_or(model));
@@ -190,8 +191,7 @@ impl LogEntry {
         let operation = self.call_type.as_deref().and_then(operation).unwrap_or(Operation::Other);
         let report = CallReport {
             id: optional_name("id", Some(&hex::encode(&Sha256::digest(identity)[..16])))?.into(),
-            occurred_at: OccurredAt::try_from(Some(Timestamp(started)))
-                .map_err(|cause| Fault::at_field("startTime", cause))?,
+            occurred_at: OccurredAt::checked("startTime", started, now)?,
             correlation_id: optional_name("trace_id", self.trace_id.as_deref()).unwrap_or_default(),
             configuration: optional_name("model_group", self.model_group.as_deref())?,
             actor: optional_name("metadata", metadata.user_api_key_user_id.as_deref())?,

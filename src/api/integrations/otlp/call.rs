@@ -45,7 +45,7 @@ pub fn operation(span: &Span, scope: &Scope) -> Result<Operation, Skip> {
 
 /// Builds the report of a span. It still lacks its actor, configuration and parent, which may come from the span's
 /// ancestors.
-pub fn call_report(span: &Span, scope: &Scope, operation: Operation) -> Result<ObservedCall, Fault> {
+pub fn call_report(span: &Span, scope: &Scope, operation: Operation, now: DateTime<Utc>) -> Result<ObservedCall, Fault> {
     let attributes = &span.attributes;
     let (Some(trace), Some(id)) = (span.trace, span.id) else {
         return Err(Fault::at_field("spanId", "must be 8 bytes, with a traceId of 16 (in JSON, as hex)"));
@@ -63,8 +63,7 @@ pub fn call_report(span: &Span, scope: &Scope, operation: Operation) -> Result<O
     let (trace_name, error_type) = (hex::encode(trace), attributes.text(Field::ErrorType));
     let report = CallReport {
         id: optional_name("spanId", Some(&format!("{trace_name}-{}", hex::encode(id))))?.into(),
-        occurred_at: OccurredAt::try_from(Some(Timestamp(started)))
-            .map_err(|cause| Fault::at_field("startTimeUnixNano", cause))?,
+        occurred_at: OccurredAt::checked("startTimeUnixNano", started, now)?,
         correlation_id: optional_name("traceId", Some(&trace_name))?,
         success: !span.has_error_status && error_type.is_none(),
         error_class: error_class(error_type.as_deref()),

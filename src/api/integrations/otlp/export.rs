@@ -19,6 +19,7 @@ type SpanKey = ([u8; 16], [u8; 8]);
 
 #[derive(Default)]
 pub struct Export {
+    received_at: DateTime<Utc>,
     spans: usize,
     summaries: HashMap<SpanKey, SpanSummary>,
     calls: Vec<std::result::Result<PendingCall, Fault>>,
@@ -42,6 +43,10 @@ struct PendingCall {
 }
 
 impl Export {
+    pub fn new(received_at: DateTime<Utc>) -> Self {
+        Self { received_at, ..Self::default() }
+    }
+
     pub fn add(&mut self, span: &Span, scope: &Scope) -> Result<()> {
         self.spans += 1;
         let operation = operation(span, scope);
@@ -53,7 +58,7 @@ impl Export {
                 .insert(key, SpanSummary { parent: span.parent, is_call: operation.is_ok(), actor, configuration });
         }
         match operation {
-            Ok(operation) => self.calls.push(call_report(span, scope, operation).and_then(|mut call| {
+            Ok(operation) => self.calls.push(call_report(span, scope, operation, self.received_at).and_then(|mut call| {
                 (call.report.actor, call.report.configuration) = (actor?, configuration?);
                 let of_resource = name_attribute(scope.resource, Field::Configuration)?;
                 let default_configuration = name_attribute(&span.attributes, Field::ModelGroup)?.or(of_resource);

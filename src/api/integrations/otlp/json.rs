@@ -95,8 +95,8 @@ struct JsonValue<'a> {
 #[derive(Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
-pub fn read(text: &str) -> Result<Export> {
-    let mut export = Export::default();
+pub fn read(text: &str, now: DateTime<Utc>) -> Result<Export> {
+    let mut export = Export::new(now);
     for_each_object(read_foreign::<JsonExport>(text)?.resource_spans, "resourceSpans", |group: JsonResourceSpans| {
         let resource = attributes(group.resource.and_then(|resource| resource.attributes))?;
         for_each_object(group.scope_spans, "scopeSpans", |group: JsonScopeSpans| {

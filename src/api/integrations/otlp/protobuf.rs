@@ -65,8 +65,8 @@ fn last_bytes(message: &[u8], wanted: u32) -> Result<&[u8]> {
 }
 
 /// Reads an `ExportTraceServiceRequest`. The field numbers are those of `opentelemetry/proto/trace/v1/trace.proto`.
-pub fn read(request: &[u8]) -> Result<Export> {
-    let mut export = Export::default();
+pub fn read(request: &[u8], now: DateTime<Utc>) -> Result<Export> {
+    let mut export = Export::new(now);
     for_each_bytes(request, 1, |resource_spans| {
         let mut resource = Attributes::default();
         for_each_bytes(last_bytes(resource_spans, 1)?, 1, |pair| attribute(pair, &mut resource))?;

@@ -33,10 +33,11 @@ pub async fn export_traces(
     body: Body<Traces>,
 ) -> Result {
     let is_protobuf = request.content_type().to_ascii_lowercase().ends_with("protobuf");
+    let now = service.clock.now();
     let finish = |mut export: Export| (export.take_calls(), export.skipped);
     let (batch, skipped) = match is_protobuf {
-        true => body.parse_bytes(move |bytes| protobuf::read(bytes).map(finish)).await?,
-        false => body.parse_text(move |text| json::read(text).map(finish)).await?,
+        true => body.parse_bytes(move |bytes| protobuf::read(bytes, now).map(finish)).await?,
+        false => body.parse_text(move |text| json::read(text, now).map(finish)).await?,
     };
     let (ingested, uncounted) = service.telemetry.report_observed_calls(&auth, batch).await?;
     let rejected = ingested.batch.rejected;

@@ -41,7 +41,7 @@ async fn report_evaluations(
 async fn list_evaluations(
     auth: Auth<ReadOrContent>,
     service: Data<Service>,
-    Within(period): Within,
+    Within { period, .. }: Within,
     Query(filter): Query<EvaluationFilter>,
     Paging(page): Paging<TimeAndId>,
 ) -> Result {

@@ -97,8 +97,9 @@ async fn update_run(
 )]
 #[post("/v1/runs/{id}/events")]
 async fn append_run_events(auth: Auth<Runtime>, service: Data<Service>, Id(id): Id, body: Body<Bulk>) -> Result {
-    let read = |body: &[u8]| {
-        let batch = read_reported::<RunEventReport>(body);
+    let now = service.clock.now();
+    let read = move |body: &[u8]| {
+        let batch = read_reported::<RunEventReport>(body, now);
         let is_all_valid = batch.as_ref().is_ok_and(|batch| batch.rejected.is_empty());
         Ok((batch, if is_all_valid { Vec::new() } else { providers_in(body) }))
     };
@@ -164,7 +165,7 @@ async fn list_run_decisions(
 async fn list_runs(
     _: Auth<Content>,
     service: Data<Service>,
-    Within(period): Within,
+    Within { period, .. }: Within,
     Query(filter): Query<RunFilter>,
     Paging(page): Paging<TimeAndId>,
 ) -> Result {

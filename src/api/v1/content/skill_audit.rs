@@ -41,7 +41,7 @@ async fn report_skill_audit(
 async fn list_skill_audit(
     auth: Auth<ReadOrContent>,
     service: Data<Service>,
-    Within(period): Within,
+    Within { period, .. }: Within,
     Query(filter): Query<SkillAuditFilter>,
     Paging(page): Paging<TimeAndId>,
 ) -> Result {

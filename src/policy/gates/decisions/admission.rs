@@ -1,4 +1,4 @@
-//! Decisions that need only some of the gates.
+//! The decision whether an actor may open a session with a tool server.
 
 use chrono::{DateTime, Utc};
 
@@ -24,21 +24,5 @@ impl Scope<'_> {
         let verdict = Verdict::of([gate.outcome]);
         let finding = Ruling::of(&gate).finding(AccessGate::EVENT, None, verdict);
         (gate, verdict, finding)
-    }
-
-    /// Whether the gates that do not look at the tool permit a call without a planned cost, and observe nothing.
-    pub fn is_clear(&self, facts: &Facts, now: DateTime<Utc>) -> bool {
-        let planned = Planned { send: None, cost: None, at: Some(now) };
-        let gates = SendGates::evaluate(&GateInput::without_tool(self, facts, Operation::Tools.into(), planned));
-        gates.all().all(|gate| gate.outcome == Outcome::Permitted)
-    }
-
-    /// Whether the other gates do so too, for any call of this tool.
-    pub fn is_clear_for(&self, tool: &Name) -> bool {
-        let tool = self.tool(tool);
-        self.rules_for(tool).is_empty()
-            && QuickChecks::run(self, &Scope::unconditional_matches(tool, &[]))
-                .all()
-                .all(|(_, ruling)| ruling.outcome == Outcome::Permitted)
     }
 }
