@@ -1,4 +1,4 @@
-//! All that touches Postgres.
+//! Everything that reads or writes Postgres. Each feature has a folder, and `tables` declares the tables.
 
 pub mod approvals;
 pub mod audit;
@@ -12,6 +12,7 @@ pub mod notifications;
 pub mod privacy;
 pub mod retention;
 pub mod settings;
+pub mod tables;
 pub mod telemetry;
 
 pub use db::{

@@ -1,98 +1,37 @@
-//! The audit log: who did what, and whom it concerned. It holds no content, and is only appended to.
+//! Appends to the audit log, reads it, and deletes its expired entries.
 
 use chrono::{DateTime, Utc};
-use diesel::{BoolExpressionMethods, ExpressionMethods, QueryDsl, Queryable, sql_types::Text};
+use diesel::{
+    BoolExpressionMethods, ExpressionMethods, QueryDsl, Queryable, deserialize,
+    pg::Pg,
+    sql_types::{Nullable, Text},
+};
 use diesel_async::RunQueryDsl;
-use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
-use validator::Validate;
 
-use super::{
-    Connection, Result,
-    db::{
-        columns::stored_as_word,
-        paging::{Keyed, Period, Seek, Slice, TimeAndId, seek},
-        record::now,
-        schema::audit,
-        statement::statement,
-        unnest::unnest,
+use crate::{
+    base::values::{Name, Timestamp},
+    domain::audit::{AuditAction, AuditEntry, AuditFilter, Author, TargetKind},
+    store::{
+        Connection, Result,
+        db::{
+            columns::stored_as_word,
+            paging::{Keyed, Period, Seek, Slice, TimeAndId, seek},
+            schema::audit,
+            unnest::unnest,
+        },
+        privacy::{held::HeldRows, pseudonyms::pseudonym_of},
+        retention::purge::delete_in_batches,
+        tables::Table,
     },
-    privacy::held::Held,
-    retention::purge::delete_in_batches,
 };
-use crate::base::{
-    values::{Name, Timestamp},
-    vocabulary::vocabulary,
-};
-
-vocabulary! {
-    AuditAction {
-        TokenCreated = "token.created",
-        TokenRevoked = "token.revoked",
-        CatalogueChanged = "catalogue.changed",
-        SettingsChanged = "settings.changed",
-        ContentRead = "content.read",
-        ConversationDeleted = "conversation.deleted",
-        ActorExported = "actor.exported",
-        ActorErased = "actor.erased",
-        LegalHoldPlaced = "legalHold.placed",
-        LegalHoldLifted = "legalHold.lifted",
-        ApprovalDecided = "approval.decided",
-        JobStarted = "job.started",
-    }
-}
-
-vocabulary! {
-    /// What an entry's `target` names.
-    TargetKind { Token, Revision, Settings, Run, Conversation, Evaluations, SkillAudit, LegalHold, Approval, Job }
-}
 
 stored_as_word!(AuditAction, TargetKind);
 
-/// Who did something. All is null for what llmgov noticed by itself.
-#[derive(Debug, Clone, Default, Queryable, Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Author {
-    /// The id of a stored token.
-    pub token: Option<Name>,
-    /// Its name, or what stood in for a token, such as `LLMGOV_ADMIN_TOKEN`.
-    pub token_name: Option<String>,
-    /// The person who had signed in, or in whose name the token acted.
-    pub actor: Option<Name>,
-}
+impl Queryable<(Nullable<Text>, Nullable<Text>, Nullable<Text>), Pg> for Author {
+    type Row = (Option<Name>, Option<String>, Option<Name>);
 
-impl Author {
-    pub fn named(name: &str) -> Self {
-        Self { token_name: Some(name.to_owned()), ..Self::default() }
-    }
-
-    pub fn did(&self, action: AuditAction) -> AuditEntry {
-        let id = uuid::Uuid::now_v7().into();
-        AuditEntry { id, occurred_at: now(), action, by: self.clone(), subject: None, target_kind: None, target: None }
-    }
-}
-
-#[derive(Queryable, Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct AuditEntry {
-    id: Name,
-    occurred_at: DateTime<Utc>,
-    action: AuditAction,
-    by: Author,
-    /// The person concerned. After their erasure, a pseudonym.
-    subject: Option<Name>,
-    target_kind: Option<TargetKind>,
-    /// The id of what it was done to; of settings, each key with its old and new value.
-    target: Option<String>,
-}
-
-impl AuditEntry {
-    pub fn to(self, kind: TargetKind, target: impl ToString) -> Self {
-        Self { target_kind: Some(kind), target: Some(target.to_string()).filter(|it| !it.is_empty()), ..self }
-    }
-
-    pub fn about(self, subject: Option<&Name>) -> Self {
-        Self { subject: subject.cloned(), ..self }
+    fn build((token, token_name, actor): Self::Row) -> deserialize::Result<Self> {
+        Ok(Self { token, token_name, actor })
     }
 }
 
@@ -105,77 +44,74 @@ impl Keyed for AuditEntry {
 }
 
 pub async fn record(connection: &mut Connection, entries: &[AuditEntry]) -> Result<()> {
-    let batch = unnest!(entries, |it| {
-        id: &it.id,
-        occurred_at: it.occurred_at,
-        action: it.action,
-        token: it.by.token.as_ref(),
-        token_name: it.by.token_name.as_ref(),
-        actor: it.by.actor.as_ref(),
-        subject: it.subject.as_ref(),
-        target_kind: it.target_kind,
-        target: it.target.as_ref(),
+    let batch = unnest!(entries, |entry| {
+        id: &entry.id,
+        occurred_at: entry.occurred_at,
+        action: entry.action,
+        token: entry.by.token.as_ref(),
+        token_name: entry.by.token_name.as_ref(),
+        actor: entry.by.actor.as_ref(),
+        subject: entry.subject.as_ref(),
+        target_kind: entry.target_kind,
+        target: entry.target.as_ref(),
     });
     batch.insert_into("audit", "").execute(connection).await?;
     Ok(())
 }
 
-/// The SQL for what stands in for an erased person's id. It is the same each time, and says nothing without the id.
-pub(super) fn pseudonym_sql(id: &str) -> String {
-    format!("(SELECT 'erased-' || left(encode(sha256(convert_to(salt || {id}, 'UTF8')), 'hex'), 32) FROM installation)")
-}
-
-pub async fn pseudonym(connection: &mut Connection, actor: &Name) -> Result<Name> {
-    Ok(statement(format!("SELECT {}", pseudonym_sql("$1"))).bind(actor).rows::<Text>().get_result(connection).await?)
-}
-
-/// The pseudonym of a person who has been erased, so that checking on their erasure does not name them again.
-pub async fn name_on_record(connection: &mut Connection, actor: &Name) -> Result<Name> {
-    let pseudonym = pseudonym(connection, actor).await?;
+/// Returns the name that a new entry should use for a person. That is their pseudonym if they have been erased, so that
+/// checking on the erasure does not put their id back into the log.
+pub async fn name_on_record(connection: &mut Connection, person: &Name) -> Result<Name> {
+    let pseudonym = Name::from(pseudonym_of(connection, person).await?);
     let erasures = audit::table.filter(audit::subject.eq(&pseudonym).and(audit::action.eq(AuditAction::ActorErased)));
     let was_erased = diesel::select(diesel::dsl::exists(erasures)).get_result(connection).await?;
-    Ok(if was_erased { pseudonym } else { actor.clone() })
+    Ok(if was_erased { pseudonym } else { person.clone() })
 }
 
-#[derive(Debug, Clone, Default, Deserialize, IntoParams, Validate)]
-#[into_params(parameter_in = Query)]
-pub struct AuditFilter {
-    pub action: Option<AuditAction>,
-    /// The person concerned. Their id also finds what has become a pseudonym.
-    pub subject: Option<Name>,
-}
-
+/// Lists entries, newest first.
 pub async fn list(
     connection: &mut Connection,
     filter: &AuditFilter,
     period: Period,
     page: &Seek<TimeAndId>,
 ) -> Result<Slice<AuditEntry>> {
-    use audit::{action, actor, id, occurred_at, subject, target, target_kind, token, token_name};
     let mut query = audit::table.into_boxed();
     if let Some(since) = period.since {
-        query = query.filter(occurred_at.ge(since));
+        query = query.filter(audit::occurred_at.ge(since));
     }
     if let Some(until) = period.until {
-        query = query.filter(occurred_at.lt(until));
+        query = query.filter(audit::occurred_at.lt(until));
     }
-    if let Some(wanted) = filter.action {
-        query = query.filter(action.eq(wanted));
+    if let Some(action) = filter.action {
+        query = query.filter(audit::action.eq(action));
     }
     if let Some(person) = &filter.subject {
-        query = query.filter(subject.eq_any([person.clone(), pseudonym(connection, person).await?]));
+        let pseudonym = Name::from(pseudonym_of(connection, person).await?);
+        query = query.filter(audit::subject.eq_any([person.clone(), pseudonym]));
     }
-    let query = seek!(query, page, newest_first(occurred_at, id));
-    let entries = query.select((id, occurred_at, action, (token, token_name, actor), subject, target_kind, target));
-    Ok(Slice::of(entries.load(connection).await?, page.limit))
+    let author = (audit::token, audit::token_name, audit::actor);
+    let columns =
+        (audit::id, audit::occurred_at, audit::action, author, audit::subject, audit::target_kind, audit::target);
+    let rows = seek!(query, page, newest_first(audit::occurred_at, audit::id)).select(columns).load(connection).await?;
+    let entries = rows.into_iter().map(|(id, occurred_at, action, by, subject, target_kind, target)| AuditEntry {
+        id,
+        occurred_at,
+        action,
+        by,
+        subject,
+        target_kind,
+        target,
+    });
+    Ok(Slice::of(entries, page.limit))
 }
 
 pub async fn count(connection: &mut Connection, action: AuditAction) -> Result<i64> {
     Ok(audit::table.filter(audit::action.eq(action)).count().get_result(connection).await?)
 }
 
+/// Deletes the entries that are older than `cutoff` and not held.
 pub async fn delete_older(connection: &mut Connection, cutoff: DateTime<Utc>) -> Result<()> {
-    delete_in_batches(connection, "audit", &Held::deletion_from("audit").sparing("occurred_at < $1"), cutoff)
-        .await
-        .map(drop)
+    let due = HeldRows::against_deletion(Table::Audit).excluded_from("occurred_at < $1");
+    delete_in_batches(connection, Table::Audit.name(), &due, cutoff).await?;
+    Ok(())
 }

@@ -1,71 +1,102 @@
-//! Charges calls, and settles their reservations, in the statement that stores them.
+//! Charges calls and settles their reservations, in the same statement that stores the calls.
 
 use chrono::{DateTime, TimeDelta, Utc};
 
 use super::{accounts::AS_ARRAY, reservations::SLOT_OF_MADE_AT};
-use crate::store::db::unnest::Unnest;
+use crate::store::db::{
+    sql::{Sql, sql},
+    unnest::Unnest,
+};
 
-/// The longest that two months, and the difference between time zones, can be.
-pub(super) const LONGEST_KEPT: TimeDelta = TimeDelta::days(63);
-/// Both of a call's row.
+/// Budgets count this month and the last. Two months and the difference between time zones are at most this long.
+pub(super) const MAX_CHARGE_AGE: TimeDelta = TimeDelta::days(63);
+/// Selects a call's receipt, which is its time and the hash of its id. The receipt makes charging idempotent.
 pub(crate) const RECEIPT: &str = "occurred_at, hashtextextended(id, 0)";
+/// Selects the tokens that a call is charged for. A cache hit without a cost is charged none.
 pub(crate) const CHARGED_TOKENS: &str = "CASE WHEN cache_hit AND coalesce(cost, 0) = 0 THEN 0
     ELSE coalesce(input_tokens, 0)::bigint + coalesce(output_tokens, 0) END";
 
-/// An older call has no receipt any more, so a resend of it could not be told from the first.
+/// A call that is too old is not charged. Its receipt would be gone, so a resend would be charged twice.
 pub fn is_chargeable(occurred_at: DateTime<Utc>, now: DateTime<Utc>) -> bool {
-    now - occurred_at < LONGEST_KEPT
+    now - occurred_at < MAX_CHARGE_AGE
 }
 
-/// A call from long ago must not free what a send has just reserved.
+/// A call from long ago must not release what a send has just reserved.
 pub fn may_have_reserved(occurred_at: DateTime<Utc>, now: DateTime<Utc>) -> bool {
     now - occurred_at < TimeDelta::hours(1)
 }
 
-/// Common tables that charge the calls in `batch`. A receipt makes a resend free even where telemetry does not have
-/// the call; an id that llmgov made up needs none. Without `is_new`, which picks the calls, a resend is an error.
-pub(crate) fn charging(batch: &Unnest, is_new: Option<&str>, may_settle: bool) -> String {
+/// Returns the time after which a reservation must have been made to be still open.
+pub fn reservations_open_since(now: DateTime<Utc>) -> DateTime<Utc> {
+    now - TimeDelta::minutes(10)
+}
+
+/// Returns the CTEs that charge the calls in `batch`.
+///
+/// Beside the calls' own columns, `batch` must have `accounts`, `has_given_id` and `settles_since`. The last is
+/// [`reservations_open_since`] for a call that may settle a reservation, and otherwise null. `may_settle` says whether
+/// there is any such call.
+///
+/// A receipt makes a resend free, even if telemetry does not have the call. A call whose id llmgov generated needs no
+/// receipt. `is_new` is the condition that picks the new calls; without it, a resend makes the statement fail.
+pub(crate) fn charging(batch: &Unnest, is_new: Option<&'static str>, may_settle: bool) -> Sql {
     let (on_resend, is_due) = match is_new {
         Some(is_new) => (
             "ON CONFLICT DO NOTHING RETURNING occurred_at, receipt",
-            format!("{is_new} AND (NOT has_given_id OR ({RECEIPT}) IN (SELECT * FROM receipts))"),
+            sql!("{is_new} AND (NOT has_given_id OR ({RECEIPT}) IN (SELECT * FROM receipts))", is_new, RECEIPT),
         ),
-        None => ("", "true".to_owned()),
+        None => ("", "true".into()),
     };
-    let receipts =
-        batch.read_by(|rows| format!("SELECT {RECEIPT} FROM {rows} WHERE accounts IS NOT NULL AND has_given_id"));
-    let due = |columns: &str| {
-        batch.read_by(|rows| format!("SELECT {columns} FROM {rows} WHERE accounts IS NOT NULL AND {is_due}"))
-    };
-    let charging = format!(
+    let charging = sql!(
         "receipts AS (INSERT INTO ledger_receipts (occurred_at, receipt) {receipts} {on_resend}),
-         charged AS (INSERT INTO ledger_backlog (is_release, occurred_at, accounts, tokens, cost) {})",
-        due(&format!("false, occurred_at, {AS_ARRAY}, {CHARGED_TOKENS}, cost"))
+         charged AS (INSERT INTO ledger_backlog (is_release, occurred_at, accounts, tokens, cost) {charges})",
+        receipts = select_charged(batch, RECEIPT.into(), &"has_given_id".into()),
+        on_resend,
+        charges = select_charged(
+            batch,
+            sql!("false, occurred_at, {AS_ARRAY}, {CHARGED_TOKENS}, cost", AS_ARRAY, CHARGED_TOKENS),
+            &is_due
+        )
     );
     if !may_settle {
         return charging;
     }
-    let settling = due("id, configuration, coalesce(actor, '') AS actor, settles");
-    // A call settles the reservation with its id, or else the oldest open one of its actor and any configuration that it names.
-    format!(
-        "{charging}, settling AS (
-             SELECT * FROM ({settling}) due WHERE settles AND EXISTS (SELECT 1 FROM reservations)
+    let calls = select_charged(batch, "id, configuration, coalesce(actor, '') AS actor, settles_since".into(), &is_due);
+    sql!("{charging}, {settling}", charging, settling = settling(calls))
+}
+
+/// Selects `columns` of the calls in `batch` that have accounts and meet `condition`.
+fn select_charged(batch: &Unnest, columns: Sql, condition: &Sql) -> Sql {
+    // TEMPORARY: this becomes `sql!` once `read_by` passes `Sql`.
+    batch.read_by(|rows| format!("SELECT {columns} FROM {rows} WHERE accounts IS NOT NULL AND {condition}")).into()
+}
+
+/// Returns the CTEs that settle the reservations of `calls`. A call settles the reservation that has its id. If there is
+/// none, it settles the oldest open reservation of its actor and, if it names one, of its configuration.
+fn settling(calls: Sql) -> Sql {
+    sql!(
+        "settling AS (
+             SELECT * FROM ({calls}) due WHERE settles_since IS NOT NULL AND EXISTS (SELECT 1 FROM reservations)
          ), own AS (
              DELETE FROM reservations WHERE id = ANY (ARRAY(SELECT id FROM settling)) RETURNING *
          ), oldest AS (
              DELETE FROM reservations WHERE id = ANY (ARRAY(
                  SELECT open.id
-                 FROM (SELECT configuration, actor, count(*) FROM settling WHERE id NOT IN (SELECT id FROM own) GROUP BY 1, 2) wanted,
+                 FROM (
+                     SELECT configuration, actor, count(*), min(settles_since) AS since FROM settling
+                     WHERE id NOT IN (SELECT id FROM own) GROUP BY 1, 2
+                 ) wanted,
                  LATERAL (
                      SELECT id FROM reservations r
                      WHERE r.actor = wanted.actor AND r.configuration = coalesce(wanted.configuration, r.configuration)
-                       AND made_at > now() - interval '10 minutes' AND id NOT IN (SELECT id FROM own)
+                       AND made_at > wanted.since AND id NOT IN (SELECT id FROM own)
                      ORDER BY made_at LIMIT wanted.count FOR UPDATE SKIP LOCKED
                  ) open
              )) RETURNING *
          ), released AS (
              INSERT INTO ledger_backlog (is_release, occurred_at, accounts, tokens, cost)
              SELECT true, {SLOT_OF_MADE_AT}, accounts, tokens, cost FROM (SELECT * FROM own UNION ALL SELECT * FROM oldest) settled
-         )"
+         )",
+ calls, SLOT_OF_MADE_AT
     )
 }

@@ -1,20 +1,25 @@
-//! What budgets count. It is apart from telemetry and its sums, so that no window, switch or fault of
-//! theirs changes a budget.
+//! The ledger that budgets are counted in. It is separate from telemetry and its aggregates, so that no window, setting
+//! or failure of telemetry changes a budget.
 //!
-//! Each account has sums in four books: what was used by `quarter` of an hour, since every time zone's
-//! midnight falls on one, and by UTC `day`; and what sends have `reserved` and calls have `released`.
-//! Calls only append to a backlog. A balance reads it too, so a call counts from its commit on.
+//! Each account has sums in four books. `quarter` has the usage by quarter of an hour, because midnight in every time
+//! zone falls on a quarter, and `day` has it by UTC day. `reserved` has what sends have reserved, and `released` has the
+//! reservations that their calls have settled.
+//!
+//! A call only appends a pending delta to `ledger_backlog`, which is aggregated into the books later. A balance includes
+//! the pending deltas, so a call counts from its commit on.
 
 mod accounts;
 mod balances;
 mod charges;
+mod maintenance;
 mod reservations;
-mod upkeep;
 
 pub(super) use accounts::AS_ARRAY;
 pub use accounts::Accounts;
-pub use balances::{LedgerEntry, Spent, active_accounts, balances, entries_of, spend};
+pub use balances::{active_accounts, balances, entries_of, spend};
 pub(super) use charges::{CHARGED_TOKENS, RECEIPT, charging};
-pub use charges::{is_chargeable, may_have_reserved};
+pub use charges::{is_chargeable, may_have_reserved, reservations_open_since};
+pub use maintenance::{aggregate, erase, trim, trim_reservations, vacuum_pending_deltas};
 pub use reservations::{Reservation, reserve};
-pub use upkeep::{erase, fold, trim, trim_reservations, vacuum_backlog};
+
+pub use crate::domain::budgets::{LedgerEntry, Spent}; // TEMPORARY

@@ -1,18 +1,23 @@
-//! Makes a change to a small table binding at once for the statements that go by it.
+//! A lock barrier, which makes a change to a small table take effect at once for the statements that depend on it.
 //!
-//! Postgres locks a statement's tables before it takes the snapshot. So a statement that passes the fence has either
-//! committed before the change does, or sees it. The lock modes leave plain readers, such as a backup, alone.
+//! Postgres locks a statement's tables before it takes the statement's snapshot. A statement that enters the barrier
+//! has therefore either committed before the change does, or sees the change. The lock modes do not block plain
+//! readers, such as a backup.
 
-pub struct Fence(pub &'static str);
+use super::sql::{Sql, sql};
 
-impl Fence {
-    /// A condition that is always true. The transaction that has it keeps changes out until it ends.
-    pub fn passed(&self) -> String {
-        format!("NOT EXISTS (SELECT 1 FROM {} WHERE false FOR SHARE)", self.0)
+pub struct LockBarrier {
+    pub table: &'static str,
+}
+
+impl LockBarrier {
+    /// Returns a condition that is always true, and that blocks changes to the table until its transaction ends.
+    pub fn enter_condition(&self) -> Sql {
+        sql!("NOT EXISTS (SELECT 1 FROM {table} WHERE false FOR SHARE)", table = self.table)
     }
 
-    /// A statement that waits for all who have passed, and stops others until its transaction ends.
-    pub fn closed(&self) -> String {
-        format!("LOCK TABLE {} IN EXCLUSIVE MODE", self.0)
+    /// Returns a statement that waits for all transactions that have entered, and blocks others until its own ends.
+    pub fn close_statement(&self) -> Sql {
+        sql!("LOCK TABLE {table} IN EXCLUSIVE MODE", table = self.table)
     }
 }

@@ -1,89 +1,112 @@
-//! The outbox. A notification is committed with its cause, and stays until it is delivered or a day old.
+//! A transactional outbox. A notification is committed together with its cause, and stays until it is delivered or a
+//! day old. After that only its id is kept, to deduplicate it.
 
-use chrono::{DateTime, Utc};
-use diesel::{
-    Queryable,
-    sql_types::{BigInt, Text},
-};
+use chrono::{DateTime, TimeDelta, Utc};
+use diesel::{ExpressionMethods, QueryDsl, Queryable, sql_types::Text};
 use diesel_async::RunQueryDsl;
 
-use super::{
-    Connection, Result,
-    db::{record::now, statement::statement, unnest::unnest},
-    retention::purge::delete_in_batches,
+use crate::{
+    base::values::Name,
+    store::{
+        Connection, Result,
+        db::{statement::statement, unnest::unnest},
+        retention::purge::delete_in_batches,
+    },
 };
-use crate::base::values::Name;
 
-/// The oldest beyond this many are given up, so that a receiver that is down cannot fill the disk.
-const LONGEST_BACKLOG: i64 = 100_000;
+// Only the columns that typed queries use are listed.
+diesel::table! {
+    notifications (id) {
+        id -> Text,
+        body -> Nullable<Text>,
+    }
+}
+
+/// Beyond this many, the oldest notifications are given up, so that a receiver that is down cannot fill the disk.
+const MAX_UNDELIVERED: i64 = 100_000;
+const DELIVERY_TIMEOUT: TimeDelta = TimeDelta::hours(24);
 
 pub struct Notification {
-    /// One with the id of a stored one is not made again.
+    /// A notification with the id of a stored one is dropped as a duplicate.
     pub id: Name,
     pub body: String,
-    /// Those whom it names: at most a requester and an approver.
+    /// The people whom the body names, who are at most a requester and an approver.
     pub people: [Option<Name>; 2],
-    /// How long its id is remembered.
+    /// The time until which the id is kept.
     pub keep_until: DateTime<Utc>,
 }
 
-pub async fn insert(connection: &mut Connection, notifications: &[&Notification]) -> Result<()> {
-    let batch = unnest!(notifications, |it| {
-        id: &it.id, body: &it.body, first: it.people[0].as_ref(), second: it.people[1].as_ref(), keep_until: it.keep_until,
+pub async fn insert(connection: &mut Connection, notifications: &[&Notification], now: DateTime<Utc>) -> Result<()> {
+    let batch = unnest!(notifications, |notification| {
+        id: &notification.id,
+        body: &notification.body,
+        first: notification.people[0].as_ref(),
+        second: notification.people[1].as_ref(),
+        keep_until: notification.keep_until,
     });
-    // In one order, so that two commits with the same alerts cannot deadlock.
+    // The rows are inserted in the order of their ids, so that two commits with the same alerts cannot deadlock.
     let insert = batch.then(
         "INSERT INTO notifications (id, created_at, body, people, due_at, keep_until)
-         SELECT id, now(), body, array_remove(ARRAY[first, second], NULL), now(), keep_until FROM batch ORDER BY id ON CONFLICT DO NOTHING",
+         SELECT id, $6, body, array_remove(ARRAY[first, second], NULL), $6, keep_until FROM batch
+         ORDER BY id ON CONFLICT DO NOTHING",
     );
-    insert.prepared().execute(connection).await?;
+    insert.bind(now).prepared().execute(connection).await?;
     Ok(())
 }
 
+/// A notification that this replica has claimed.
 #[derive(Queryable)]
 pub struct Delivery {
     pub id: Name,
     pub body: String,
 }
 
-/// Takes up to `most` that are due. They are due again after `lease_seconds`, in case this replica dies.
-pub async fn claim(connection: &mut Connection, most: i64, lease_seconds: i64) -> Result<Vec<Delivery>> {
+/// Claims up to `limit` notifications that are due. They are due again after `lease_seconds`, in case this replica dies.
+pub async fn claim(
+    connection: &mut Connection,
+    limit: i64,
+    lease_seconds: i64,
+    now: DateTime<Utc>,
+) -> Result<Vec<Delivery>> {
     let claim = statement(
-        "UPDATE notifications SET due_at = now() + $2 * interval '1 second', attempts = attempts + 1 WHERE id = ANY (ARRAY(
-             SELECT id FROM notifications WHERE body IS NOT NULL AND due_at <= now() ORDER BY due_at LIMIT $1 FOR UPDATE SKIP LOCKED
+        "UPDATE notifications SET due_at = $3 + $2 * interval '1 second', attempts = attempts + 1 WHERE id = ANY (ARRAY(
+             SELECT id FROM notifications WHERE body IS NOT NULL AND due_at <= $3 ORDER BY due_at LIMIT $1 FOR UPDATE SKIP LOCKED
          )) RETURNING id, body",
     );
-    Ok(claim.bind(most).bind(lease_seconds).rows::<(Text, Text)>().load(connection).await?)
+    Ok(claim.bind(limit).bind(lease_seconds).bind(now).rows::<(Text, Text)>().load(connection).await?)
 }
 
-/// The failed ones are due again after a pause that doubles from a second to five minutes.
-pub async fn conclude(connection: &mut Connection, delivered: Vec<&Name>, failed: Vec<&Name>) -> Result<()> {
-    let conclude = statement(
+/// Clears the delivered notifications. The failed ones are retried with exponential backoff, from one second up to five
+/// minutes.
+pub async fn record_attempts(
+    connection: &mut Connection,
+    delivered: Vec<&Name>,
+    failed: Vec<&Name>,
+    now: DateTime<Utc>,
+) -> Result<()> {
+    let update = statement(
         "WITH delivered AS (UPDATE notifications SET body = NULL, people = '{}' WHERE id = ANY ($1))
-         UPDATE notifications SET due_at = now() + least(2 ^ least(attempts - 1, 9), 300) * interval '1 second' WHERE id = ANY ($2)",
+         UPDATE notifications SET due_at = $3 + least(2 ^ least(attempts - 1, 9), 300) * interval '1 second' WHERE id = ANY ($2)",
     );
-    conclude.bind(delivered).bind(failed).execute(connection).await?;
+    update.bind(delivered).bind(failed).bind(now).execute(connection).await?;
     Ok(())
 }
 
 pub async fn count_undelivered(connection: &mut Connection) -> Result<i64> {
-    Ok(statement("SELECT count(*) FROM notifications WHERE body IS NOT NULL")
-        .rows::<BigInt>()
-        .get_result(connection)
-        .await?)
+    Ok(notifications::table.filter(notifications::body.is_not_null()).count().get_result(connection).await?)
 }
 
-/// Says how many it gave up.
-pub async fn trim(connection: &mut Connection) -> Result<usize> {
+/// Gives up the notifications that are too old or too many, and deletes the ids that have expired. Returns how many it
+/// gave up.
+pub async fn trim(connection: &mut Connection, now: DateTime<Utc>) -> Result<usize> {
     let give_up = statement(
         "UPDATE notifications SET body = NULL, people = '{}' WHERE id = ANY (ARRAY(
              SELECT id FROM notifications WHERE body IS NOT NULL AND created_at <= greatest(
-                 now() - interval '24 hours',
-                 (SELECT created_at FROM notifications WHERE body IS NOT NULL ORDER BY 1 DESC OFFSET $1 LIMIT 1)
+                 $2, (SELECT created_at FROM notifications WHERE body IS NOT NULL ORDER BY 1 DESC OFFSET $1 LIMIT 1)
              ) FOR UPDATE SKIP LOCKED
          ))",
     );
-    let given_up = give_up.bind(LONGEST_BACKLOG).execute(connection).await?;
-    delete_in_batches(connection, "notifications", "body IS NULL AND keep_until < $1", now()).await?;
+    let given_up = give_up.bind(MAX_UNDELIVERED).bind(now - DELIVERY_TIMEOUT).execute(connection).await?;
+    delete_in_batches(connection, "notifications", &"body IS NULL AND keep_until < $1".into(), now).await?;
     Ok(given_up)
 }

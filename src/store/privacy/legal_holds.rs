@@ -1,17 +1,16 @@
-//! The legal holds themselves. What they cover is in `held`.
+//! Places, lifts and reads legal holds. `held` says which rows they cover.
 
 use chrono::{DateTime, Utc};
-use diesel::{ExpressionMethods, Insertable, OptionalExtension, QueryDsl, Queryable};
+use diesel::{ExpressionMethods, OptionalExtension, QueryDsl, Queryable, deserialize, pg::Pg};
 use diesel_async::RunQueryDsl;
-use serde::Serialize;
-use utoipa::ToSchema;
 
-use super::held::FENCE;
+use super::held::HOLDS_BARRIER;
+pub use crate::domain::legal_holds::LegalHold; // TEMPORARY
 use crate::{
     base::values::{Label, Name},
+    domain::audit::{AuditAction, AuditEntry, Author, TargetKind},
     store::{
-        Connection, Database, Result,
-        audit::{self, AuditAction, Author, TargetKind},
+        Connection, Database, Result, audit,
         db::{
             paging::{Keyed, Seek, Slice},
             schema::legal_holds::{self, table},
@@ -19,17 +18,12 @@ use crate::{
     },
 };
 
-/// Exactly one of `actor`, `run` and `conversation` is set.
-#[derive(Queryable, Insertable, Serialize, ToSchema)]
-#[diesel(table_name = legal_holds)]
-#[serde(rename_all = "camelCase")]
-pub struct LegalHold {
-    pub id: Name,
-    pub actor: Option<Name>,
-    pub run: Option<Name>,
-    pub conversation: Option<Name>,
-    pub reason: Label,
-    pub placed_at: DateTime<Utc>,
+impl Queryable<legal_holds::SqlType, Pg> for LegalHold {
+    type Row = (Name, Option<Name>, Option<Name>, Option<Name>, Label, DateTime<Utc>);
+
+    fn build((id, actor, run, conversation, reason, placed_at): Self::Row) -> deserialize::Result<Self> {
+        Ok(Self { id, actor, run, conversation, reason, placed_at })
+    }
 }
 
 impl Keyed for LegalHold {
@@ -40,39 +34,48 @@ impl Keyed for LegalHold {
     }
 }
 
-impl LegalHold {
-    pub fn subjects(&self) -> [&Option<Name>; 3] {
-        [&self.actor, &self.run, &self.conversation]
-    }
-
-    async fn record(&self, connection: &mut Connection, by: &Author, action: AuditAction) -> Result<()> {
-        let entry = by.did(action).to(TargetKind::LegalHold, &self.id).about(self.actor.as_ref());
-        audit::record(connection, &[entry]).await
-    }
+fn audit_entry(hold: &LegalHold, by: &Author, action: AuditAction, now: DateTime<Utc>) -> AuditEntry {
+    by.did(action, now).to(TargetKind::LegalHold, &hold.id).about(hold.actor.as_ref())
 }
 
-/// Waits for the deletions under way; all later ones see it. `None` if its id is that of a hold on something else.
-pub async fn place(database: &Database, mut hold: LegalHold, by: &Author) -> Result<Option<LegalHold>> {
-    let mut transaction = database.transaction_with(&FENCE.closed()).await?;
-    match table.find(&hold.id).get_result::<LegalHold>(&mut *transaction).await.optional()? {
-        Some(known) if known.subjects() != hold.subjects() => return Ok(None),
-        Some(known) if known.reason == hold.reason => return Ok(Some(known)),
-        Some(known) => hold.placed_at = known.placed_at,
+/// Places a hold, or updates its reason. It waits for the deletions in progress, and all later ones see the hold.
+/// Returns `None` if a hold on something else already has the id.
+pub async fn place(
+    database: &Database,
+    mut hold: LegalHold,
+    by: &Author,
+    now: DateTime<Utc>,
+) -> Result<Option<LegalHold>> {
+    let mut transaction = database.transaction_with(&HOLDS_BARRIER.close_statement()).await?;
+    match get(&mut transaction, &hold.id).await? {
+        Some(stored) if stored.subjects() != hold.subjects() => return Ok(None),
+        Some(stored) if stored.reason == hold.reason => return Ok(Some(stored)),
+        Some(stored) => hold.placed_at = stored.placed_at,
         None => {}
     }
-    let insert = diesel::insert_into(table).values(&hold).on_conflict(legal_holds::id);
+    let row = (
+        legal_holds::id.eq(&hold.id),
+        legal_holds::actor.eq(&hold.actor),
+        legal_holds::run.eq(&hold.run),
+        legal_holds::conversation.eq(&hold.conversation),
+        legal_holds::reason.eq(&hold.reason),
+        legal_holds::placed_at.eq(hold.placed_at),
+    );
+    let insert = diesel::insert_into(table).values(row).on_conflict(legal_holds::id);
     insert.do_update().set(legal_holds::reason.eq(&hold.reason)).execute(&mut *transaction).await?;
-    hold.record(&mut transaction, by, AuditAction::LegalHoldPlaced).await?;
-    transaction.commit().await.map(|()| Some(hold))
+    audit::record(&mut transaction, &[audit_entry(&hold, by, AuditAction::LegalHoldPlaced, now)]).await?;
+    transaction.commit().await?;
+    Ok(Some(hold))
 }
 
-/// False if there is no such hold.
-pub async fn lift(database: &Database, id: &Name, by: &Author) -> Result<bool> {
+/// Returns false if there is no such hold.
+pub async fn lift(database: &Database, id: &Name, by: &Author, now: DateTime<Utc>) -> Result<bool> {
     let mut transaction = database.transaction().await?;
     let lifted = diesel::delete(table.find(id)).get_result::<LegalHold>(&mut *transaction).await.optional()?;
     let Some(hold) = lifted else { return Ok(false) };
-    hold.record(&mut transaction, by, AuditAction::LegalHoldLifted).await?;
-    transaction.commit().await.map(|()| true)
+    audit::record(&mut transaction, &[audit_entry(&hold, by, AuditAction::LegalHoldLifted, now)]).await?;
+    transaction.commit().await?;
+    Ok(true)
 }
 
 pub async fn get(connection: &mut Connection, id: &Name) -> Result<Option<LegalHold>> {
@@ -80,6 +83,7 @@ pub async fn get(connection: &mut Connection, id: &Name) -> Result<Option<LegalH
 }
 
 pub async fn list(connection: &mut Connection, page: &Seek<Name>) -> Result<Slice<LegalHold>> {
-    let behind = table.filter(legal_holds::id.gt(page.after.as_deref().unwrap_or_default()));
-    Ok(Slice::of(behind.order(legal_holds::id).limit(page.rows_to_fetch()).load(connection).await?, page.limit))
+    let after_cursor = table.filter(legal_holds::id.gt(page.after.as_deref().unwrap_or_default()));
+    let rows = after_cursor.order(legal_holds::id).limit(page.rows_to_fetch()).load(connection).await?;
+    Ok(Slice::of(rows, page.limit))
 }

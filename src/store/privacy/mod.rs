@@ -5,3 +5,4 @@ pub(crate) mod held;
 pub mod legal_holds;
 pub(crate) mod ownership;
 pub mod people;
+pub mod pseudonyms;

@@ -1,87 +1,48 @@
-//! The jobs' ticks and their history.
+//! The state of the scheduled jobs, and the history of their runs.
 
 use chrono::{DateTime, Utc};
-use diesel::{
-    AsChangeset, BoolExpressionMethods, ExpressionMethods, Insertable, QueryDsl, Queryable, Selectable,
-    SelectableHelper,
-};
+use diesel::{BoolExpressionMethods, ExpressionMethods, QueryDsl, Queryable, deserialize, pg::Pg, sql_types::Bool};
 use diesel_async::RunQueryDsl;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
+pub use crate::domain::jobs::{CategoryResult, CategoryResults, JobRun, RunOutcome, Trigger}; // TEMPORARY
 use crate::{
-    base::{
-        values::{Name, Timestamp},
-        vocabulary::vocabulary,
-    },
-    policy::{jobs::JobName, retention::Category},
+    base::values::{Name, Timestamp},
+    policy::jobs::JobName,
     store::{
         Connection, Result,
         db::{
             columns::{stored_as_json, stored_as_word},
             locks::Lock,
             paging::{Keyed, Seek, Slice, TimeAndId, seek},
-            record::now,
             schema::{job_runs, jobs},
+            sql::{Sql, sql},
             statement::statement,
         },
     },
 };
 
-const RUNS_KEPT: i64 = 200;
-
-vocabulary! {
-    /// What started a run. `catchUp` makes up for a tick that was missed.
-    Trigger { Schedule, CatchUp, Api, Cli }
-}
-
-vocabulary! {
-    #[schema(as = JobRunStatus)]
-    RunOutcome { Running, Succeeded, Failed }
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct CategoryResult {
-    pub category: Category,
-    pub days: i64,
-    /// Null for a window so long that it keeps everything.
-    pub cutoff: Option<DateTime<Utc>>,
-    /// Conversations, runs or rows. In a dry run, those that would go.
-    pub deleted: i64,
-    /// The window is that of the last purge, because the key that gave it is missing or broken.
-    pub held: bool,
-    /// Those past the window that a legal hold kept.
-    #[serde(default)]
-    #[schema(required)]
-    pub kept_by_holds: i64,
-    /// The pieces of content that `privacy.contentDays` emptied in rows that stay. A dry run also counts it in rows that would go.
-    #[serde(default)]
-    #[schema(required)]
-    pub emptied: i64,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
-pub struct CategoryResults(pub Vec<CategoryResult>);
+const RUNS_KEPT_PER_JOB: i64 = 200;
 
 stored_as_json!(CategoryResults);
 stored_as_word!(Trigger, RunOutcome);
 
-#[derive(Debug, Clone, Queryable, Selectable, Insertable, AsChangeset, Serialize, ToSchema)]
-#[diesel(table_name = job_runs)]
-#[serde(rename_all = "camelCase")]
-pub struct JobRun {
-    pub id: Name,
-    pub job: JobName,
-    pub trigger: Trigger,
-    pub status: RunOutcome,
-    pub dry_run: bool,
-    pub started_at: DateTime<Utc>,
-    pub finished_at: Option<DateTime<Utc>>,
-    #[schema(value_type = Vec<CategoryResult>)]
-    pub categories: CategoryResults,
-    /// Why it failed.
-    pub error: Option<String>,
+impl Queryable<job_runs::SqlType, Pg> for JobRun {
+    type Row = (
+        Name,
+        JobName,
+        Trigger,
+        RunOutcome,
+        bool,
+        DateTime<Utc>,
+        Option<DateTime<Utc>>,
+        CategoryResults,
+        Option<String>,
+    );
+
+    fn build(row: Self::Row) -> deserialize::Result<Self> {
+        let (id, job, trigger, status, dry_run, started_at, finished_at, categories, error) = row;
+        Ok(Self { id, job, trigger, status, dry_run, started_at, finished_at, categories, error })
+    }
 }
 
 impl Keyed for JobRun {
@@ -95,15 +56,16 @@ impl Keyed for JobRun {
 #[derive(Queryable)]
 pub struct JobState {
     pub name: JobName,
+    /// The latest scheduled time that a replica has claimed.
     pub last_tick: DateTime<Utc>,
-    /// The start of the last success, or when the job was first seen.
+    /// When the last successful run started or, if there has been none, when the job was registered.
     pub caught_up_at: DateTime<Utc>,
     pub last_success_at: Option<DateTime<Utc>>,
 }
 
-/// A job that is new to the database has missed no tick.
-pub async fn register(connection: &mut Connection, job: JobName) -> Result<()> {
-    let row = (jobs::name.eq(job), jobs::last_tick.eq(now()), jobs::caught_up_at.eq(now()));
+/// Adds a job that is new to the database, as one that has missed no tick.
+pub async fn register(connection: &mut Connection, job: JobName, now: DateTime<Utc>) -> Result<()> {
+    let row = (jobs::name.eq(job), jobs::last_tick.eq(now), jobs::caught_up_at.eq(now));
     diesel::insert_into(jobs::table).values(row).on_conflict_do_nothing().execute(connection).await?;
     Ok(())
 }
@@ -112,44 +74,71 @@ pub async fn state(connection: &mut Connection, job: JobName) -> Result<JobState
     Ok(jobs::table.find(job).get_result(connection).await?)
 }
 
-/// True for the one replica that gets this tick.
+/// Returns true to the one replica that gets to run this tick.
 pub async fn claim_tick(connection: &mut Connection, job: JobName, tick: DateTime<Utc>) -> Result<bool> {
     let unclaimed = jobs::table.find(job).filter(jobs::last_tick.lt(tick));
     Ok(diesel::update(unclaimed).set(jobs::last_tick.eq(tick)).execute(connection).await? > 0)
 }
 
-async fn fail_running(connection: &mut Connection, job: JobName, condition: &str) -> Result<()> {
-    let fail = statement(format!(
-        "UPDATE job_runs SET status = 'failed', finished_at = now(), error = 'The process or its database connection ended during the run.'
-         WHERE job = $1 AND status = 'running' AND {condition}"
-    ));
-    fail.bind(job).execute(connection).await?;
+/// Marks the runs that still show as running as failed, if the SQL condition `has_died` is true.
+async fn fail_dead_runs(connection: &mut Connection, job: JobName, has_died: Sql, now: DateTime<Utc>) -> Result<()> {
+    let running = job_runs::table.filter(job_runs::job.eq(job)).filter(job_runs::status.eq(RunOutcome::Running));
+    let failure = (
+        job_runs::status.eq(RunOutcome::Failed),
+        job_runs::finished_at.eq(now),
+        job_runs::error.eq("The process or its database connection ended during the run."),
+    );
+    let dead = running.filter(diesel::dsl::sql::<Bool>(has_died.as_str()));
+    diesel::update(dead).set(failure).execute(connection).await?;
     Ok(())
 }
 
-/// The caller holds the job's lock, so any other run that still shows as running has died.
+/// Records a new run. The caller has the job's lock, so any other run that still shows as running has died.
 pub async fn start(connection: &mut Connection, run: &JobRun) -> Result<()> {
-    fail_running(connection, run.job, "true").await?;
-    diesel::insert_into(job_runs::table).values(run).execute(connection).await?;
+    fail_dead_runs(connection, run.job, "true".into(), run.started_at).await?;
+    let row = (
+        job_runs::id.eq(&run.id),
+        job_runs::job.eq(run.job),
+        job_runs::trigger.eq(run.trigger),
+        job_runs::status.eq(run.status),
+        job_runs::dry_run.eq(run.dry_run),
+        job_runs::started_at.eq(run.started_at),
+        job_runs::categories.eq(&run.categories),
+    );
+    diesel::insert_into(job_runs::table).values(row).execute(connection).await?;
     let trim = statement(
         "DELETE FROM job_runs WHERE id IN (SELECT id FROM job_runs WHERE job = $1 ORDER BY started_at DESC OFFSET $2)",
     );
-    trim.bind(run.job).bind(RUNS_KEPT).execute(connection).await?;
+    trim.bind(run.job).bind(RUNS_KEPT_PER_JOB).execute(connection).await?;
     Ok(())
 }
 
+/// Records a run's progress or its end.
 pub async fn update(connection: &mut Connection, run: &JobRun) -> Result<()> {
     if run.status == RunOutcome::Succeeded && !run.dry_run {
         let success = (jobs::caught_up_at.eq(run.started_at), jobs::last_success_at.eq(run.finished_at));
         diesel::update(jobs::table.find(run.job)).set(success).execute(connection).await?;
     }
-    diesel::update(job_runs::table.find(&run.id)).set(run).execute(connection).await?;
+    let progress = (
+        job_runs::status.eq(run.status),
+        job_runs::categories.eq(&run.categories),
+        run.finished_at.map(|time| job_runs::finished_at.eq(time)),
+        run.error.as_ref().map(|error| job_runs::error.eq(error)),
+    );
+    diesel::update(job_runs::table.find(&run.id)).set(progress).execute(connection).await?;
     Ok(())
 }
 
-pub async fn history(connection: &mut Connection, job: JobName, page: &Seek<TimeAndId>) -> Result<Slice<JobRun>> {
-    fail_running(connection, job, &format!("NOT {}", Lock::Job(job).is_held_sql())).await?;
+/// Lists a job's runs, newest first. A run that shows as running while nobody has the job's lock is marked as failed.
+pub async fn history(
+    connection: &mut Connection,
+    job: JobName,
+    page: &Seek<TimeAndId>,
+    now: DateTime<Utc>,
+) -> Result<Slice<JobRun>> {
+    let is_locked = Sql::from(Lock::Job(job).is_held_sql()); // TEMPORARY
+    fail_dead_runs(connection, job, sql!("NOT {is_locked}", is_locked), now).await?;
     let of_job = job_runs::table.filter(job_runs::job.eq(job)).into_boxed();
     let query = seek!(of_job, page, newest_first(job_runs::started_at, job_runs::id));
-    Ok(Slice::of(query.select(JobRun::as_select()).load(connection).await?, page.limit))
+    Ok(Slice::of(query.load(connection).await?, page.limit))
 }

@@ -1,4 +1,4 @@
-//! What the database remembers of the purges.
+//! Records the window that each purge used, and how far it got.
 
 use std::collections::BTreeMap;
 
@@ -10,61 +10,69 @@ use crate::{
     policy::retention::{Category, Kept, Remembered, Window, WindowSource},
     store::{
         Connection, Result,
-        db::{record::now, schema::retention_windows, statement::statement},
+        db::{schema::retention_windows, statement::statement},
     },
 };
 
+/// The latest purge of a category, or of the audit log.
 #[derive(Queryable)]
-pub struct PurgeMemory {
+pub struct LastPurge {
     kept: String,
     days: Option<i64>,
     source: Option<WindowSource>,
     pub last_purged_at: Option<DateTime<Utc>>,
-    /// Rows before this may be gone.
+    /// Rows that are older than this may have been deleted.
     pub purged_through: Option<DateTime<Utc>>,
 }
 
-/// Those of the categories, and the windows of all that is kept.
-pub struct PurgeMemories(pub BTreeMap<Category, PurgeMemory>, Remembered);
+pub struct LastPurges {
+    by_category: BTreeMap<Category, LastPurge>,
+    windows: Remembered,
+}
 
-impl PurgeMemories {
+impl LastPurges {
+    pub fn of(&self, category: Category) -> Option<&LastPurge> {
+        self.by_category.get(&category)
+    }
+
+    /// Returns the windows that the latest purges used.
     pub fn windows(&self) -> Remembered {
-        self.1.clone()
+        self.windows.clone()
     }
 }
 
-pub async fn load(connection: &mut Connection) -> Result<PurgeMemories> {
-    let rows: Vec<PurgeMemory> = retention_windows::table.load(connection).await?;
-    // A row that a later version wrote is passed over.
-    let window = |memory: &PurgeMemory| {
-        let kept = Kept::all().find(|kept| kept.to_string() == memory.kept)?;
-        Some((kept, Window { days: memory.days?, source: memory.source?, held: false }))
+/// Skips the rows of categories that only a later release knows.
+pub async fn load(connection: &mut Connection) -> Result<LastPurges> {
+    let rows: Vec<LastPurge> = retention_windows::table.load(connection).await?;
+    let window = |row: &LastPurge| {
+        let kept = Kept::all().find(|kept| kept.to_string() == row.kept)?;
+        Some((kept, Window { days: row.days?, source: row.source?, held: false }))
     };
     let windows = rows.iter().filter_map(window).collect();
-    let categories = rows.into_iter().filter_map(|memory| Some((memory.kept.parse().ok()?, memory)));
-    Ok(PurgeMemories(categories.collect(), windows))
+    let by_category = rows.into_iter().filter_map(|row| Some((row.kept.parse().ok()?, row))).collect();
+    Ok(LastPurges { by_category, windows })
 }
 
-/// Noted before anything is deleted, since a purge may be killed midway. `window` is `None` for a
-/// run with a `days` override, which says nothing about the settings.
-pub async fn note_start(
+/// Must be called before anything is deleted, because a purge may be killed midway. `window` is `None` for a run with a
+/// `days` override, which says nothing about the settings.
+pub async fn record_start(
     connection: &mut Connection,
     kept: impl Into<Kept>,
     window: Option<Window>,
     cutoff: Option<DateTime<Utc>>,
 ) -> Result<()> {
-    let note = statement(
+    let upsert = statement(
         "INSERT INTO retention_windows AS w (category, days, source, purged_through) VALUES ($1, $2, $3, $4)
          ON CONFLICT (category) DO UPDATE
          SET days = coalesce($2, w.days), source = coalesce($3, w.source), purged_through = greatest($4, w.purged_through)",
     );
     let (days, source) = window.map(|window| (window.days, window.source)).unzip();
-    note.bind(kept.into().to_string()).bind(days).bind(source).bind(cutoff).execute(connection).await?;
+    upsert.bind(kept.into().to_string()).bind(days).bind(source).bind(cutoff).execute(connection).await?;
     Ok(())
 }
 
-pub async fn note_end(connection: &mut Connection, kept: impl Into<Kept>) -> Result<()> {
+pub async fn record_end(connection: &mut Connection, kept: impl Into<Kept>, now: DateTime<Utc>) -> Result<()> {
     let row = retention_windows::table.find(kept.into().to_string());
-    diesel::update(row).set(retention_windows::last_purged_at.eq(now())).execute(connection).await?;
+    diesel::update(row).set(retention_windows::last_purged_at.eq(now)).execute(connection).await?;
     Ok(())
 }

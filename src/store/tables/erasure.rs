@@ -1,76 +1,121 @@
-//! What is said about each place that names a person. In all its SQL, `$1` is that person.
+//! The part of a table's declaration that says where it has personal data, and how that is exported and erased.
+//! In all of its SQL, `$1` is the person's id.
 
-use serde::Serialize;
-use utoipa::ToSchema;
+use crate::{
+    base::pseudonym::Pseudonym,
+    domain::people::Erased,
+    store::{
+        db::sql::{Sql, sql},
+        retention::purge::Change,
+        telemetry::partitions::LogTable,
+    },
+};
 
-use crate::store::{privacy::held::Held, retention::purge::Change, telemetry::rollups::Rollup};
+/// The condition that a row's `actor` is the person.
+pub const IS_ACTOR: Sql = Sql::literal("actor = $1");
+/// The rest of a comparison that starts with a column, and is true if that column names the person.
+pub const IS_PERSON: &Sql = &Sql::literal("= $1");
 
-/// Whole runs and conversations count once each, whatever they held.
-#[derive(Default, PartialEq, Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Erased {
-    pub(super) conversation: i64,
-    /// In conversations that others take part in.
-    pub(super) message: i64,
-    /// Runs that have ended.
-    pub(super) agent_run: i64,
-    /// The other runs, and the approvals that they asked for.
-    pub(super) approval: i64,
-    /// In others' runs. These stay, without name and content.
-    pub(super) run_event: i64,
-    /// Entries of trails. Those in others' trails stay, under a pseudonym.
-    pub(super) run_decision: i64,
-    pub(super) telemetry: i64,
-    pub(super) governance: i64,
-    pub(super) skill_audit: i64,
-    pub(super) ledger: i64,
-    pub(super) user: i64,
-    pub(super) catalogue_history: i64,
-    /// The export's `mentions`.
-    pub(super) mention: i64,
+pub enum Erasure {
+    NoPersonalData,
+    /// A row that names the person is never erased, because it blocks their erasure.
+    Blocks,
+    /// `locations` is given the pseudonym that replaces the person's id.
+    Erased {
+        stage: ErasureStage,
+        locations: fn(&Pseudonym) -> Vec<Location>,
+    },
 }
 
-impl Erased {
-    /// Counts the user record, but not the entries in the history and the audit log that its removal has just made.
-    pub fn with_removed_user(self) -> Self {
-        let (catalogue_history, mention) = ((self.catalogue_history - 1).max(0), (self.mention - 1).max(0));
-        Self { user: 1, catalogue_history, mention, ..self }
+/// The order of erasure. A table comes before the tables that say who owns its rows, and before the tables that work on
+/// its rows writes to. Within a stage, the tables are erased in the order of `Table`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ErasureStage {
+    /// Tokens are revoked first, so that they cannot add more data.
+    Credentials,
+    UserRecord,
+    /// Approvals are found through the runs and trails that the person owns.
+    Approvals,
+    /// Trail entries are found through the trails and runs that the person owns.
+    TrailEntries,
+    /// Trails are found through the runs that the person owns.
+    Trails,
+    Runs,
+    Conversations,
+    /// The rows name the person themselves. This is the stage for an ordinary table.
+    Independent,
+    /// Calls and reservations write to the ledger.
+    Ledger,
+    /// Approvals and budgets cause notifications.
+    Notifications,
+    /// Work on any of the other tables can be recorded here.
+    History,
+}
+
+/// A personal-data location: those rows of a table that concern a person in one particular way.
+pub struct Location {
+    /// The condition that the person's rows meet, and no longer meet once they are erased.
+    pub condition: Sql,
+    pub strategy: EraseStrategy,
+    pub export: Export,
+    /// The field of the erasure's answer that counts these rows, if any does.
+    pub counter: Option<fn(&mut Erased) -> &mut i64>,
+}
+
+impl Location {
+    /// Declares rows that are exported and counted as mentions.
+    pub fn mention(condition: Sql, strategy: EraseStrategy, fields: MentionFields) -> Self {
+        Self { condition, strategy, export: Export::Mention(fields), counter: Some(|erased| &mut erased.mention) }
+    }
+
+    /// Declares rows that are erased, but neither exported nor counted.
+    pub fn unlisted(condition: Sql, strategy: EraseStrategy) -> Self {
+        Self { condition, strategy, export: Export::Omitted, counter: None }
     }
 }
 
-pub struct Place {
-    pub table: &'static str,
-    /// The condition that the person's rows meet, and no longer meet after their erasure.
-    pub theirs: String,
-    pub taking: Taking,
-    pub shown: Shown,
-    pub tally: fn(&mut Erased) -> Option<&mut i64>,
-}
-
-pub enum Taking {
-    Rows(Change),
-    /// The rows change in one statement with their parent, which every writer of them locks and updates.
-    Within {
-        parent: Parent,
-        rows: Change,
+pub enum EraseStrategy {
+    Delete,
+    /// The rows are updated with these assignments.
+    Update(Sql),
+    /// The rows are updated, and the column `valid_until` is set to the time of the erasure unless it is earlier.
+    Invalidate {
+        assignments: Sql,
+        valid_until: &'static str,
     },
-    Log(&'static Rollup),
+    /// The rows change in the same statement as their parent, which every writer of such rows locks and updates.
+    WithParent {
+        parent: Parent,
+        change: Change,
+    },
+    /// The rows are deleted from a log and subtracted from its aggregates.
+    Log(LogTable),
+    /// The budgets' store erases the person's account.
     Ledger,
-    /// By an edit of the catalogue, which the service makes.
+    /// The service removes the record by editing the catalogue.
     UserRecord,
 }
 
+impl EraseStrategy {
+    /// Replaces the person's id in `column` with their pseudonym.
+    pub fn pseudonymise(column: &'static str, pseudonym: &Pseudonym) -> Self {
+        Self::Update(sql!("{column} = '{pseudonym}'", column, pseudonym))
+    }
+}
+
+/// The parent of the rows that [`EraseStrategy::WithParent`] changes.
 pub struct Parent {
     pub table: &'static str,
     pub key: &'static str,
-    /// The rows' column that has the parent's key.
-    pub reference: &'static str,
-    /// Which of a due parent's rows change. It must not go by the parent, which on Citus has changed by then.
-    pub children: &'static str,
+    /// The children's column that refers to `key`.
+    pub foreign_key: &'static str,
+    /// The condition that picks the children to change. It must not read the parent, which on Citus has already changed
+    /// by then.
+    pub children: Sql,
     pub change: Change,
 }
 
-/// A kind of record that can be a person's wholly or in part.
+/// A kind of record that can belong to a person wholly or in part.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Record {
     Conversation,
@@ -79,30 +124,25 @@ pub enum Record {
     Approval,
 }
 
-/// How the export has the rows.
-pub enum Shown {
-    /// In a list of their own, as the API gives them elsewhere.
-    Listed,
-    /// With the record whose id is in this column.
+/// How the rows appear in a person's export.
+pub enum Export {
+    /// The export has a list of its own for them, in the shape that the API uses elsewhere.
+    OwnList,
+    /// The export has the whole record whose id is in this column.
     Whole(Record, &'static str),
+    /// The export has the person's part of the record whose id is in this column.
     Part(Record, &'static str),
-    /// Without whatever names other people. Each field is SQL.
-    Mention {
-        role: &'static str,
-        id: &'static str,
-        time: &'static str,
-        detail: &'static str,
-    },
-    /// They only repeat what another place has, or that the export was made.
-    Not,
+    /// The export has only these fields, so that it names nobody else.
+    Mention(MentionFields),
+    /// The rows only repeat another location, or record that the export was made.
+    Omitted,
 }
 
-impl Place {
-    /// A held person's rows all stay, and so do those that other holds cover.
-    pub fn held(&self) -> Held {
-        Held::person().or(match self.taking {
-            Taking::Rows(Change::Set(_)) => Held::row_of(self.table),
-            _ => Held::deletion_from(self.table),
-        })
-    }
+/// The fields of a mention. `role` is a plain word, and the others are SQL expressions.
+#[derive(Clone, Copy)]
+pub struct MentionFields {
+    pub role: &'static str,
+    pub id: &'static str,
+    pub time: &'static str,
+    pub detail: &'static str,
 }

@@ -1,45 +1,71 @@
-//! Spreads the tables that grow over the workers of a Citus cluster. Sums, budgets, approvals and the policy stay on
-//! the coordinator, where one snapshot has them all. Nothing else in the store asks where a table is.
+//! Distributes the tables as their declarations say. Nothing else in the store asks where a table lives.
 
 use anyhow::ensure;
 use diesel::sql_types::Bool;
 use diesel_async::RunQueryDsl;
-use itertools::Itertools;
 
-use super::statement::statement;
-use crate::store::{Blame, Connection, Database, Result};
+use super::status::CitusStatus;
+use crate::store::{
+    Blame, Connection, Database, Result, StoreError,
+    db::{
+        sql::{Sql, sql},
+        statement::statement,
+    },
+    tables::{Sharding, Table},
+};
 
-const MOST_TRIES: usize = 5;
-/// Each with the column that picks a row's worker. A parent moves together with its children.
-const SPREAD: [&[(&str, &str)]; 7] = [
-    &[("runs", "id"), ("run_events", "run_id")],
-    &[("trails", "run"), ("trail_entries", "run")],
-    &[("conversations", "id"), ("messages", "conversation_id")],
-    &[("skill_audit", "id")],
-    &[("calls", "id")],
-    &[("events", "id")],
-    &[("ledger_receipts", "receipt")],
-];
+const MAX_ATTEMPTS: usize = 5;
+/// The value of `colocate_with` that starts a new colocation group.
+const NEW_GROUP: &str = "none";
 
-pub(crate) async fn has_citus(connection: &mut Connection) -> Result<bool> {
-    let has_citus = statement("SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus')");
-    Ok(has_citus.rows::<Bool>().get_result(connection).await?)
+/// The arguments of Citus's `create_distributed_table`.
+struct Distribution {
+    table: Table,
+    column: &'static str,
+    colocate_with: &'static str,
 }
 
-/// Says how many tables it spread. Each family commits on its own, so a second try goes on where the first stopped.
+/// Returns the tables to distribute, in families of a parent followed by its children.
+fn families() -> Vec<Vec<Distribution>> {
+    let mut families = Vec::from_iter(Table::all().filter_map(family_of));
+    // A colocation group must exist before another table can join it.
+    families.sort_by_key(|family| family[0].colocate_with != NEW_GROUP);
+    families
+}
+
+/// Returns `None` for a table that stays on the coordinator or is part of its parent's family.
+fn family_of(head: Table) -> Option<Vec<Distribution>> {
+    let (column, colocate_with) = match head.declaration().sharding {
+        Sharding::OwnGroup { column } => (column, NEW_GROUP),
+        Sharding::WithRuns { column } => (column, Table::Runs.name()),
+        Sharding::Coordinator | Sharding::WithParent { .. } => return None,
+    };
+    let mut family = vec![Distribution { table: head, column, colocate_with }];
+    for table in Table::all() {
+        if let Sharding::WithParent { parent, column } = table.declaration().sharding
+            && parent == head.name()
+        {
+            family.push(Distribution { table, column, colocate_with: Table::Runs.name() });
+        }
+    }
+    Some(family)
+}
+
+/// Returns how many tables it distributed. Each family commits on its own, so a second call continues where the first
+/// one stopped.
 pub(crate) async fn distribute(database: &Database) -> anyhow::Result<usize> {
-    let has_citus = has_citus(&mut *database.connection().await?).await?;
+    let status = CitusStatus::detect(&mut *database.connection().await?).await.map_err(StoreError::from)?;
     ensure!(
-        has_citus,
+        status.is_extension_created,
         "the database has no Citus; run `CREATE EXTENSION citus` in it on each node, and add the workers"
     );
     let mut count = 0;
-    for family in SPREAD {
-        let mut tries_left = MOST_TRIES;
+    for family in families() {
+        let mut attempts_left = MAX_ATTEMPTS;
         count += loop {
-            tries_left -= 1;
-            match spread(database, family).await {
-                Err(error) if error.blame() == Blame::Conflict && tries_left > 0 => {}
+            attempts_left -= 1;
+            match distribute_family(database, &family).await {
+                Err(error) if error.blame() == Blame::Conflict && attempts_left > 0 => {}
                 outcome => break outcome?,
             }
         };
@@ -47,30 +73,30 @@ pub(crate) async fn distribute(database: &Database) -> anyhow::Result<usize> {
     Ok(count)
 }
 
-async fn spread(database: &Database, family: &[(&str, &str)]) -> Result<usize> {
-    let (mut transaction, parent) = (database.transaction().await?, family[0].0);
-    let is_spread = statement("SELECT EXISTS (SELECT FROM pg_dist_partition WHERE logicalrelid = $1::regclass)");
-    if is_spread.bind(parent).rows::<Bool>().get_result(&mut *transaction).await? {
+async fn distribute_family(database: &Database, family: &[Distribution]) -> Result<usize> {
+    let mut transaction = database.transaction().await?;
+    let is_distributed = statement("SELECT EXISTS (SELECT FROM pg_dist_partition WHERE logicalrelid = $1::regclass)");
+    if is_distributed.bind(family[0].table.name()).rows::<Bool>().get_result(&mut *transaction).await? {
         return Ok(0);
     }
-    // At once, since asking for more later would deadlock with the writers that wait by then.
-    transaction.run(&format!("LOCK {}", family.iter().map(|(table, _)| table).join(", "))).await?;
-    for &(table, column) in family {
+    // All locks are taken at once, because asking for more later would deadlock with the writers that wait by then.
+    let lock = sql!("LOCK {tables}", tables = Sql::join(family.iter().map(|member| member.table), ", "));
+    transaction.run(&lock).await?;
+    for &Distribution { table, column, colocate_with } in family {
         tracing::info!(target: "llmgov::upgrade", "spreading {table} over the workers");
-        // A run's trail is read together with it. The receipts' key has another type.
-        let beside = if ["runs", "ledger_receipts"].contains(&table) { "none" } else { "runs" };
-        let spread = statement("SELECT create_distributed_table($1::regclass, $2, colocate_with => $3)");
-        spread.bind(table).bind(column).bind(beside).execute(&mut *transaction).await?;
+        let create = statement("SELECT create_distributed_table($1::regclass, $2, colocate_with => $3)");
+        create.bind(table.name()).bind(column).bind(colocate_with).execute(&mut *transaction).await?;
     }
-    // Citus would keep the coordinator's copy, where no purge or erasure reaches it.
-    for &(table, _) in family {
-        let clear = statement("SELECT truncate_local_data_after_distributing_table($1::regclass)");
-        clear.bind(table).execute(&mut *transaction).await?;
+    // Citus would keep the coordinator's copy of the rows, where no purge or erasure reaches it.
+    for member in family {
+        let truncate = statement("SELECT truncate_local_data_after_distributing_table($1::regclass)");
+        truncate.bind(member.table.name()).execute(&mut *transaction).await?;
     }
-    transaction.commit().await.map(|()| family.len())
+    transaction.commit().await?;
+    Ok(family.len())
 }
 
-/// Fails unless every shard answers, so that work of many steps does not begin while a worker is away.
+/// Fails unless every shard answers, so that work of many steps does not begin while a worker is down.
 pub async fn reach_all_rows(connection: &mut Connection) -> Result<()> {
     statement("SELECT count(*) FROM runs WHERE occurred_at = 'epoch'").execute(connection).await?;
     Ok(())

@@ -1,4 +1,6 @@
-//! The keys, and the stored form: `aes1:<key id>:<base64 of nonce, ciphertext and tag>`, which no JSON can be taken for.
+//! The encryption keys, and the stored form of encrypted content.
+//!
+//! That form is `aes1:<key id>:<base64 of nonce, ciphertext and tag>`, which cannot be mistaken for JSON.
 
 use std::{env::VarError, sync::Arc};
 
@@ -15,18 +17,30 @@ use crate::{
     base::values::Name,
     store::{
         Result, StoreError,
-        db::paging::{Keyed, Slice},
+        db::{
+            paging::{Keyed, Slice},
+            sql::Fragment,
+        },
     },
 };
 
+/// The environment variable that lists the keys.
 pub const CONTENT_KEYS: &str = "LLMGOV_CONTENT_KEYS";
 const FORMAT: &str = "aes1:";
 
 pub(super) struct Key {
-    /// The start of its SHA-256, which gives nothing away.
+    /// The start of the key's SHA-256 in hexadecimal, which reveals nothing about the key.
     pub id: String,
     cipher: LessSafeKey,
 }
+
+/// The text that all content encrypted with one key starts with.
+#[derive(derive_more::Display)]
+#[display("{FORMAT}{}:", _0.id)]
+pub(super) struct KeyPrefix<'a>(&'a Key);
+
+// A prefix is a constant and hexadecimal digits.
+impl Fragment for KeyPrefix<'_> {}
 
 impl Key {
     fn parse(text: &str) -> Option<Self> {
@@ -35,9 +49,8 @@ impl Key {
         Some(Self { id: hex::encode(&Sha256::digest(&bytes)[..4]), cipher })
     }
 
-    /// What all that it seals begins with.
-    pub fn label(&self) -> String {
-        format!("{FORMAT}{}:", self.id)
+    pub fn prefix(&self) -> KeyPrefix<'_> {
+        KeyPrefix(self)
     }
 
     pub fn seal(&self, address: Address, json: &str) -> String {
@@ -45,10 +58,10 @@ impl Key {
         let mut bytes = Vec::with_capacity(NONCE_LEN + json.len() + MAX_TAG_LEN);
         bytes.extend_from_slice(&nonce);
         bytes.extend_from_slice(json.as_bytes());
-        let (nonce, bound) = (Nonce::assume_unique_for_key(nonce), Aad::from(address.associated_data()));
-        let tag = self.cipher.seal_in_place_separate_tag(nonce, bound, &mut bytes[NONCE_LEN..]);
+        let (nonce, associated_data) = (Nonce::assume_unique_for_key(nonce), Aad::from(address.associated_data()));
+        let tag = self.cipher.seal_in_place_separate_tag(nonce, associated_data, &mut bytes[NONCE_LEN..]);
         bytes.extend_from_slice(tag.expect("content is far below the cipher's limit of 64 GB").as_ref());
-        let mut sealed = self.label();
+        let mut sealed = self.prefix().to_string();
         STANDARD.encode_string(bytes, &mut sealed);
         sealed
     }
@@ -56,14 +69,14 @@ impl Key {
     fn open(&self, address: Address, encoded: &str) -> Option<String> {
         let mut bytes = STANDARD.decode(encoded).ok()?;
         let nonce = Nonce::assume_unique_for_key(*bytes.first_chunk()?);
-        let length = self.cipher.open_within(nonce, Aad::from(address.associated_data()), &mut bytes, NONCE_LEN..);
-        let length = length.ok()?.len();
+        let plain = self.cipher.open_within(nonce, Aad::from(address.associated_data()), &mut bytes, NONCE_LEN..);
+        let length = plain.ok()?.len();
         bytes.truncate(length);
         String::from_utf8(bytes).ok()
     }
 }
 
-/// The first key writes, and all of them read. With none, encryption is off.
+/// The first key encrypts new content, and all of the keys decrypt. An empty keyring turns encryption off.
 #[derive(Clone, Default)]
 pub struct Keyring(Arc<[Key]>);
 
@@ -74,15 +87,15 @@ impl Keyring {
             Ok(_) | Err(VarError::NotPresent) => return Ok(Self::default()),
             Err(VarError::NotUnicode(_)) => anyhow::bail!("{CONTENT_KEYS} is not text"),
         };
-        let keys = (1..).zip(list.split(',')).map(|(place, text)| {
+        let keys = (1..).zip(list.split(',')).map(|(number, text)| {
             Key::parse(text).with_context(|| {
-                format!("key {place} of {CONTENT_KEYS} is not 32 bytes in base64; `llmgov key generate` makes one")
+                format!("key {number} of {CONTENT_KEYS} is not 32 bytes in base64; `llmgov key generate` makes one")
             })
         });
         keys.collect::<anyhow::Result<_>>().map(Self)
     }
 
-    /// A new key, as the variable takes it.
+    /// Returns a new random key, in the form that the environment variable takes.
     pub fn generate() -> anyhow::Result<String> {
         let key = ring::rand::generate::<[u8; 32]>(&SystemRandom::new()).ok().context("the system gives no randomness");
         Ok(STANDARD.encode(key?.expose()))
@@ -92,7 +105,7 @@ impl Keyring {
         self.0.iter().map(|key| key.id.clone()).collect()
     }
 
-    pub(super) fn writing(&self) -> Option<&Key> {
+    pub(super) fn writing_key(&self) -> Option<&Key> {
         self.0.first()
     }
 
@@ -100,19 +113,21 @@ impl Keyring {
         self.0.iter().find(|key| key.id == id).ok_or_else(|| StoreError::MissingKey(id.to_owned()))
     }
 
-    /// Opens the content that `of` finds in each row. All have the same `parent`, if any.
+    /// Decrypts the content that `content_of` finds in each row. If the rows have a parent, it is `parent` for all.
     pub(crate) fn open_page<Row: Keyed>(
         &self,
-        mut page: Result<Slice<Row>>,
+        page: Result<Slice<Row>>,
         parent: Option<&Name>,
-        of: impl Fn(&mut Row) -> (Address, &mut Option<StoredContent>),
+        content_of: impl Fn(&mut Row) -> (Address, &mut Option<StoredContent>),
     ) -> Result<Slice<Row>> {
-        let rows = page.iter_mut().flat_map(|page| &mut page.rows);
-        rows.map(of).try_for_each(|(address, content)| self.open(address.under(parent), content))?;
-        page
+        let mut page = page?;
+        for (address, content) in page.rows.iter_mut().map(content_of) {
+            self.open(address.with_parent(parent), content)?;
+        }
+        Ok(page)
     }
 
-    /// Decrypts it in place, unless it is plain.
+    /// Decrypts `content` in place. Content that is not encrypted is left as it is.
     pub(crate) fn open(&self, address: Address, content: &mut Option<StoredContent>) -> Result<()> {
         let Some(sealed) = content.as_ref().and_then(|content| content.0.strip_prefix(FORMAT)) else { return Ok(()) };
         let damaged = || StoreError::Undecryptable(address.to_string());

@@ -1,4 +1,5 @@
-//! Content at rest: AES-256-GCM, bound to its row, if there is a key, and otherwise plain JSON.
+//! Encryption of content at rest. With a key, content is encrypted with AES-256-GCM and bound to its row. Without one,
+//! it is stored as plain JSON.
 
 mod columns;
 mod keyring;
@@ -6,9 +7,12 @@ mod registry;
 mod rotation;
 mod stored_content;
 
-pub(crate) use columns::{ANSWERS, ARGUMENTS, EVALUATIONS, MESSAGES, RESUME_STATES, RUN_EVENTS, SKILL_AUDIT};
-pub use columns::{CONTENT_COLUMNS, ContentColumn};
+pub use columns::ContentColumn;
 pub use keyring::{CONTENT_KEYS, Keyring};
 pub use registry::{Sealer, needed_keys};
 pub use rotation::{Progress, Rotation};
 pub use stored_content::StoredContent;
+
+pub(crate) use crate::store::tables::{
+    ANSWERS, ARGUMENTS, EVALUATIONS, MESSAGES, RESUME_STATES, RUN_EVENTS, SKILL_AUDIT,
+};

@@ -1,10 +1,13 @@
-//! Which keys the database needs. A key is noted in the transaction that first writes with it, and only a rotation
-//! that has replaced all its work takes it off.
+//! Records which keys the database needs. A key is registered in the transaction that first writes with it, and is
+//! removed only by a rotation that has re-encrypted all of its content.
 
 use std::borrow::Cow;
 
 use derive_more::Deref;
-use diesel::sql_types::{Bool, Text};
+use diesel::{
+    ExpressionMethods, QueryDsl,
+    sql_types::{Bool, Text},
+};
 use diesel_async::RunQueryDsl;
 
 use super::{Keyring, columns::Address};
@@ -12,50 +15,72 @@ use crate::{
     base::values::Name,
     store::{
         Connection, Database, Result,
-        db::{barrier::Fence, statement::statement},
+        db::{barrier::LockBarrier, sql::sql, statement::statement},
     },
 };
 
-const FENCE: Fence = Fence("content_keys");
+diesel::table! {
+    content_keys (id) {
+        id -> Text,
+        /// The id of the rotation that will remove the key, unless somebody writes with it first.
+        retired_by -> Nullable<Text>,
+    }
+}
 
-/// A keyring that may write content in one transaction. The stores write content only through it.
+const KEYS_BARRIER: LockBarrier = LockBarrier { table: "content_keys" };
+
+/// A keyring whose writing key is registered for one transaction. The stores write content only through it.
 #[derive(Deref)]
 pub struct Sealer(Keyring);
 
 impl Sealer {
+    /// Encrypts `json`, or returns it as it is if encryption is off.
     pub(crate) fn seal<'a>(&self, address: Address, json: Option<&'a str>) -> Option<Cow<'a, str>> {
-        json.map(|json| self.writing().map_or(json.into(), |key| key.seal(address, json).into()))
+        let json = json?;
+        Some(match self.writing_key() {
+            Some(key) => key.seal(address, json).into(),
+            None => json.into(),
+        })
     }
 }
 
+/// Returns the ids of the keys that stored content may be encrypted with.
 pub async fn needed_keys(connection: &mut Connection) -> Result<Vec<String>> {
-    Ok(statement("SELECT id FROM content_keys ORDER BY 1").rows::<Text>().load(connection).await?)
+    Ok(content_keys::table.select(content_keys::id).order(content_keys::id).load(connection).await?)
 }
 
 impl Keyring {
-    /// Fails if the database needs a key that is not here, so that a replica without keys writes nothing plain.
+    /// Fails if the database needs a key that this keyring lacks, so that a replica without keys writes no plain text.
     pub async fn sealer(&self, mut transaction: &Connection) -> Result<Sealer> {
-        let needed = statement(format!("SELECT id, retired_by IS NULL FROM content_keys WHERE {}", FENCE.passed()));
+        let barrier = KEYS_BARRIER.enter_condition();
+        let needed = statement(sql!("SELECT id, retired_by IS NULL FROM content_keys WHERE {barrier}", barrier));
         let needed: Vec<(String, bool)> = needed.prepared().rows::<(Text, Bool)>().load(&mut transaction).await?;
-        needed.iter().try_for_each(|(id, _)| self.find(id).map(drop))?;
-        if let Some(key) = self.writing().filter(|key| !needed.iter().any(|(id, stays)| *id == key.id && *stays)) {
-            let note = "INSERT INTO content_keys (id) VALUES ($1) ON CONFLICT (id) DO UPDATE SET retired_by = NULL";
-            statement(note).bind(&key.id).execute(&mut transaction).await?;
+        for (id, _) in &needed {
+            self.find(id)?;
+        }
+        if let Some(key) = self.writing_key()
+            && !needed.iter().any(|(id, is_active)| *id == key.id && *is_active)
+        {
+            let insert = diesel::insert_into(content_keys::table).values(content_keys::id.eq(&key.id));
+            let reactivate = content_keys::retired_by.eq(None::<&str>);
+            insert.on_conflict(content_keys::id).do_update().set(reactivate).execute(&mut transaction).await?;
         }
         Ok(Sealer(self.clone()))
     }
 
-    /// Waits for the writes under way, and marks all keys but the first. A later write with one takes its mark off.
+    /// Waits for the writes in progress, and then marks every key but the writing key for removal by `rotation`. A later
+    /// write with a marked key clears its mark.
     pub(super) async fn begin_retiring(&self, database: &Database, rotation: &Name) -> Result<()> {
-        let mut transaction = database.transaction_with(&FENCE.closed()).await?;
-        statement("UPDATE content_keys SET retired_by = $1").bind(rotation).execute(&mut *transaction).await?;
+        let mut transaction = database.transaction_with(&KEYS_BARRIER.close_statement()).await?;
+        let mark_all = diesel::update(content_keys::table).set(content_keys::retired_by.eq(rotation));
+        mark_all.execute(&mut *transaction).await?;
         self.sealer(&transaction).await?;
         transaction.commit().await
     }
 }
 
-/// Takes off the keys that still have the rotation's mark.
+/// Removes the keys that still have the rotation's mark.
 pub(super) async fn retire(connection: &mut Connection, rotation: &Name) -> Result<()> {
-    statement("DELETE FROM content_keys WHERE retired_by = $1").bind(rotation).execute(connection).await?;
+    diesel::delete(content_keys::table.filter(content_keys::retired_by.eq(rotation))).execute(connection).await?;
     Ok(())
 }

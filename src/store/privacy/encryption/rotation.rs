@@ -1,31 +1,35 @@
-//! Rewrites all content under the first key, a page a commit, so that it can be killed and run beside any other work.
+//! Re-encrypts all content with the writing key. Each page commits on its own, so a rotation can be killed at any time,
+//! and can run beside any other work.
 
 use chrono::{DateTime, Utc};
 use diesel::sql_types::{BigInt, Integer, Nullable, Text, Timestamptz};
 use diesel_async::RunQueryDsl;
-use itertools::Itertools;
 
-use super::{CONTENT_COLUMNS, ContentColumn, Keyring, Sealer, StoredContent, keyring::Key, registry};
+use super::{ContentColumn, Keyring, Sealer, StoredContent, keyring::Key, registry};
 use crate::{
     base::values::Name,
     store::{
-        Blame, Database, Result, StoreError,
+        Blame, Connection, Database, Result, StoreError,
         db::{
             connection::{BY_HASH, BY_INDEX},
             paging::fitting,
+            sql::{Sql, sql},
             statement::{Statement, statement},
             unnest::unnest,
         },
+        tables::Table,
     },
 };
 
-const ROWS_A_PAGE: usize = 1_000;
-const MOST_CONFLICTS: usize = 20;
+const ROWS_PER_PAGE: usize = 1_000;
+/// A page that conflicts with other work is retried this many times.
+const MAX_CONFLICTS: usize = 20;
 
-/// A row's parent, time and id.
-type Identity = (String, DateTime<Utc>, String);
-type IdentitySql = (Text, Timestamptz, Text);
+/// A row's parent, time and id. A table whose key has no parent or no time uses an empty string or the epoch.
+type RowKey = (String, DateTime<Utc>, String);
+type RowKeySql = (Text, Timestamptz, Text);
 
+/// How far the rotation of one column has come.
 #[derive(Default)]
 pub struct Progress {
     pub rows: usize,
@@ -40,81 +44,64 @@ pub struct Rotation<'a> {
 }
 
 impl Rotation<'_> {
-    /// Tells `report` of each page, and whether it was its column's last. Unless some content is damaged, the database
-    /// then no longer needs the keys that nobody has written with meanwhile. Says whether all content was read.
+    /// Returns whether all content could be decrypted. If so, it retires the keys that nobody has written with
+    /// meanwhile. `report` is called after each page, and is told whether that was the column's last.
     pub async fn run(&self, report: impl Fn(&ContentColumn, &Progress, bool)) -> Result<bool> {
-        let Some(key) = self.keys.writing() else { return Ok(false) };
-        let (id, mut is_whole) = (Name::from(uuid::Uuid::now_v7()), true);
-        self.keys.begin_retiring(self.database, &id).await?;
-        for column in CONTENT_COLUMNS {
-            let (mut after, mut progress, mut conflicts) = (Some(Identity::default()), Progress::default(), 0);
-            while let Some(start) = &after {
-                match self.rewrite_page(key, column, start, &mut progress).await {
-                    Err(error) if error.blame() == Blame::Conflict && conflicts < MOST_CONFLICTS => conflicts += 1,
-                    outcome => (after, conflicts) = (outcome?, 0),
+        let Some(key) = self.keys.writing_key() else { return Ok(false) };
+        let rotation = Name::from(uuid::Uuid::now_v7());
+        self.keys.begin_retiring(self.database, &rotation).await?;
+        let mut is_intact = true;
+        for column in Table::content_columns() {
+            let (mut cursor, mut progress, mut conflicts) = (Some(RowKey::default()), Progress::default(), 0);
+            while let Some(after) = &cursor {
+                match self.rewrite_page(key, column, after, &mut progress).await {
+                    Err(error) if error.blame() == Blame::Conflict && conflicts < MAX_CONFLICTS => conflicts += 1,
+                    outcome => (cursor, conflicts) = (outcome?, 0),
                 }
-                report(column, &progress, after.is_none());
+                report(column, &progress, cursor.is_none());
             }
-            is_whole &= progress.damaged.is_empty();
+            is_intact &= progress.damaged.is_empty();
         }
-        if is_whole {
-            registry::retire(&mut *self.database.connection().await?, &id).await?;
+        if is_intact {
+            registry::retire(&mut *self.database.connection().await?, &rotation).await?;
         }
-        Ok(is_whole)
+        Ok(is_intact)
     }
 
-    /// Gives the page's last row. It reads the sizes first, so that a page of large content is short.
+    /// Returns the key of the page's last row, or `None` if no row follows `after`.
     async fn rewrite_page(
         &self,
         key: &Key,
         column: &ContentColumn,
-        after: &Identity,
+        after: &RowKey,
         progress: &mut Progress,
-    ) -> Result<Option<Identity>> {
-        let mut transaction = self.database.transaction_with(&format!("{BY_INDEX}; {BY_HASH}")).await?;
+    ) -> Result<Option<RowKey>> {
+        let mut transaction = self.database.transaction_with(&sql!("{BY_INDEX}; {BY_HASH}", BY_INDEX, BY_HASH)).await?;
         let sealer = self.keys.sealer(&transaction).await?;
-        let (ContentColumn { table, name, .. }, identity, order) = (column, column.identity(), column.key(None));
-        let (is_stale, is_behind) =
-            (format!("NOT starts_with({name}, '{}')", key.label()), format!("({order}) > ({})", column.key(Some(1))));
+        let is_stale = sql!("NOT starts_with({name}, '{prefix}')", name = column.name, prefix = key.prefix());
 
-        let sizes = statement(format!(
-            "SELECT {identity}, CASE WHEN {is_stale} THEN octet_length({name}) END FROM {table}
-             WHERE {is_behind} ORDER BY {order} LIMIT {ROWS_A_PAGE}"
+        // The sizes are read first, so that a page of large content can be cut short.
+        let sizes = statement(sql!(
+            "SELECT {row_key}, CASE WHEN {is_stale} THEN octet_length({name}) END FROM {table}
+             WHERE ({order}) > ({after}) ORDER BY {order} LIMIT {ROWS_PER_PAGE}",
+            row_key = column.row_key(),
+            is_stale,
+            name = column.name,
+            table = column.table,
+            order = column.index_columns(),
+            after = column.index_parameters(1),
+            ROWS_PER_PAGE
         ));
-        let sizes = bound(sizes, after).rows::<(IdentitySql, Nullable<Integer>)>();
-        let (rows, sizes): (Vec<Identity>, Vec<_>) =
-            sizes.load::<(Identity, Option<i32>)>(&mut *transaction).await?.into_iter().unzip();
-        let (count, bytes) = fitting(&sizes, ROWS_A_PAGE);
+        let sizes = bind_row_key(sizes, after).rows::<(RowKeySql, Nullable<Integer>)>();
+        let (rows, sizes): (Vec<RowKey>, Vec<_>) =
+            sizes.load::<(RowKey, Option<i32>)>(&mut *transaction).await?.into_iter().unzip();
+        let (count, stale_bytes) = fitting(&sizes, ROWS_PER_PAGE);
         let Some(last) = rows[..count].last() else { return Ok(None) };
 
-        let (mut resealed, mut rewritten, mut damaged) = (Vec::new(), 0, Vec::new());
-        if bytes > 0 {
-            let on_page = |first| {
-                format!("({order}) > ({}) AND ({order}) <= ({})", column.key(Some(first)), column.key(Some(first + 3)))
-            };
-            let checksum = format!("hashtextextended({name}, 0)");
-            let stale = statement(format!(
-                "SELECT {identity}, {name}, {checksum} FROM {table} WHERE {} AND {is_stale}",
-                on_page(1)
-            ));
-            let stale = bound(bound(stale, after), last).rows::<(IdentitySql, Nullable<Text>, BigInt)>();
-            for (row, content, checksum) in stale.load::<(Identity, _, i64)>(&mut *transaction).await? {
-                match reseal(&sealer, column, &row, content) {
-                    Err(StoreError::Undecryptable(_)) => damaged.push(row.2),
-                    sealed => resealed.push((row, checksum, sealed?)),
-                }
-            }
-            let batch = unnest!(resealed, |((parent, time, id), checksum, sealed)| {
-                of_parent: parent, at_time: *time, with_id: id, as_read: *checksum, sealed: sealed.as_ref(),
-            });
-            // What was written or emptied since it was read stays as it is.
-            let update = batch.then(&format!(
-                "UPDATE {table} SET {name} = sealed FROM batch
-                 WHERE {} AND ({identity}) = (of_parent, at_time, with_id) AND {checksum} = as_read",
-                on_page(6)
-            ));
-            rewritten = bound(bound(update, after), last).execute(&mut *transaction).await?;
-        }
+        let (rewritten, damaged) = match stale_bytes {
+            0 => (0, Vec::new()),
+            _ => Page { column, after, last }.reseal(&mut transaction, &sealer, &is_stale).await?,
+        };
         transaction.commit().await?;
         progress.rows += count;
         progress.rewritten += rewritten;
@@ -123,14 +110,80 @@ impl Rotation<'_> {
     }
 }
 
-fn bound<'a>(statement: Statement<'a>, (parent, time, id): &'a Identity) -> Statement<'a> {
+/// The rows of a column's table that follow `after`, up to and including `last`.
+struct Page<'a> {
+    column: &'a ContentColumn,
+    after: &'a RowKey,
+    last: &'a RowKey,
+}
+
+impl<'a> Page<'a> {
+    /// Re-encrypts the content that `is_stale`. Returns how many rows it rewrote, and the ids of the damaged ones.
+    async fn reseal(
+        &self,
+        connection: &mut Connection,
+        sealer: &Sealer,
+        is_stale: &Sql,
+    ) -> Result<(usize, Vec<String>)> {
+        let ContentColumn { table, name, .. } = self.column;
+        let (row_key, checksum) = (self.column.row_key(), sql!("hashtextextended({name}, 0)", name));
+        let stale = statement(sql!(
+            "SELECT {row_key}, {name}, {checksum} FROM {table} WHERE {on_page} AND {is_stale}",
+            row_key,
+            name,
+            checksum,
+            table,
+            on_page = self.condition(1),
+            is_stale
+        ));
+        let stale = self.bind(stale).rows::<(RowKeySql, Nullable<Text>, BigInt)>();
+        let (mut resealed, mut damaged) = (Vec::new(), Vec::new());
+        for (row, content, checksum) in stale.load::<(RowKey, _, i64)>(connection).await? {
+            match reseal_content(sealer, self.column, &row, content) {
+                Err(StoreError::Undecryptable(_)) => damaged.push(row.2),
+                sealed => resealed.push((row, checksum, sealed?)),
+            }
+        }
+
+        let batch = unnest!(resealed, |((parent, time, id), checksum, sealed)| {
+            of_parent: parent, at_time: *time, with_id: id, as_read: *checksum, sealed: sealed.as_ref(),
+        });
+        // The checksum protects content that was written or emptied since it was read. The batch binds `$1` to `$5`.
+        let update = batch.then(&sql!(
+            "UPDATE {table} SET {name} = sealed FROM batch
+             WHERE {on_page} AND ({row_key}) = (of_parent, at_time, with_id) AND {checksum} = as_read",
+            table,
+            name,
+            on_page = self.condition(6),
+            row_key,
+            checksum
+        ));
+        Ok((self.bind(update).execute(connection).await?, damaged))
+    }
+
+    /// Returns the condition that a row is on the page, for bounds that [`Self::bind`] binds from `$first` on.
+    fn condition(&self, first: usize) -> Sql {
+        sql!(
+            "({order}) > ({after}) AND ({order}) <= ({last})",
+            order = self.column.index_columns(),
+            after = self.column.index_parameters(first),
+            last = self.column.index_parameters(first + 3)
+        )
+    }
+
+    fn bind(&self, statement: Statement<'a>) -> Statement<'a> {
+        bind_row_key(bind_row_key(statement, self.after), self.last)
+    }
+}
+
+fn bind_row_key<'a>(statement: Statement<'a>, (parent, time, id): &'a RowKey) -> Statement<'a> {
     statement.bind(parent).bind(time).bind(id)
 }
 
-fn reseal(
+fn reseal_content(
     sealer: &Sealer,
     column: &ContentColumn,
-    (parent, time, id): &Identity,
+    (parent, time, id): &RowKey,
     mut content: Option<StoredContent>,
 ) -> Result<Option<String>> {
     let address = column.within(parent, *time, id);
@@ -139,16 +192,25 @@ fn reseal(
 }
 
 impl ContentColumn {
-    /// The SQL for a row's [`Identity`].
-    fn identity(&self) -> String {
+    /// Returns the SQL that selects a [`RowKey`].
+    fn row_key(&self) -> Sql {
         let time = if self.has_time { "occurred_at" } else { "'epoch'::timestamptz" };
-        format!("{}, {time}, id", self.parent.unwrap_or("''::text"))
+        sql!("{parent}, {time}, id", parent = self.parent.unwrap_or("''::text"), time)
     }
 
-    /// The columns of its unique index, or the parameters for them in an [`Identity`] that is bound from `first` on.
-    fn key(&self, first: Option<usize>) -> String {
-        let parts = [self.parent, self.has_time.then_some("occurred_at"), Some("id")].into_iter().enumerate();
-        let written = |at, name: &str| first.map_or(name.to_owned(), |first| format!("${}", first + at));
-        parts.filter_map(|(at, name)| Some(written(at, name?))).join(", ")
+    /// Returns the column for each part of a [`RowKey`], where the table has one.
+    fn key_parts(&self) -> [Option<&'static str>; 3] {
+        [self.parent, self.has_time.then_some("occurred_at"), Some("id")]
+    }
+
+    /// Returns the columns of the table's unique index.
+    fn index_columns(&self) -> Sql {
+        Sql::join(self.key_parts().into_iter().flatten(), ", ")
+    }
+
+    /// Returns the parameters that match [`Self::index_columns`], for a [`RowKey`] that is bound from `$first` on.
+    fn index_parameters(&self, first: usize) -> Sql {
+        let used = (first..).zip(self.key_parts()).filter(|(_, column)| column.is_some());
+        Sql::join(used.map(|(number, _)| sql!("${number}", number)), ", ")
     }
 }

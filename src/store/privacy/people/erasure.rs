@@ -1,147 +1,206 @@
-//! Counts and takes what the places have of one person. Each batch commits on its own, and all can be repeated.
+//! Counts and erases one person's data. Each batch commits on its own, and every step is idempotent.
 
+use chrono::{DateTime, Utc};
 use diesel::sql_types::Bool;
 use diesel_async::RunQueryDsl;
 
-use super::{
-    place::{Erased, Parent, Place, Taking},
-    places::PLACES,
-};
+use super::locations::locations_of;
 use crate::{
     base::values::Name,
+    domain::people::Erased,
     store::{
         Connection, Database, Result, StoreError, budgets,
-        db::{connection::keep_alive, paging::Period, statement::statement},
-        privacy::held::{Held, any_hold},
-        retention::purge::{self, Batches, Change, Pace, ROWS_A_BATCH, change_in_batches, delete_from_day, some_rows},
+        db::{
+            connection::keep_alive,
+            paging::Period,
+            sql::{Sql, TimeLiteral, sql},
+            statement::statement,
+        },
+        privacy::held::{HeldRows, any_hold},
+        retention::purge::{self, Batches, Change, KeyedTable, LogDeletion, ROWS_PER_BATCH, Throttle, rollup_of},
+        tables::{EraseStrategy, Location, Parent, Table},
+        telemetry::rollups::Rollup,
     },
 };
 
-/// Work that was under way, such as a decision on their approval, can name the person again behind a pass.
-const MOST_PASSES: usize = 3;
+/// Work that was already in progress, such as a decision on the person's approval, can name them again in a table that
+/// has just been erased. So the erasure is repeated while it still finds rows.
+const MAX_ROUNDS: usize = 3;
 
-impl Place {
-    async fn count(&self, connection: &mut Connection, condition: &str, actor: &Name) -> Result<i64> {
-        match self.taking {
-            Taking::Log(sums) => purge::count_in_log(connection, sums, Period::default(), condition, actor).await,
-            _ => purge::count_rows(connection, self.table, condition, actor).await,
-        }
-    }
-
-    async fn take(&self, database: &Database, actor: &Name) -> Result<i64> {
-        let (due, mut taken) = (self.held().sparing(&self.theirs), 0);
-        match &self.taking {
-            Taking::Rows(change) => {
-                taken = change_in_batches(&mut *database.connection().await?, self.table, change, &due, actor).await?;
-            }
-            Taking::Within { parent, rows } => {
-                taken = self.take_within(&mut *database.connection().await?, parent, rows, actor).await?;
-            }
-            Taking::Log(sums) => {
-                let days = sums.log.days(&mut *database.connection().await?, Period::default()).await?;
-                for day in days {
-                    sums.restate_last_seen(database, day, &due, actor).await?;
-                    let connection = &mut database.connection().await?;
-                    delete_from_day(connection, sums, day, &due, actor, &mut Pace::default(), &mut |rows| {
-                        taken += rows
-                    })
-                    .await?;
-                }
-            }
-            Taking::Ledger => taken = unless_held(database, actor, budgets::erase(database, actor)).await?.unwrap_or(0),
-            Taking::UserRecord => {}
-        }
-        Ok(taken)
-    }
-
-    async fn take_within(
-        &self,
-        connection: &mut Connection,
-        parent: &Parent,
-        rows: &Change,
-        actor: &Name,
-    ) -> Result<i64> {
-        let (Parent { table, key, reference, children, change }, mut taken) = (parent, 0);
-        let parents = |condition: String| format!("SELECT {reference} FROM {} WHERE {condition}", self.table);
-        // A parent changes with all of the person's rows in it, so one held row keeps them all.
-        let is_due = format!(
-            "{key} IN ({}) AND {key} NOT IN ({})",
-            parents(self.theirs.clone()),
-            parents(self.held().among(&self.theirs))
-        );
-        let next = format!(
-            "WITH parents AS ({} WHERE {} RETURNING {key}) {} WHERE {reference} = ANY (ARRAY(SELECT {key} FROM parents)) AND {children}",
-            change.of(table),
-            some_rows(connection, table, &is_due, &format!("LIMIT {ROWS_A_BATCH}")).await?,
-            rows.of(self.table),
-        );
-        let due = format!("{table} WHERE {is_due}");
-        Batches { next, due }.finish(connection, actor, &mut Pace::default(), &mut |rows| taken += rows).await?;
-        Ok(taken)
-    }
-
-    fn tally(&self, erased: &mut Erased, rows: i64) {
-        if let Some(count) = (self.tally)(erased) {
-            *count += rows;
-        }
-    }
-}
-
-/// What an erasure would take.
-pub async fn count(connection: &mut Connection, actor: &Name) -> Result<Erased> {
-    budgets::fold(connection).await?;
+/// Counts what an erasure would remove.
+pub async fn count(connection: &mut Connection, person: &Name) -> Result<Erased> {
+    budgets::aggregate(connection).await?;
     let mut found = Erased::default();
-    for place in PLACES.iter() {
-        place.tally(&mut found, place.count(connection, &place.theirs, actor).await?);
+    for (table, location) in locations_of(connection, person).await? {
+        let rows = PersonalRows { table, location: &location, person };
+        let count = rows.count(connection, &location.condition).await?;
+        rows.add_to(&mut found, count);
     }
     Ok(found)
 }
 
-/// Takes all that no hold covers, but for the user record, and adds it to `erased`.
-pub async fn erase(database: &Database, actor: &Name, erased: &mut Erased) -> Result<()> {
-    for _ in 0..MOST_PASSES {
-        let mut has_taken = false;
-        for place in PLACES.iter() {
-            let rows = place.take(database, actor).await?;
-            place.tally(erased, rows);
-            has_taken |= rows > 0;
+/// Erases all that no legal hold covers, and adds the counts to `erased`. The caller removes the user record.
+pub async fn erase(database: &Database, person: &Name, erased: &mut Erased, now: DateTime<Utc>) -> Result<()> {
+    let locations = locations_of(&mut *database.connection().await?, person).await?;
+    for _ in 0..MAX_ROUNDS {
+        let mut has_erased = false;
+        for (table, location) in &locations {
+            let rows = PersonalRows { table: *table, location, person };
+            let count = rows.erase(database, now).await?;
+            rows.add_to(erased, count);
+            has_erased |= count > 0;
         }
-        if !has_taken {
+        if !has_erased {
             break;
         }
     }
     Ok(())
 }
 
-/// Whether a hold covers the person, or anything that their erasure would take.
-pub async fn is_held(connection: &mut Connection, actor: &Name) -> Result<bool> {
+/// Returns whether a legal hold covers the person, or anything that their erasure would change.
+pub async fn is_held(connection: &mut Connection, person: &Name) -> Result<bool> {
     if !any_hold(connection).await? {
         return Ok(false);
     }
-    for place in PLACES.iter() {
-        if place.count(connection, &place.held().among(&place.theirs), actor).await? > 0 {
+    for (table, location) in locations_of(connection, person).await? {
+        let rows = PersonalRows { table, location: &location, person };
+        if rows.count(connection, &rows.held().among(&location.condition)).await? > 0 {
             return Ok(true);
         }
     }
-    has_own_hold(connection, actor).await
+    has_own_hold(connection, person).await
 }
 
-async fn has_own_hold(connection: &mut Connection, actor: &Name) -> Result<bool> {
-    let is_held = statement(format!("SELECT {}", Held::person().among("true")));
-    Ok(is_held.bind(actor).rows::<Bool>().get_result(connection).await?)
+async fn has_own_hold(connection: &mut Connection, person: &Name) -> Result<bool> {
+    let is_held = statement(sql!("SELECT {is_held}", is_held = HeldRows::all_if_person_is_held().among("true")));
+    Ok(is_held.bind(person).rows::<Bool>().get_result(connection).await?)
 }
 
-/// For `work` that knows nothing of holds: it is done only if the person has none, and none is placed meanwhile.
+/// Does `work`, which does not check for legal holds itself, unless the person is held. No hold can be placed until the
+/// work is done.
 pub async fn unless_held<T, E: From<StoreError>>(
     database: &Database,
-    actor: &Name,
+    person: &Name,
     work: impl Future<Output = Result<T, E>>,
 ) -> Result<Option<T>, E> {
     let mut transaction = database.transaction().await?;
-    if has_own_hold(&mut transaction, actor).await? {
+    if has_own_hold(&mut transaction, person).await? {
         return Ok(None);
     }
     let outcome = keep_alive(&mut transaction, work).await??;
     transaction.commit().await?;
     Ok(Some(outcome))
+}
+
+/// One person's rows in one personal-data location.
+struct PersonalRows<'a> {
+    table: Table,
+    location: &'a Location,
+    person: &'a Name,
+}
+
+impl PersonalRows<'_> {
+    /// All rows of a held person are protected, and so are the rows that other holds cover.
+    fn held(&self) -> HeldRows {
+        let by_other_holds = match self.location.strategy {
+            EraseStrategy::Update(_) | EraseStrategy::Invalidate { .. } => HeldRows::against_update(self.table),
+            EraseStrategy::Delete
+            | EraseStrategy::WithParent { .. }
+            | EraseStrategy::Log(_)
+            | EraseStrategy::Ledger
+            | EraseStrategy::UserRecord => HeldRows::against_deletion(self.table),
+        };
+        HeldRows::all_if_person_is_held().or(by_other_holds)
+    }
+
+    fn unheld_condition(&self) -> Sql {
+        self.held().excluded_from(&self.location.condition)
+    }
+
+    fn add_to(&self, erased: &mut Erased, count: i64) {
+        if let Some(counter) = self.location.counter {
+            *counter(erased) += count;
+        }
+    }
+
+    async fn count(&self, connection: &mut Connection, condition: &Sql) -> Result<i64> {
+        if let EraseStrategy::Log(log) = self.location.strategy {
+            return purge::count_in_log(connection, rollup_of(log), Period::default(), condition, self.person).await;
+        }
+        purge::count_rows(connection, self.table, condition, self.person).await
+    }
+
+    /// Returns the number of rows that it erased.
+    async fn erase(&self, database: &Database, now: DateTime<Utc>) -> Result<i64> {
+        match &self.location.strategy {
+            EraseStrategy::Delete => self.change(database, Change::Delete).await,
+            EraseStrategy::Update(assignments) => self.change(database, Change::Set(assignments.clone())).await,
+            EraseStrategy::Invalidate { assignments, valid_until } => {
+                // `least` ignores a null, so a row without an end gets one too.
+                let assignments = sql!(
+                    "{assignments}, {valid_until} = least({valid_until}, {now})",
+                    assignments,
+                    valid_until,
+                    now = TimeLiteral(now)
+                );
+                self.change(database, Change::Set(assignments)).await
+            }
+            EraseStrategy::WithParent { parent, change } => self.change_with_parent(database, parent, change).await,
+            EraseStrategy::Log(log) => self.delete_from_log(database, rollup_of(*log), now).await,
+            EraseStrategy::Ledger => {
+                Ok(unless_held(database, self.person, budgets::erase(database, self.person)).await?.unwrap_or(0))
+            }
+            EraseStrategy::UserRecord => Ok(0),
+        }
+    }
+
+    async fn change(&self, database: &Database, change: Change) -> Result<i64> {
+        let connection = &mut database.connection().await?;
+        purge::change_in_batches(connection, self.table.name(), &change, &self.unheld_condition(), self.person).await
+    }
+
+    async fn change_with_parent(&self, database: &Database, parent: &Parent, change: &Change) -> Result<i64> {
+        let Parent { key, foreign_key, children, .. } = parent;
+        let condition = &self.location.condition;
+        // A parent changes together with all of the person's rows in it, so one held row protects them all.
+        let is_due = sql!(
+            "{key} IN (SELECT {foreign_key} FROM {table} WHERE {condition})
+             AND {key} NOT IN (SELECT {foreign_key} FROM {table} WHERE {is_held})",
+            key,
+            foreign_key,
+            table = self.table,
+            condition,
+            is_held = self.held().among(condition)
+        );
+        let connection = &mut database.connection().await?;
+        let parents = KeyedTable::load(connection, parent.table).await?;
+        let batches = Batches {
+            next_batch: sql!(
+                "WITH parents AS ({change_parents} WHERE {batch} RETURNING {key})
+                 {change_children} WHERE {foreign_key} = ANY (ARRAY(SELECT {key} FROM parents)) AND {children}",
+                change_parents = parent.change.statement_for(parent.table),
+                batch = parents.batch_condition(&is_due, sql!("LIMIT {ROWS_PER_BATCH}", ROWS_PER_BATCH)),
+                change_children = change.statement_for(self.table),
+                key,
+                foreign_key,
+                children
+            ),
+            remaining: sql!("{table} WHERE {is_due}", table = parent.table, is_due),
+        };
+        let mut count = 0;
+        batches.run(connection, self.person, &mut Throttle::none(), &mut |rows| count += rows).await?;
+        Ok(count)
+    }
+
+    async fn delete_from_log(&self, database: &Database, rollup: &Rollup, now: DateTime<Utc>) -> Result<i64> {
+        let deletion = LogDeletion { rollup, condition: self.unheld_condition(), value: self.person, now };
+        let days = rollup.log.days(&mut *database.connection().await?, Period::default()).await?;
+        let mut count = 0;
+        for day in days {
+            deletion.prepare_last_seen(database, day).await?;
+            let connection = &mut database.connection().await?;
+            deletion.delete_from_day(connection, day, &mut Throttle::none(), &mut |rows| count += rows).await?;
+        }
+        Ok(count)
+    }
 }

@@ -1,4 +1,4 @@
-//! Finds what the places have of one person, for the export.
+//! Finds the records and rows that go into one person's export.
 
 use chrono::{DateTime, Utc};
 use diesel::{
@@ -6,88 +6,81 @@ use diesel::{
     sql_types::{BigInt, Bool, Nullable, Text, Timestamptz},
 };
 use diesel_async::RunQueryDsl;
-use itertools::Itertools;
-use serde::Serialize;
-use utoipa::ToSchema;
 
-use super::{
-    place::{Record, Shown},
-    places::PLACES,
-};
+use super::locations::locations_of;
 use crate::{
     base::values::Name,
+    domain::people::Mention,
     store::{
         Connection, Result,
         db::{
             paging::{Keyed, Seek, Slice},
+            sql::{Sql, sql},
             statement::statement,
         },
+        tables::{Export, MentionFields, Record},
     },
 };
 
-/// A record that is the person's, or has something of theirs.
+/// A record that belongs to the person wholly or in part.
 #[derive(Queryable)]
 pub struct Share {
     pub id: Name,
     pub is_whole: bool,
 }
 
-/// In the order of their ids.
-pub async fn shares(connection: &mut Connection, wanted: Record, actor: &Name) -> Result<Vec<Share>> {
-    let mut parts = PLACES.iter().filter_map(|place| match place.shown {
-        Shown::Whole(record, id) | Shown::Part(record, id) if record == wanted => {
-            let is_whole = matches!(place.shown, Shown::Whole(..));
-            Some(format!("SELECT DISTINCT {id}, {is_whole} FROM {} WHERE {}", place.table, place.theirs))
-        }
-        _ => None,
+/// Returns the person's records of one kind, in the order of their ids.
+pub async fn shares(connection: &mut Connection, wanted: Record, person: &Name) -> Result<Vec<Share>> {
+    let selects = locations_of(connection, person).await?.into_iter().filter_map(|(table, location)| {
+        let (id, is_whole) = match location.export {
+            Export::Whole(record, id) if record == wanted => (id, "true"),
+            Export::Part(record, id) if record == wanted => (id, "false"),
+            _ => return None,
+        };
+        let condition = location.condition;
+        Some(sql!("SELECT DISTINCT {id}, {is_whole} FROM {table} WHERE {condition}", id, is_whole, table, condition))
     });
-    let all = statement(format!("{} ORDER BY 1", parts.join(" UNION ")));
-    Ok(all.bind(actor).rows::<(Text, Bool)>().load(connection).await?)
+    let all = statement(sql!("{selects} ORDER BY 1", selects = Sql::join(selects, " UNION ")));
+    Ok(all.bind(person).rows::<(Text, Bool)>().load(connection).await?)
 }
 
-/// A row that names the person, and is otherwise somebody else's or llmgov's own.
-#[derive(Queryable, Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Mention {
-    #[serde(skip)]
-    place: i64,
-    /// The table, as the retention readout calls it.
-    store: String,
-    /// As what it names them: `actor`, `approver`, `author` or `subject`.
-    role: String,
-    id: String,
-    occurred_at: DateTime<Utc>,
-    /// Such as the audit log's action, or an approver's decision.
-    detail: Option<String>,
-}
-
+/// The number of a mention's location, its time and its id.
 pub type MentionKey = (i64, DateTime<Utc>, String);
 
 impl Keyed for Mention {
     type Key = MentionKey;
 
     fn key(&self) -> MentionKey {
-        (self.place, self.occurred_at, self.id.clone())
+        (self.location, self.occurred_at, self.id.clone())
     }
 }
 
-/// Place by place, oldest first.
-pub async fn mentions(connection: &mut Connection, actor: &Name, page: &Seek<MentionKey>) -> Result<Slice<Mention>> {
-    let mut parts = PLACES.iter().enumerate().filter_map(|(number, place)| {
-        let (Shown::Mention { role, id, time, detail }, table) = (&place.shown, place.table) else { return None };
-        Some(format!(
+/// Lists the mentions of a person location by location, and oldest first within each.
+pub async fn mentions(connection: &mut Connection, person: &Name, page: &Seek<MentionKey>) -> Result<Slice<Mention>> {
+    let locations = locations_of(connection, person).await?;
+    let selects = locations.into_iter().enumerate().filter_map(|(number, (table, location))| {
+        let Export::Mention(MentionFields { role, id, time, detail }) = location.export else { return None };
+        Some(sql!(
             "SELECT {number}::bigint, '{table}', '{role}', {id}::text COLLATE \"C\", {time}, ({detail})::text COLLATE \"C\"
-             FROM {table} WHERE {}",
-            place.theirs
+             FROM {table} WHERE {condition}",
+            number,
+            table,
+            role,
+            id,
+            time,
+            detail,
+            condition = location.condition
         ))
     });
-    let behind = statement(format!(
-        "SELECT * FROM ({}) mentions (place, store, role, id, time, detail)
-         WHERE (place, time, id) > ($2, $3, $4) ORDER BY place, time, id LIMIT $5",
-        parts.join(" UNION ALL ")
+    let query = statement(sql!(
+        "SELECT * FROM ({selects}) mentions (location, store, role, id, time, detail)
+         WHERE (location, time, id) > ($2, $3, $4) ORDER BY location, time, id LIMIT $5",
+        selects = Sql::join(selects, " UNION ALL ")
     ));
-    let (place, time, id) = page.after.clone().unwrap_or_default();
-    let behind = behind.bind(actor).bind(place).bind(time).bind(id).bind(page.rows_to_fetch());
-    let rows = behind.rows::<(BigInt, Text, Text, Text, Timestamptz, Nullable<Text>)>().load(connection).await?;
-    Ok(Slice::of(rows, page.limit))
+    let (location, time, id) = page.after.clone().unwrap_or_default();
+    let query = query.bind(person).bind(location).bind(time).bind(id).bind(page.rows_to_fetch());
+    let rows = query.rows::<(BigInt, Text, Text, Text, Timestamptz, Nullable<Text>)>().load(connection).await?;
+    let mention =
+        |(location, store, role, id, occurred_at, detail)| Mention { location, store, role, id, occurred_at, detail };
+    Ok(Slice::of(rows.into_iter().map(mention), page.limit))
 }

@@ -1,11 +1,12 @@
-//! One person's data. Export, erasure and its dry run all work from the list in `places`.
+//! One person's data. Export, erasure and its dry run all work from the same personal-data locations.
 
-mod erasing;
-mod place;
-mod places;
-mod reading;
+mod erasure;
+mod export;
+mod locations;
 
-pub use erasing::{count, erase, is_held, unless_held};
-pub use place::{Erased, Record};
-pub use places::tables;
-pub use reading::{Mention, MentionKey, Share, mentions, shares};
+pub use erasure::{count, erase, is_held, unless_held};
+pub use export::{MentionKey, Share, mentions, shares};
+pub use locations::tables;
+
+pub use crate::domain::people::{Erased, Mention}; // TEMPORARY
+pub use crate::store::tables::Record;

@@ -1,134 +1,182 @@
-//! Deletes or changes rows in batches, each of which commits on its own.
+//! Deletes or updates rows in batches, each of which commits on its own.
 
 use std::time::Duration;
 
 use diesel::sql_types::{BigInt, Bool, Text};
 use diesel_async::RunQueryDsl;
 
-use super::pace::Pace;
+use super::throttle::Throttle;
 use crate::store::{
     Blame, Connection, Result, StoreError,
-    db::statement::{Parameter, statement},
+    db::{
+        sql::{Fragment, Sql, sql},
+        statement::{Parameter, statement},
+    },
 };
 
-pub const ROWS_A_BATCH: usize = 2_000;
-const PAUSE: Duration = Duration::from_millis(50);
-const MOST_FRUITLESS_TRIES: usize = 600;
+pub const ROWS_PER_BATCH: usize = 2_000;
+const RETRY_PAUSE: Duration = Duration::from_millis(50);
+const MAX_TRIES_WITHOUT_PROGRESS: usize = 600;
 
-/// A statement that deletes or changes some rows, and the table with a `WHERE` for all that are due.
+/// Work that is done one batch at a time.
 pub struct Batches {
-    pub next: String,
-    pub due: String,
+    /// The statement that deletes or updates one batch.
+    pub next_batch: Sql,
+    /// All rows that are left to do, as `table WHERE condition`.
+    pub remaining: Sql,
 }
 
 impl Batches {
-    /// Repeats the statement until no row is due; in both, `$1` is `value`. A batch that deletes nothing proves nothing:
-    /// its rows may just have been written, or another purge or erasure may have taken just those.
-    pub async fn finish(
+    /// Runs batches until no row remains, and tells `on_batch` how many rows each had. `value` is bound as `$1`.
+    ///
+    /// An empty batch does not prove that the work is done. Its rows may have been written after they were picked, or
+    /// another purge or erasure may have deleted just those rows.
+    pub async fn run(
         &self,
         connection: &mut Connection,
         value: impl Parameter + Copy,
-        pace: &mut Pace,
-        deleted: &mut (dyn FnMut(i64) + Send),
+        throttle: &mut Throttle,
+        on_batch: &mut (dyn FnMut(i64) + Send),
     ) -> Result<()> {
-        let mut fruitless_tries = 0;
-        let first_due = || statement(format!("SELECT true FROM {} LIMIT 1", self.due)).bind(value).rows::<Bool>();
-        while !first_due().load::<bool>(connection).await?.is_empty() {
-            loop {
-                match statement(&self.next).bind(value).execute(connection).await.map_err(StoreError::from) {
-                    Ok(count @ 1..) => deleted(count as i64),
-                    Err(error) if error.blame() != Blame::Conflict => return Err(error),
-                    _ => break,
-                }
-                fruitless_tries = 0;
-                pace.rest(connection).await?;
+        let mut tries_without_progress = 0;
+        while self.has_remaining(connection, value).await? {
+            while let count @ 1.. = self.run_one(connection, value).await? {
+                on_batch(count as i64);
+                tries_without_progress = 0;
+                throttle.pause(connection).await?;
             }
-            if fruitless_tries == MOST_FRUITLESS_TRIES {
+            if tries_without_progress == MAX_TRIES_WITHOUT_PROGRESS {
                 return Err(StoreError::Busy("rows that are due stay locked by other work"));
             }
-            if fruitless_tries > 0 {
-                tokio::time::sleep(PAUSE).await;
+            if tries_without_progress > 0 {
+                tokio::time::sleep(RETRY_PAUSE).await;
             }
-            fruitless_tries += 1;
+            tries_without_progress += 1;
         }
         Ok(())
+    }
+
+    async fn has_remaining(&self, connection: &mut Connection, value: impl Parameter) -> Result<bool> {
+        let first = statement(sql!("SELECT true FROM {remaining} LIMIT 1", remaining = self.remaining));
+        Ok(!first.bind(value).rows::<Bool>().load::<bool>(connection).await?.is_empty())
+    }
+
+    /// Returns the number of rows in the batch, which is zero if it conflicted with other work.
+    async fn run_one(&self, connection: &mut Connection, value: impl Parameter) -> Result<usize> {
+        match statement(&self.next_batch).bind(value).execute(connection).await.map_err(StoreError::from) {
+            Err(error) if error.blame() == Blame::Conflict => Ok(0),
+            outcome => outcome,
+        }
     }
 }
 
 /// What is done to a row.
 pub enum Change {
     Delete,
-    /// The assignments of an `UPDATE`.
-    Set(String),
+    /// The row is updated with these assignments.
+    Set(Sql),
 }
 
 impl Change {
-    /// The statement up to its `WHERE`.
-    pub fn of(&self, table: &str) -> String {
+    /// Returns the statement up to its `WHERE`.
+    pub fn statement_for(&self, table: impl Fragment) -> Sql {
         match self {
-            Self::Delete => format!("DELETE FROM {table}"),
-            Self::Set(assignments) => format!("UPDATE {table} SET {assignments}"),
+            Self::Delete => sql!("DELETE FROM {table}", table),
+            Self::Set(assignments) => sql!("UPDATE {table} SET {assignments}", table, assignments),
         }
     }
 }
 
-/// The condition for some of the rows that meet `condition`; `which` goes on from it, and limits them.
-///
-/// A row that is written after it was picked is passed over: what it goes by in other tables may have changed with it.
-/// `condition` is asked again because on Citus the parts of a statement see the database one after another;
-/// behind `IS TRUE` it is only a filter, and cannot become the outer side of a nested loop.
-pub async fn some_rows(connection: &mut Connection, table: &str, condition: &str, which: &str) -> Result<String> {
-    let key = statement(
-        "SELECT string_agg(attname, ', ') FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
-         WHERE indrelid = $1::regclass AND indisprimary",
-    );
-    let key: String = key.bind(table).rows::<Text>().get_result(connection).await?;
-    Ok(format!(
-        "({key}, xmin::text) IN (SELECT {key}, xmin::text FROM {table} WHERE {condition} {which}) AND ({condition}) IS TRUE"
-    ))
+/// A table with its primary key, by which the rows of a batch are picked.
+pub struct KeyedTable {
+    name: &'static str,
+    key: Sql,
 }
 
-/// Changes the rows that meet `condition`, in which `$1` is `value`, so that they no longer do. Says how many they were.
+impl KeyedTable {
+    /// Reads the primary key from Postgres's catalogue.
+    pub async fn load(connection: &mut Connection, name: &'static str) -> Result<Self> {
+        let columns = statement(
+            "SELECT attname::text FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
+             WHERE indrelid = $1::regclass AND indisprimary",
+        );
+        let columns: Vec<String> = columns.bind(name).rows::<Text>().load(connection).await?;
+        Ok(Self { name, key: Sql::join(columns.into_iter().map(QuotedIdentifier), ", ") })
+    }
+
+    /// Returns the condition for one batch of the rows that meet `condition`. `limit` is the SQL that follows the
+    /// condition and picks the batch, such as `ORDER BY occurred_at LIMIT 100`.
+    ///
+    /// A row that is written after it was picked is skipped, because related rows in other tables may have changed with
+    /// it. `condition` is checked a second time, because on Citus the parts of a statement see the database one after
+    /// another. Inside `IS TRUE` it is only a filter, and cannot become the outer side of a nested loop.
+    pub fn batch_condition(&self, condition: &Sql, limit: Sql) -> Sql {
+        sql!(
+            "({key}, xmin::text) IN (SELECT {key}, xmin::text FROM {table} WHERE {condition} {limit})
+             AND ({condition}) IS TRUE",
+            key = self.key,
+            table = self.name,
+            condition,
+            limit
+        )
+    }
+
+    /// Works like [`change_in_batches`], but reads only the part of the table that meets the condition `part`.
+    pub async fn change_part(
+        &self,
+        connection: &mut Connection,
+        part: &Sql,
+        change: &Change,
+        condition: &Sql,
+        value: impl Parameter + Copy,
+    ) -> Result<i64> {
+        let batch = self.batch_condition(condition, sql!("AND {part} LIMIT {ROWS_PER_BATCH}", part, ROWS_PER_BATCH));
+        let batches = Batches {
+            next_batch: sql!("{change} WHERE {batch}", change = change.statement_for(self.name), batch),
+            remaining: sql!("{table} WHERE {condition} AND {part}", table = self.name, condition, part),
+        };
+        let mut count = 0;
+        batches.run(connection, value, &mut Throttle::none(), &mut |rows| count += rows).await?;
+        Ok(count)
+    }
+}
+
+/// A column's name that was read from Postgres's catalogue. The quoting makes any name safe in SQL.
+#[derive(derive_more::Display)]
+#[display("\"{}\"", _0.replace('"', "\"\""))]
+struct QuotedIdentifier(String);
+
+impl Fragment for QuotedIdentifier {}
+
+/// Changes the rows that meet `condition`, in which `$1` is `value`, and returns their number. A changed row must no
+/// longer meet the condition.
 pub async fn change_in_batches(
     connection: &mut Connection,
-    table: &str,
+    table: &'static str,
     change: &Change,
-    condition: &str,
+    condition: &Sql,
     value: impl Parameter + Copy,
 ) -> Result<i64> {
-    change_among(connection, (table, "true"), change, condition, value).await
-}
-
-/// Looks only in one `part` of the table.
-pub async fn change_among(
-    connection: &mut Connection,
-    (table, part): (&str, &str),
-    change: &Change,
-    condition: &str,
-    value: impl Parameter + Copy,
-) -> Result<i64> {
-    let rows = some_rows(connection, table, condition, &format!("AND {part} LIMIT {ROWS_A_BATCH}")).await?;
-    let (next, due) = (format!("{} WHERE {rows}", change.of(table)), format!("{table} WHERE {condition} AND {part}"));
-    let mut count = 0;
-    Batches { next, due }.finish(connection, value, &mut Pace::default(), &mut |rows| count += rows).await?;
-    Ok(count)
+    let table = KeyedTable::load(connection, table).await?;
+    table.change_part(connection, &"true".into(), change, condition, value).await
 }
 
 pub async fn delete_in_batches(
     connection: &mut Connection,
-    table: &str,
-    condition: &str,
+    table: &'static str,
+    condition: &Sql,
     value: impl Parameter + Copy,
 ) -> Result<i64> {
     change_in_batches(connection, table, &Change::Delete, condition, value).await
 }
 
+/// Counts the rows that meet `condition`, in which `$1` is `value`.
 pub async fn count_rows(
     connection: &mut Connection,
-    table: &str,
-    condition: &str,
+    table: impl Fragment,
+    condition: &Sql,
     value: impl Parameter,
 ) -> Result<i64> {
-    let count = statement(format!("SELECT count(*) FROM {table} WHERE {condition}"));
+    let count = statement(sql!("SELECT count(*) FROM {table} WHERE {condition}", table, condition));
     Ok(count.bind(value).rows::<BigInt>().get_result(connection).await?)
 }

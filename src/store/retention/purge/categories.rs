@@ -1,134 +1,140 @@
-//! How the old rows of each retention category are counted and deleted.
+//! Counts and deletes the expired rows of a retention category.
 
 use chrono::{DateTime, Utc};
 use diesel::sql_types::{Nullable, Timestamptz};
 use diesel_async::RunQueryDsl;
 
 use super::{
-    batches::{Batches, ROWS_A_BATCH, count_rows, delete_in_batches, some_rows},
+    batches::{Batches, KeyedTable, ROWS_PER_BATCH, count_rows, delete_in_batches},
     logs,
-    pace::Pace,
-    tables::tables_of,
+    throttle::Throttle,
 };
 use crate::{
+    domain::retention::Exemption,
     policy::retention::Category,
     store::{
         Connection, Database, Result,
-        db::{paging::Period, statement::statement},
-        privacy::held::{Held, any_hold},
-        telemetry::{
-            calls::CALL_SUMS,
-            events::EVENT_SUMS,
-            partitions::{end_of, start_of},
-            rollups::Rollup,
-        },
+        db::{paging::Period, sql::sql, statement::statement},
+        privacy::held::{HeldRows, any_hold},
+        tables::{Age, MainRows, PurgeMethod, Retention, Table},
+        telemetry::rollups::Rollup,
     },
 };
 
-fn log_of(category: Category) -> Option<&'static Rollup> {
-    [&CALL_SUMS, &EVENT_SUMS].into_iter().find(|sums| sums.log.category() == category)
+/// A batch of conversations or runs is smaller, because each of them deletes its messages or events too.
+const PARENTS_PER_BATCH: usize = 200;
+
+/// Returns the names of the tables that a category's purge covers, including those that are derived from others.
+pub fn tables_of(category: Category) -> Vec<&'static str> {
+    Table::purged_in(category).into_iter().map(|(table, _)| table.name()).collect()
 }
 
-/// A category's rows in its first table.
-struct Rows {
-    table: &'static str,
-    /// The condition that they meet.
-    all: &'static str,
-    /// The column that their age counts from.
-    age: &'static str,
-    /// The condition that those meet which are strictly older than `$1`.
-    old: String,
-}
-
-fn rows_of(category: Category) -> Rows {
-    let (all, age) = match category {
-        Category::Conversation => ("true", "last_message_at"),
-        Category::AgentRun => ("ended_at IS NOT NULL", "ended_at"),
-        Category::Approval => ("ended_at IS NULL", "last_activity_at"),
-        _ => ("true", "occurred_at"),
+/// Returns the tables that belong to no category.
+pub fn exemptions() -> Vec<Exemption> {
+    let exemption = |table: Table| match table.declaration().retention {
+        Retention::Exempt { reason } => Some(Exemption { store: table.name(), reason }),
+        Retention::Purged(_) => None,
     };
-    // A run of format 1 may have ended before its latest activity.
-    let is_quiet = if category == Category::AgentRun { "AND last_activity_at < $1" } else { "" };
-    Rows { table: tables_of(category)[0], all, age, old: format!("{all} AND {age} < $1 {is_quiet}") }
+    Table::all().filter_map(exemption).collect()
 }
 
-/// The tables that follow a category's window without counting among its rows, and what is older than `$1` in each.
-fn companions_of(category: Category) -> &'static [(&'static str, &'static str)] {
-    match category {
-        // A run keeps its whole history for the rules until its last decision goes.
-        Category::Governance => &[("trail_entries", "occurred_at < $1"), ("trails", "last_at < $1")],
-        Category::Approval => &[("approvals", "call_digest IS NULL AND coalesce(used_at, expires_at) < $1")],
-        _ => &[],
+/// The table whose rows a category's purge counts.
+struct MainTable {
+    table: Table,
+    rows: MainRows,
+    /// The table's aggregates, if it is a log.
+    rollup: Option<&'static Rollup>,
+}
+
+impl MainTable {
+    fn of(category: Category) -> Self {
+        let main = Table::purged_in(category).into_iter().find_map(|(table, method)| match method {
+            PurgeMethod::Main(rows) => Some(Self { table, rows: rows.clone(), rollup: None }),
+            PurgeMethod::Log(log) => {
+                Some(Self { table, rows: MainRows::by(Age::since("occurred_at")), rollup: Some(logs::rollup_of(*log)) })
+            }
+            PurgeMethod::Secondary(_) | PurgeMethod::Cascade | PurgeMethod::Aggregate => None,
+        });
+        main.expect("a test checks that each category has a main table")
     }
 }
 
-/// How many rows are strictly older than `cutoff`, held or not.
+/// Counts the rows that are strictly older than `cutoff`, whether or not they are held.
 pub async fn count_older(database: &Database, category: Category, cutoff: DateTime<Utc>) -> Result<i64> {
-    let Rows { table, old, .. } = rows_of(category);
-    match log_of(category) {
-        Some(sums) => sums.count(database, Period { since: None, until: Some(cutoff) }).await,
-        None => count_rows(&mut *database.connection().await?, table, &old, cutoff).await,
+    let MainTable { table, rows, rollup } = MainTable::of(category);
+    match rollup {
+        Some(rollup) => rollup.count(database, Period { since: None, until: Some(cutoff) }).await,
+        None => count_rows(&mut *database.connection().await?, table, &rows.expired, cutoff).await,
     }
 }
 
-/// How many of them a legal hold keeps.
+/// Counts the rows that are strictly older than `cutoff`, and that a legal hold keeps.
 pub async fn count_held(connection: &mut Connection, category: Category, cutoff: DateTime<Utc>) -> Result<i64> {
-    let Rows { table, old, .. } = rows_of(category);
-    let (held, period) = (Held::deletion_from(table).among(&old), Period { since: None, until: Some(cutoff) });
-    match log_of(category) {
-        _ if !any_hold(connection).await? => Ok(0),
-        Some(sums) => logs::count_in_log(connection, sums, period, &held, cutoff).await,
+    if !any_hold(connection).await? {
+        return Ok(0);
+    }
+    let MainTable { table, rows, rollup } = MainTable::of(category);
+    let held = HeldRows::against_deletion(table).among(rows.expired);
+    let period = Period { since: None, until: Some(cutoff) };
+    match rollup {
+        Some(rollup) => logs::count_in_log(connection, rollup, period, &held, cutoff).await,
         None => count_rows(connection, table, &held, cutoff).await,
     }
 }
 
+/// Returns the time that the age of the category's oldest row counts from.
 pub async fn oldest(connection: &mut Connection, category: Category) -> Result<Option<DateTime<Utc>>> {
-    let Rows { table, all, age, .. } = rows_of(category);
-    let stretches = match log_of(category) {
-        Some(sums) => (sums.log.days(connection, Period::default()).await?.into_iter())
-            .map(|day| format!("{age} >= '{}' AND {age} < '{}'", start_of(day), end_of(day)))
-            .collect(),
-        None => vec!["true".to_owned()],
+    let MainTable { table, rows, rollup } = MainTable::of(category);
+    let Age { scope, time } = rows.age;
+    // A log is searched one day at a time, so that no statement locks all of its partitions.
+    let parts = match rollup {
+        Some(rollup) => {
+            let days = rollup.log.days(connection, Period::default()).await?;
+            days.into_iter().map(|day| logs::within_days(day, day)).collect()
+        }
+        None => vec!["true".into()],
     };
-    for stretch in stretches {
-        let oldest = statement(format!("SELECT min({age}) FROM {table} WHERE {all} AND {stretch}"))
-            .rows::<Nullable<Timestamptz>>();
-        if let Some(oldest) = oldest.get_result(connection).await? {
+    for part in parts {
+        let oldest =
+            statement(sql!("SELECT min({time}) FROM {table} WHERE {scope} AND {part}", time, table, scope, part));
+        if let Some(oldest) = oldest.rows::<Nullable<Timestamptz>>().get_result(connection).await? {
             return Ok(Some(oldest));
         }
     }
     Ok(None)
 }
 
-/// Deletes the rows that are strictly older than `cutoff` and not held, telling `deleted` of each committed step.
+/// Deletes the rows that are strictly older than `cutoff` and not held. After each commit, it tells `on_deleted` how
+/// many rows of the main table that commit deleted.
 pub async fn delete_older(
     database: &Database,
     category: Category,
     cutoff: DateTime<Utc>,
-    deleted: &mut (dyn FnMut(i64) + Send),
+    on_deleted: &mut (dyn FnMut(i64) + Send),
+    now: DateTime<Utc>,
 ) -> Result<()> {
-    for (table, condition) in companions_of(category) {
-        let due = Held::deletion_from(table).sparing(condition);
-        delete_in_batches(&mut *database.connection().await?, table, &due, cutoff).await?;
-    }
-    if let Some(sums) = log_of(category) {
-        return logs::delete_older(database, sums, cutoff, deleted).await;
-    }
-    // A conversation or a run takes its messages or events along.
-    let size = if tables_of(category).len() > 1 { 200 } else { ROWS_A_BATCH };
-    let announcing = match category {
-        Category::Evaluation => {
-            "WITH announced AS (UPDATE revisions SET revision = revision + 1 WHERE subject = 'evaluations')"
+    let tables = Table::purged_in(category);
+    // The order is reversed so that children are deleted before their parents.
+    for &(table, method) in tables.iter().rev() {
+        if let PurgeMethod::Secondary(age) = method {
+            let due = HeldRows::against_deletion(table).excluded_from(age.expired());
+            delete_in_batches(&mut *database.connection().await?, table.name(), &due, cutoff).await?;
         }
-        _ => "",
-    };
-    let Rows { table, age, old, .. } = rows_of(category);
-    // The open runs are in an index by their start.
-    let order = if category == Category::Approval { "occurred_at" } else { age };
-    let due = Held::deletion_from(table).sparing(&old);
+    }
+
+    let MainTable { table, rows, rollup } = MainTable::of(category);
+    if let Some(rollup) = rollup {
+        return logs::delete_older(database, table, rollup, cutoff, on_deleted, now).await;
+    }
+    let has_children = tables.iter().any(|(_, method)| matches!(method, PurgeMethod::Cascade));
+    let size = if has_children { PARENTS_PER_BATCH } else { ROWS_PER_BATCH };
+    let due = HeldRows::against_deletion(table).excluded_from(rows.expired);
     let connection = &mut database.connection().await?;
-    let rows = some_rows(connection, table, &due, &format!("ORDER BY {order} LIMIT {size}")).await?;
-    let batches =
-        Batches { next: format!("{announcing} DELETE FROM {table} WHERE {rows}"), due: format!("{table} WHERE {due}") };
-    batches.finish(connection, cutoff, &mut Pace::default(), deleted).await
+    let keyed = KeyedTable::load(connection, table.name()).await?;
+    let batch = keyed.batch_condition(&due, sql!("ORDER BY {order} LIMIT {size}", order = rows.order_by, size));
+    let batches = Batches {
+        next_batch: sql!("{with} DELETE FROM {table} WHERE {batch}", with = rows.side_effect, table, batch),
+        remaining: sql!("{table} WHERE {due}", table, due),
+    };
+    batches.run(connection, cutoff, &mut Throttle::none(), on_deleted).await
 }

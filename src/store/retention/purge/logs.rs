@@ -1,4 +1,7 @@
-//! Deletes from the two logs: whole days where it can, and otherwise in batches.
+//! Deletes from the two logs, which are partitioned by day.
+//!
+//! A day that cannot be dropped whole is deleted in batches. That happens when only part of it has expired, when it has
+//! rows under a legal hold, or when a backup is reading it.
 
 use std::time::Duration;
 
@@ -6,126 +9,189 @@ use chrono::{DateTime, NaiveDate, Utc};
 
 use super::{
     batches::{Batches, count_rows},
-    pace::Pace,
+    throttle::Throttle,
 };
 use crate::store::{
     Blame, Connection, Database, Result,
-    db::{paging::Period, statement::Parameter},
-    privacy::held::{Held, any_hold},
+    db::{
+        paging::Period,
+        sql::{Sql, TimeLiteral, sql},
+        statement::Parameter,
+    },
+    privacy::held::{HeldRows, any_hold},
+    tables::Table,
     telemetry::{
-        partitions::{MOST_DAYS_A_STATEMENT, end_of, start_of},
+        calls::CALL_SUMS,
+        events::EVENT_SUMS,
+        partitions::{LogTable, MOST_DAYS_A_STATEMENT, end_of, start_of},
         rollups::Rollup,
     },
 };
 
-const ROWS_A_DELETE: i64 = 10_000;
+const LOG_ROWS_PER_BATCH: i64 = 10_000;
+/// The pause after each failed attempt to drop a day.
+const DROP_RETRY_PAUSES_MS: [u64; 4] = [100, 300, 900, 0];
+
+pub fn rollup_of(log: LogTable) -> &'static Rollup {
+    match log {
+        LogTable::Calls => &CALL_SUMS,
+        LogTable::Events => &EVENT_SUMS,
+    }
+}
+
+/// Returns the condition that a row of a log lies on one of the days from `first` to `last`.
+pub fn within_days(first: NaiveDate, last: NaiveDate) -> Sql {
+    sql!(
+        "occurred_at >= {since} AND occurred_at < {until}",
+        since = TimeLiteral(start_of(first)),
+        until = TimeLiteral(end_of(last))
+    )
+}
 
 pub async fn delete_older(
     database: &Database,
-    sums: &Rollup,
+    table: Table,
+    rollup: &Rollup,
     cutoff: DateTime<Utc>,
-    deleted: &mut (dyn FnMut(i64) + Send),
+    on_deleted: &mut (dyn FnMut(i64) + Send),
+    now: DateTime<Utc>,
 ) -> Result<()> {
-    let days = sums.log.days(&mut *database.connection().await?, Period { since: None, until: Some(cutoff) }).await?;
-    let (due, mut may_drop) = (Held::deletion_from(sums.log.into()).sparing("occurred_at < $1"), true);
-    let mut pace = Pace::beside_writers_of(sums);
+    let period = Period { since: None, until: Some(cutoff) };
+    let days = rollup.log.days(&mut *database.connection().await?, period).await?;
+    let condition = HeldRows::against_deletion(table).excluded_from("occurred_at < $1");
+    let deletion = LogDeletion { rollup, condition, value: cutoff, now };
+    let mut throttle = Throttle::for_writers_of(rollup);
+    let mut may_drop = true;
     for day in days {
-        pace.rest(&mut *database.connection().await?).await?;
+        throttle.pause(&mut *database.connection().await?).await?;
         if may_drop && end_of(day) <= cutoff {
-            match drop_patiently(database, sums, day).await? {
-                Dropping::Done(rows) => {
-                    deleted(rows);
+            match drop_day_with_retries(database, table, rollup, day).await? {
+                DropOutcome::Dropped { rows } => {
+                    on_deleted(rows);
                     continue;
                 }
-                // A long reader, such as a backup. The next purge drops the emptied days.
-                Dropping::Obstructed => may_drop = false,
-                Dropping::Held => {}
+                // The reader would block the other days too. The next purge drops the days that this one empties.
+                DropOutcome::Blocked => may_drop = false,
+                DropOutcome::Held => {}
             }
         }
-        // Only with holds can a row be left that is older than a deleted one.
+        // Only a hold can leave a row that is older than a deleted one, and so move a last-seen time back.
         if any_hold(&mut *database.connection().await?).await? {
-            sums.restate_last_seen(database, day, &due, cutoff).await?;
+            deletion.prepare_last_seen(database, day).await?;
         }
-        delete_from_day(&mut *database.connection().await?, sums, day, &due, cutoff, &mut pace, deleted).await?;
+        deletion.delete_from_day(&mut *database.connection().await?, day, &mut throttle, on_deleted).await?;
     }
-    sums.forget_weeks(&mut *database.connection().await?, cutoff).await
+    rollup.forget_weeks(&mut *database.connection().await?, cutoff).await
 }
 
-/// Deletes the day's rows that meet `condition`, in which `$1` is `value`, and takes them out of the sums.
-pub async fn delete_from_day(
-    connection: &mut Connection,
-    sums: &Rollup,
-    day: NaiveDate,
-    condition: &str,
-    value: impl Parameter + Copy,
-    pace: &mut Pace,
-    deleted: &mut (dyn FnMut(i64) + Send),
-) -> Result<()> {
-    let of_day = format!("{} WHERE occurred_at >= '{}' AND occurred_at < '{}'", sums.log, start_of(day), end_of(day));
-    let (due, mut has_deleted) = (format!("{of_day} AND {condition}"), false);
-    let next = format!(
-        "WITH gone AS (
-             DELETE FROM {due} AND occurred_at <= (
-                 SELECT max(occurred_at) FROM (SELECT occurred_at FROM {due} ORDER BY 1 LIMIT {ROWS_A_DELETE}) oldest
-             ) RETURNING *
-         ) {}",
-        sums.noting(-1, "gone")
-    );
-    let mut count = |rows| {
-        has_deleted = true;
-        deleted(rows);
-    };
-    Batches { next, due }.finish(connection, value, pace, &mut count).await?;
-    if has_deleted { sums.sweep(connection, day).await } else { Ok(()) }
+/// The deletion of a log's rows that meet `condition`, in which `$1` is `value`.
+pub struct LogDeletion<'a, Value> {
+    pub rollup: &'a Rollup,
+    pub condition: Sql,
+    pub value: Value,
+    #[allow(dead_code)] // TEMPORARY: the rollup's functions below are about to take it.
+    pub now: DateTime<Utc>,
 }
 
-/// Counts the rows that meet `condition` on the days that overlap `period`.
+impl<Value: Parameter + Copy> LogDeletion<'_, Value> {
+    /// Sets the day's last-seen times to what they will be once the rows are deleted.
+    pub async fn prepare_last_seen(&self, database: &Database, day: NaiveDate) -> Result<()> {
+        self.rollup.restate_last_seen(database, day, &self.condition, self.value).await // TEMPORARY: add `self.now`.
+    }
+
+    /// Deletes the rows of one day in batches, and subtracts them from the aggregates.
+    pub async fn delete_from_day(
+        &self,
+        connection: &mut Connection,
+        day: NaiveDate,
+        throttle: &mut Throttle,
+        on_deleted: &mut (dyn FnMut(i64) + Send),
+    ) -> Result<()> {
+        let Self { rollup, condition, .. } = self;
+        let log: &str = rollup.log.into();
+        let remaining = sql!("{log} WHERE {on_day} AND {condition}", log, on_day = within_days(day, day), condition);
+        let next_batch = sql!(
+            "WITH gone AS (
+                 DELETE FROM {remaining} AND occurred_at <= (
+                     SELECT max(occurred_at) FROM (SELECT occurred_at FROM {remaining} ORDER BY 1 LIMIT {size}) oldest
+                 ) RETURNING *
+             ) {subtract}",
+            remaining,
+            size = LOG_ROWS_PER_BATCH,
+            subtract = Sql::from(rollup.noting(-1, "gone")) // TEMPORARY
+        );
+        let mut has_deleted = false;
+        let mut on_batch = |rows| {
+            has_deleted = true;
+            on_deleted(rows);
+        };
+        Batches { next_batch, remaining }.run(connection, self.value, throttle, &mut on_batch).await?;
+        if has_deleted {
+            rollup.sweep(connection, day).await?; // TEMPORARY: add `self.now`.
+        }
+        Ok(())
+    }
+}
+
+/// Counts the rows that meet `condition`, in which `$1` is `value`, on the days that overlap `period`.
 pub async fn count_in_log(
     connection: &mut Connection,
-    sums: &Rollup,
+    rollup: &Rollup,
     period: Period,
-    condition: &str,
+    condition: &Sql,
     value: impl Parameter + Copy,
 ) -> Result<i64> {
+    let log: &str = rollup.log.into();
     let mut count = 0;
-    for days in sums.log.days(connection, period).await?.chunks(MOST_DAYS_A_STATEMENT) {
-        let (since, until) = (start_of(days[0]), end_of(days[days.len() - 1]));
-        let within = format!("occurred_at >= '{since}' AND occurred_at < '{until}' AND {condition}");
-        count += count_rows(connection, sums.log.into(), &within, value).await?;
+    for days in rollup.log.days(connection, period).await?.chunks(MOST_DAYS_A_STATEMENT) {
+        let on_days = within_days(days[0], days[days.len() - 1]);
+        count += count_rows(connection, log, &sql!("{on_days} AND {condition}", on_days, condition), value).await?;
     }
     Ok(count)
 }
 
-enum Dropping {
-    /// With the rows that the day had.
-    Done(i64),
+enum DropOutcome {
+    Dropped {
+        rows: i64,
+    },
+    /// A legal hold covers some of the day's rows.
     Held,
-    /// Readers stay in the way. Inserts would queue behind a longer wait, and batches can do the work instead.
-    Obstructed,
+    /// A long reader, such as a backup, has the table locked. Waiting longer would make inserts queue behind the purge.
+    Blocked,
 }
 
-async fn drop_patiently(database: &Database, sums: &Rollup, day: NaiveDate) -> Result<Dropping> {
-    for pause_ms in [100, 300, 900, 0] {
-        match drop_day(database, sums, day).await {
+async fn drop_day_with_retries(
+    database: &Database,
+    table: Table,
+    rollup: &Rollup,
+    day: NaiveDate,
+) -> Result<DropOutcome> {
+    for pause_ms in DROP_RETRY_PAUSES_MS {
+        match drop_day(database, table, rollup, day).await {
             Err(error) if error.blame() == Blame::Conflict => tokio::time::sleep(Duration::from_millis(pause_ms)).await,
             outcome => return outcome,
         }
     }
-    Ok(Dropping::Obstructed)
+    Ok(DropOutcome::Blocked)
 }
 
-/// Drops a day with its sums, unless one of its rows is held.
-async fn drop_day(database: &Database, sums: &Rollup, day: NaiveDate) -> Result<Dropping> {
-    let (partition, locks) = (sums.log.partition(day), [sums.log.lock(), sums.lock()].map(|lock| lock.waiting_sql()));
-    let first = format!("{}; SET LOCAL lock_timeout = '100ms'; LOCK TABLE {partition} IN SHARE MODE", locks.join("; "));
-    let mut transaction = database.transaction_with(&first).await?;
-    // Counted, since in search of just one the planner would pass the indexes by.
-    let held = Held::deletion_from(sums.log.into()).among("occurred_at < $1");
+/// Drops a day's partition and its aggregates, unless one of its rows is held.
+async fn drop_day(database: &Database, table: Table, rollup: &Rollup, day: NaiveDate) -> Result<DropOutcome> {
+    let partition = Sql::from(rollup.log.partition(day)); // TEMPORARY
+    let take_locks = sql!(
+        "{lock_partitions}; {lock_rollup}; SET LOCAL lock_timeout = '100ms'; LOCK TABLE {partition} IN SHARE MODE",
+        lock_partitions = Sql::from(rollup.log.lock().waiting_sql()), // TEMPORARY
+        lock_rollup = Sql::from(rollup.lock().waiting_sql()),         // TEMPORARY
+        partition
+    );
+    let mut transaction = database.transaction_with(&take_locks).await?;
+    // The held rows are counted, because the planner would not use the indexes to search for just one.
+    let held = HeldRows::against_deletion(table).among("occurred_at < $1");
     if count_rows(&mut transaction, &partition, &held, end_of(day)).await? > 0 {
-        return Ok(Dropping::Held);
+        return Ok(DropOutcome::Held);
     }
-    let rows = sums.forget_day(&mut transaction, day).await?;
-    // It locks the whole log, so the commit does not wait for another word from this replica.
-    transaction.commit_after(&format!("DROP TABLE {partition}")).await?;
-    Ok(Dropping::Done(rows))
+    let rows = rollup.forget_day(&mut transaction, day).await?;
+    // `DROP TABLE` locks the whole log. It is sent with the commit, so that a replica that stalls cannot keep that lock.
+    transaction.commit_after(&sql!("DROP TABLE {partition}", partition)).await?;
+    Ok(DropOutcome::Dropped { rows })
 }

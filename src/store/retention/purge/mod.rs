@@ -1,16 +1,14 @@
-//! Deleting by age.
+//! Deletes rows and content by age, as the tables' declarations say.
 
 mod batches;
 mod categories;
 mod content;
 mod logs;
-mod pace;
-mod tables;
+mod throttle;
 
 pub use batches::Change;
-pub(crate) use batches::{Batches, ROWS_A_BATCH, change_in_batches, count_rows, delete_in_batches, some_rows};
-pub use categories::{count_held, count_older, delete_older, oldest};
+pub(crate) use batches::{Batches, KeyedTable, ROWS_PER_BATCH, change_in_batches, count_rows, delete_in_batches};
+pub use categories::{count_held, count_older, delete_older, exemptions, oldest, tables_of};
 pub use content::{count_older_content, empty_older};
-pub(crate) use logs::{count_in_log, delete_from_day};
-pub(crate) use pace::Pace;
-pub use tables::{EXEMPT, Exemption, tables_of};
+pub(crate) use logs::{LogDeletion, count_in_log, rollup_of};
+pub(crate) use throttle::Throttle;

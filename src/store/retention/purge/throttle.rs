@@ -1,44 +1,60 @@
-//! A purge gives way to those who write to its log. Dropping a day's files or deleting a batch slows their commits,
-//! however it is locked, so it rests after each such step.
+//! Throttles a purge while others write to its log. Dropping a day's files or deleting a batch slows the writers'
+//! commits whatever locks it takes, so the purge pauses after each such step.
 
 use std::time::{Duration, Instant};
 
 use diesel::sql_types::BigInt;
 use diesel_async::RunQueryDsl;
 
-use crate::store::{Connection, Result, db::statement::statement, telemetry::rollups::Rollup};
+use crate::store::{
+    Connection, Result,
+    db::{
+        sql::{Sql, sql},
+        statement::statement,
+    },
+    telemetry::rollups::Rollup,
+};
 
-const REST_FOR_WORK: u32 = 19;
-const LONGEST_REST: Duration = Duration::from_secs(1);
-/// After this it goes on at full speed, so that a large purge keeps up with the writers.
-const MOST_REST: Duration = Duration::from_secs(120);
+/// A pause is this many times as long as the step before it, so the purge works for a twentieth of the time.
+const PAUSE_TO_WORK_RATIO: u32 = 19;
+const MAX_PAUSE: Duration = Duration::from_secs(1);
+/// After pausing this long in all, a purge runs at full speed, so that a large one keeps up with the writers.
+const MAX_TOTAL_PAUSE: Duration = Duration::from_secs(120);
 
-/// The default never rests.
-#[derive(Default)]
-pub struct Pace {
-    backlog: String,
-    /// The new rows in it after the last step, and when the next one began.
-    last: Option<(i64, Instant)>,
-    rest_left: Duration,
+pub struct Throttle {
+    /// The table of the log's pending deltas. A change in its number of rows shows that others are writing.
+    deltas_table: Sql,
+    /// The number of pending deltas when the latest step began, and the time at which it began.
+    latest_step: Option<(i64, Instant)>,
+    pause_left: Duration,
 }
 
-impl Pace {
-    pub fn beside_writers_of(sums: &Rollup) -> Self {
-        Self { backlog: sums.backlog(), last: None, rest_left: MOST_REST }
+impl Throttle {
+    /// Returns a throttle that never pauses.
+    pub fn none() -> Self {
+        Self { deltas_table: Sql::default(), latest_step: None, pause_left: Duration::ZERO }
     }
 
-    pub async fn rest(&mut self, connection: &mut Connection) -> Result<()> {
-        if self.rest_left.is_zero() {
+    pub fn for_writers_of(rollup: &Rollup) -> Self {
+        let deltas_table = Sql::from(rollup.backlog()); // TEMPORARY
+        Self { deltas_table, latest_step: None, pause_left: MAX_TOTAL_PAUSE }
+    }
+
+    /// Pauses if others have written to the log since the previous call.
+    pub async fn pause(&mut self, connection: &mut Connection) -> Result<()> {
+        if self.pause_left.is_zero() {
             return Ok(());
         }
-        let count = statement(format!("SELECT count(*) FROM {} WHERE weight > 0", self.backlog));
+        let count = statement(sql!("SELECT count(*) FROM {table} WHERE weight > 0", table = self.deltas_table));
         let count = count.rows::<BigInt>().get_result(connection).await?;
-        if let Some((_, began)) = self.last.filter(|&(before, _)| before != count) {
-            let rest = (began.elapsed() * REST_FOR_WORK).min(LONGEST_REST).min(self.rest_left);
-            self.rest_left -= rest;
-            tokio::time::sleep(rest).await;
+        if let Some((count_before, began)) = self.latest_step
+            && count_before != count
+        {
+            let pause = (began.elapsed() * PAUSE_TO_WORK_RATIO).min(MAX_PAUSE).min(self.pause_left);
+            self.pause_left -= pause;
+            tokio::time::sleep(pause).await;
         }
-        self.last = Some((count, Instant::now()));
+        self.latest_step = Some((count, Instant::now()));
         Ok(())
     }
 }

@@ -1,0 +1,7 @@
+//! The audit log, which records who did what and whom it concerned. It has no content.
+
+mod log;
+
+pub use log::{count, delete_older, list, name_on_record, record};
+
+pub use crate::domain::audit::{AuditAction, AuditEntry, AuditFilter, Author, TargetKind}; // TEMPORARY

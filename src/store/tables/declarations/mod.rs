@@ -1,0 +1,12 @@
+//! The declarations of the tables, in one file for each feature.
+
+pub mod approvals;
+pub mod audit;
+pub mod budgets;
+pub mod catalogue;
+pub mod conversations;
+pub mod findings;
+pub mod internal;
+pub mod runs;
+pub mod telemetry;
+pub mod trails;
