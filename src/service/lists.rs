@@ -28,7 +28,7 @@ impl Service {
     }
 
     pub async fn job_runs(&self, job: JobName, page: &Seek<TimeAndId>) -> Result<Slice<JobRun>> {
-        Ok(jobs::history(&mut *self.database.connection().await?, job, page).await?)
+        Ok(jobs::history(&mut *self.database.connection().await?, job, page, crate::store::db::record::now()).await?)
     }
 
     pub async fn revisions(&self, page: &Seek<i64>) -> Result<Slice<RevisionEntry>> {

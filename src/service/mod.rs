@@ -148,7 +148,12 @@ impl Service {
             database,
         };
         for job in JOBS.iter() {
-            store::retention::jobs::register(&mut *service.database.connection().await?, job.name).await?;
+            store::retention::jobs::register(
+                &mut *service.database.connection().await?,
+                job.name,
+                crate::store::db::record::now(),
+            )
+            .await?;
         }
         service.recall_settings().await?;
         service.follow_database().await?;

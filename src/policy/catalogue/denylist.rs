@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use sha2::{Digest, Sha256};
+use crate::base::pseudonym::Pseudonym;
 
 /// Known only by their pseudonyms.
 #[derive(Default)]
@@ -12,9 +12,8 @@ pub struct Barred {
 }
 
 impl Barred {
-    /// The same as the database gives an erased person.
     pub fn pseudonym(&self, id: &str) -> String {
-        format!("erased-{}", hex::encode(&Sha256::new_with_prefix(&self.salt).chain_update(id).finalize()[..16]))
+        Pseudonym::new(&self.salt, id).into()
     }
 
     pub fn contains(&self, id: &str) -> bool {

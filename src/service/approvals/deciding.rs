@@ -68,16 +68,16 @@ impl Service {
         if let Some(objection) = approver.objection(&row.approver_sets, row.actor.as_ref()) {
             return Err(Error::Forbidden(format!("`{person}` {objection}.")));
         }
-        if row.status_now() != ApprovalStatus::Pending {
-            return Err(Error::AlreadyDecided(row.status_now()));
+        if row.status_at(now()) != ApprovalStatus::Pending {
+            return Err(Error::AlreadyDecided(row.status_at(now())));
         }
-        transaction.carried(row.weight());
+        transaction.carried(row.content_bytes());
         let kept = filter_arguments(&mut transaction, &policy, &mut row).await?;
         row.status = if decision.approved { ApprovalStatus::Approved } else { ApprovalStatus::Rejected };
         (row.decided_by, row.decided_at) = (Some(person.clone()), Some(now()));
         approvals::decide(&mut transaction, &sealer, &row, &caller.claimed_groups, &kept).await?;
         let by = Author { actor: Some(person), ..caller.by.clone() };
-        let entry = by.did(AuditAction::ApprovalDecided).to(TargetKind::Approval, id).about(row.actor.as_ref());
+        let entry = by.did(AuditAction::ApprovalDecided, now()).to(TargetKind::Approval, id).about(row.actor.as_ref());
         audit::record(&mut transaction, &[entry]).await?;
         self.notify(&mut transaction, &[&about_approval(&row)]).await?;
         transaction.commit().await?;
@@ -88,14 +88,16 @@ impl Service {
     pub(crate) async fn sweep_approvals(&self) -> Result<()> {
         loop {
             let mut transaction = self.background.transaction().await?;
-            let Some(mut row) = approvals::next_expired(&mut transaction, &self.keys).await? else { return Ok(()) };
-            transaction.carried(row.weight());
+            let Some(mut row) = approvals::lock_next_expired(&mut transaction, &self.keys, now()).await? else {
+                return Ok(());
+            };
+            transaction.carried(row.content_bytes());
             let kept = match row.status {
                 ApprovalStatus::Pending => Some(filter_arguments(&mut transaction, &self.policy(), &mut row).await?),
                 _ => None,
             };
             let sealer = self.keys.sealer(&transaction).await?;
-            approvals::sweep(&mut transaction, &sealer, &row, kept.as_ref()).await?;
+            approvals::close_expired(&mut transaction, &sealer, &row, kept.as_ref(), now()).await?;
             transaction.commit().await?;
         }
     }

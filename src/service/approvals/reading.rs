@@ -51,7 +51,7 @@ pub struct Approval {
 
 impl From<ApprovalRow> for Approval {
     fn from(row: ApprovalRow) -> Self {
-        let status = row.status_now();
+        let status = row.status_at(crate::store::db::record::now());
         // Until the sweep has filtered them, those of an expired one are still whole.
         let is_unswept = row.status == ApprovalStatus::Pending && status != row.status;
         Self {
@@ -112,11 +112,11 @@ impl Service {
         let read = async || {
             let mut connection = self.database.connection().await?;
             let found = approvals::get(&mut connection, &self.keys, id).await?;
-            connection.carried(found.as_ref().map_or(0, ApprovalRow::weight));
+            connection.carried(found.as_ref().map_or(0, ApprovalRow::content_bytes));
             caller.reach_approval(&self.policy().catalogue, id, found)
         };
         let mut row = read().await?;
-        if row.status_now() == ApprovalStatus::Pending && !wait.is_zero() {
+        if row.status_at(crate::store::db::record::now()) == ApprovalStatus::Pending && !wait.is_zero() {
             drop(row);
             tokio::time::timeout(wait, self.waiters.until_settled(id)).await.ok();
             row = read().await?;
@@ -143,6 +143,7 @@ impl Service {
             filter,
             approver.as_ref(),
             page,
+            crate::store::db::record::now(),
         )
         .await?;
         self.audit_arguments(caller, &rows.rows).await?;
@@ -158,7 +159,11 @@ impl Service {
             .iter()
             .filter(|row| row.arguments.is_some() && !caller.owns(Owner { app: &row.app, actor: row.actor.as_ref() }));
         let entry = |row: &ApprovalRow| {
-            caller.by.did(AuditAction::ContentRead).to(TargetKind::Approval, &row.id).about(row.actor.as_ref())
+            caller
+                .by
+                .did(AuditAction::ContentRead, crate::store::db::record::now())
+                .to(TargetKind::Approval, &row.id)
+                .about(row.actor.as_ref())
         };
         let entries = shown.map(entry).collect_vec();
         if entries.is_empty() { Ok(()) } else { self.record_in_audit(&entries).await }

@@ -35,7 +35,12 @@ impl Service {
         };
         if !awaited.is_empty() {
             let pending = HashSet::from_iter(
-                approvals::still_pending(&mut *self.background.connection().await?, &awaited).await?,
+                approvals::still_pending(
+                    &mut *self.background.connection().await?,
+                    &awaited,
+                    crate::store::db::record::now(),
+                )
+                .await?,
             );
             let mut waiters = self.waiters.by_approval();
             awaited.iter().filter(|id| !pending.contains(*id)).for_each(|id| drop(waiters.remove(id)));

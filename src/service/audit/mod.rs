@@ -28,6 +28,9 @@ impl Service {
         target: &str,
         people: impl IntoIterator<Item = &'a Name>,
     ) -> Result<()> {
-        self.record_in_audit(&about_each(people, || caller.by.did(AuditAction::ContentRead).to(kind, target))).await
+        self.record_in_audit(&about_each(people, || {
+            caller.by.did(AuditAction::ContentRead, crate::store::db::record::now()).to(kind, target)
+        }))
+        .await
     }
 }

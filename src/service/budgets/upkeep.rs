@@ -51,11 +51,11 @@ impl Service {
         self.spending.unfolded.store(0, Relaxed);
         self.spending.was_read.store(false, Relaxed);
         let connection = &mut self.background.connection().await?;
-        *rows_since_vacuum += budgets::fold(connection).await?;
+        *rows_since_vacuum += budgets::aggregate(connection).await?;
         *last_at = Some(Instant::now());
         if *rows_since_vacuum >= ROWS_A_VACUUM {
             *rows_since_vacuum = 0;
-            budgets::vacuum_backlog(connection).await?;
+            budgets::vacuum_pending_deltas(connection).await?;
         }
         Ok(())
     }

@@ -65,8 +65,12 @@ impl Service {
             return Err(Error::LegalHold("the conversation, or some of its messages"));
         }
         let people = conversations::actors(&mut transaction, id).await?;
-        let entries =
-            about_each(&people, || caller.by.did(AuditAction::ConversationDeleted).to(TargetKind::Conversation, id));
+        let entries = about_each(&people, || {
+            caller
+                .by
+                .did(AuditAction::ConversationDeleted, crate::store::db::record::now())
+                .to(TargetKind::Conversation, id)
+        });
         audit::record(&mut transaction, &entries).await?;
         conversations::delete(&mut transaction, id).await?;
         Ok(transaction.commit().await?)

@@ -141,11 +141,11 @@ impl Service {
         )?;
         let used = effects.iter().flat_map(|it| &it.used_approval).collect_vec();
         if !used.is_empty() {
-            approvals::use_up(connection, used).await?;
+            approvals::mark_used(connection, used, crate::store::db::record::now()).await?;
         }
         // Two of one call can follow each other if the rules changed in between, and the second retires the first.
         for new in effects.iter().filter_map(|it| it.new_approval.as_deref()) {
-            approvals::insert(connection, &self.keys, new).await?;
+            approvals::insert(connection, &self.keys, new, crate::store::db::record::now()).await?;
         }
         let reservations = effects.iter().filter_map(|it| Some(&it.reservation.as_ref()?.0)).collect_vec();
         if !reservations.is_empty() {

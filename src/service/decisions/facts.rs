@@ -76,7 +76,9 @@ impl Known {
         }
         let calls = needs.iter().flat_map(|it| &it.call).map(|digest| &digest[..]).collect_vec();
         if !calls.is_empty() {
-            known.approvals.extend(approvals::open_for(connection, calls, locks).await?);
+            known
+                .approvals
+                .extend(approvals::open_for(connection, calls, locks, crate::store::db::record::now()).await?);
         }
         let accounts = needs.iter().flat_map(|it| &it.accounts).unique().cloned().collect_vec();
         if !accounts.is_empty() {

@@ -86,7 +86,7 @@ impl Service {
         notifications: &[&Notification],
     ) -> store::Result<()> {
         if self.webhook.is_some() && !notifications.is_empty() {
-            notifications::insert(connection, notifications).await?;
+            notifications::insert(connection, notifications, crate::store::db::record::now()).await?;
         }
         Ok(())
     }
@@ -96,7 +96,13 @@ impl Service {
         let Some(webhook) = &self.webhook else { return Ok(()) };
         loop {
             let lease = LONGEST_DELIVERY.as_secs() as i64 + 5;
-            let due = notifications::claim(&mut *self.background.connection().await?, AT_ONCE as i64, lease).await?;
+            let due = notifications::claim(
+                &mut *self.background.connection().await?,
+                AT_ONCE as i64,
+                lease,
+                crate::store::db::record::now(),
+            )
+            .await?;
             if due.is_empty() {
                 return Ok(());
             }
@@ -104,7 +110,13 @@ impl Service {
             let (delivered, failed) = (due.iter().zip(&outcomes)).partition_map(|(it, outcome)| {
                 if outcome.is_ok() { Either::Left(&it.id) } else { Either::Right(&it.id) }
             });
-            notifications::conclude(&mut *self.background.connection().await?, delivered, failed).await?;
+            notifications::record_attempts(
+                &mut *self.background.connection().await?,
+                delivered,
+                failed,
+                crate::store::db::record::now(),
+            )
+            .await?;
             if let Some(Err(cause)) = outcomes.into_iter().reduce(Result::or) {
                 return Err(Error::Undelivered(cause));
             }

@@ -9,7 +9,10 @@ use crate::{
     store::{
         audit::{self, AuditAction, Author},
         db::{citus, revisions::Subject},
-        privacy::people::{self, Erased},
+        privacy::{
+            people::{self, Erased},
+            pseudonyms::pseudonym_of,
+        },
     },
 };
 
@@ -35,13 +38,16 @@ impl Service {
     async fn erase_now(&self, actor: &Name, author: Author) -> Result<Erased> {
         // One at a time, as each takes up to two of the connections that purges need too.
         let _turn = self.erasing.lock().await;
-        let pseudonym = audit::pseudonym(&mut *self.database.connection().await?, actor).await?;
-        self.record_in_audit(&[author.did(AuditAction::ActorErased).about(Some(&pseudonym))]).await?;
+        let pseudonym = Name::from(pseudonym_of(&mut *self.database.connection().await?, actor).await?);
+        self.record_in_audit(&[author
+            .did(AuditAction::ActorErased, crate::store::db::record::now())
+            .about(Some(&pseudonym))])
+            .await?;
         let (mut erased, mut had_record) = (Erased::default(), false);
         loop {
             let lifts_before = self.holds_lifted().await?;
             had_record |= self.remove_user(actor, &author).await?;
-            let outcome = people::erase(&self.purges, actor, &mut erased).await;
+            let outcome = people::erase(&self.purges, actor, &mut erased, crate::store::db::record::now()).await;
             // Their tokens may be revoked even if a later step failed.
             self.announce_tokens().await?;
             outcome?;

@@ -45,7 +45,11 @@ impl Service {
         self.require_keys().await?;
         let connection = &mut self.reports.connection().await?;
         let subject = audit::name_on_record(connection, &actor).await?;
-        audit::record(connection, &[caller.by.did(AuditAction::ActorExported).about(Some(&subject))]).await?;
+        audit::record(
+            connection,
+            &[caller.by.did(AuditAction::ActorExported, crate::store::db::record::now()).about(Some(&subject))],
+        )
+        .await?;
         Ok(Export {
             user: self.current_policy(connection).await?.catalogue.users.get(&actor).cloned(),
             ledger: budgets::entries_of(connection, &actor).await?,
@@ -89,7 +93,7 @@ impl Export {
         let Some(mut row) = approvals::get(&mut connection, &self.service.keys, &share.id).await? else {
             return Ok(None);
         };
-        connection.carried(row.weight());
+        connection.carried(row.content_bytes());
         row.decided_by.take_if(|approver| *approver != self.actor);
         Ok(Some(row.into()))
     }

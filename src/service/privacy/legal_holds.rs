@@ -41,12 +41,12 @@ impl Service {
         if hold.subjects().into_iter().flatten().count() != 1 {
             return Err(Fault::at_field("actor", "or `run` or `conversation` is required, and only one of them").into());
         }
-        let placed = legal_holds::place(&self.reports, hold, &caller.by).await?;
+        let placed = legal_holds::place(&self.reports, hold, &caller.by, now()).await?;
         placed.ok_or_else(|| Error::Taken(format!("The hold `{id}` is on something else; lift it, or use another id.")))
     }
 
     pub async fn lift_hold(&self, caller: &Caller, id: &Name) -> Result<()> {
-        legal_holds::lift(&self.reports, id, &caller.by).await?.then_some(()).ok_or_else(|| unknown(id))
+        legal_holds::lift(&self.reports, id, &caller.by, now()).await?.then_some(()).ok_or_else(|| unknown(id))
     }
 
     pub async fn hold(&self, id: &Name) -> Result<LegalHold> {

@@ -6,6 +6,7 @@ use strum::VariantArray;
 use utoipa::ToSchema;
 
 use crate::{
+    domain::retention::Exemption,
     policy::{
         jobs::{JOBS, JobName},
         retention::{Category, WindowSource},
@@ -15,11 +16,7 @@ use crate::{
     store::{
         self,
         db::paging::Seek,
-        retention::{
-            jobs::JobRun,
-            purge::{EXEMPT, Exemption},
-            windows,
-        },
+        retention::{jobs::JobRun, windows},
     },
 };
 
@@ -50,7 +47,7 @@ pub struct Readout {
 #[derive(Serialize, ToSchema)]
 pub struct RetentionReadout {
     items: Vec<CategoryRetention>,
-    exempt: &'static [Exemption],
+    exempt: Vec<Exemption>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -67,7 +64,7 @@ pub struct CategoryRetention {
     oldest_at: Option<DateTime<Utc>>,
     last_purged_at: Option<DateTime<Utc>>,
     /// The tables that its purge covers.
-    stores: &'static [&'static str],
+    stores: Vec<&'static str>,
 }
 
 impl Service {
@@ -83,10 +80,15 @@ impl Service {
                 schedule: schedule.map_or("off".to_owned(), ToString::to_string),
                 categories: &job.categories,
                 next_run_at: schedule.and_then(|schedule| schedule.next_after(now)),
-                last_run: store::retention::jobs::history(connection, job.name, &Seek { after: None, limit: 1 })
-                    .await?
-                    .rows
-                    .pop(),
+                last_run: store::retention::jobs::history(
+                    connection,
+                    job.name,
+                    &Seek { after: None, limit: 1 },
+                    crate::store::db::record::now(),
+                )
+                .await?
+                .rows
+                .pop(),
                 last_success_at: state.last_success_at,
                 overdue: schedule.is_some_and(|schedule| schedule.is_overdue(state.caught_up_at, now)),
             });
@@ -129,10 +131,10 @@ impl Service {
                 overridden: window.is_some_and(|window| window.source == WindowSource::Override),
                 held: window.is_some_and(|window| window.held),
                 oldest_at: store::retention::purge::oldest(connection, category).await?,
-                last_purged_at: memories.0.get(&category).and_then(|memory| memory.last_purged_at),
+                last_purged_at: memories.of(category).and_then(|memory| memory.last_purged_at),
                 stores: store::retention::purge::tables_of(category),
             });
         }
-        Ok(RetentionReadout { items, exempt: EXEMPT })
+        Ok(RetentionReadout { items, exempt: store::retention::purge::exemptions() })
     }
 }

@@ -76,7 +76,7 @@ impl Service {
     ) -> Result<JobRun> {
         let lease = Lease::try_for(&self.purges, Lock::Job(job)).await?.ok_or(Error::JobRunning(job))?;
         let audit_and_run = async {
-            let entry = by.did(AuditAction::JobStarted).to(TargetKind::Job, job);
+            let entry = by.did(AuditAction::JobStarted, now()).to(TargetKind::Job, job);
             unless_disk_full(audit::record(&mut *self.purges.connection().await?, &[entry]).await)?;
             self.run_and_record(job, request, trigger, progress).await
         };
@@ -159,7 +159,7 @@ impl Service {
         }
         if job.trims_ledger && !request.dry_run {
             let start = Calendar::ledger_start(run.started_at, settings.budget_time_zone);
-            budgets::trim(&mut *database.connection().await?, start).await?;
+            budgets::trim(&mut *database.connection().await?, start, now()).await?;
         }
         if job.trims_audit && !request.dry_run {
             trim_audit(database, &settings, run.started_at).await?;
@@ -211,20 +211,20 @@ async fn purge_category(
         return Ok(count_due(database, result, content_cutoff).await?);
     }
 
-    unless_disk_full(windows::note_start(&mut *database.connection().await?, category, window, cutoff).await)?;
+    unless_disk_full(windows::record_start(&mut *database.connection().await?, category, window, cutoff).await)?;
     if let Some(cutoff) = cutoff {
         let mut count = |deleted| {
             result.deleted += deleted;
             progress(result);
         };
-        purge::delete_older(database, category, cutoff, &mut count).await?;
+        purge::delete_older(database, category, cutoff, &mut count, now()).await?;
         result.kept_by_holds = purge::count_held(&mut *database.connection().await?, category, cutoff).await?;
     }
     let connection = &mut database.connection().await?;
     if let Some(cutoff) = content_cutoff {
         result.emptied = purge::empty_older(connection, category, cutoff).await?;
     }
-    Ok(unless_disk_full(windows::note_end(connection, category).await)?)
+    Ok(unless_disk_full(windows::record_end(connection, category, now()).await)?)
 }
 
 async fn count_due(
@@ -248,9 +248,9 @@ async fn trim_audit(database: &Database, settings: &Settings, now: DateTime<Utc>
     let connection = &mut database.connection().await?;
     let window = settings.retention.window(Kept::Audit, &windows::load(connection).await?.windows());
     let cutoff = retention::cutoff(window.ok_or_else(|| unknown_window(Kept::Audit))?.days, now);
-    unless_disk_full(windows::note_start(connection, Kept::Audit, window, cutoff).await)?;
+    unless_disk_full(windows::record_start(connection, Kept::Audit, window, cutoff).await)?;
     if let Some(cutoff) = cutoff {
         audit::delete_older(connection, cutoff).await?;
     }
-    Ok(unless_disk_full(windows::note_end(connection, Kept::Audit).await)?)
+    Ok(unless_disk_full(windows::record_end(connection, Kept::Audit, crate::store::db::record::now()).await)?)
 }

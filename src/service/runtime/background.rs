@@ -87,8 +87,8 @@ impl Service {
         let connection = &mut self.background.connection().await?;
         signals::trim_pulses(connection).await?;
         deduplication::trim(connection).await?;
-        budgets::trim_reservations(connection).await?;
-        if let given_up @ 1.. = notifications::trim(connection).await? {
+        budgets::trim_reservations(connection, crate::store::db::record::now()).await?;
+        if let given_up @ 1.. = notifications::trim(connection, crate::store::db::record::now()).await? {
             tracing::warn!("gave up {given_up} notifications that could not be delivered");
         }
         Ok(gateway::trim(connection).await?)

@@ -125,7 +125,7 @@ impl Service {
             metrics.overdue.get_or_create(&label).set(job.overdue.into());
         }
         let connection = &mut self.database.connection().await?;
-        metrics.pending_approvals.set(approvals::count_pending(connection).await?);
+        metrics.pending_approvals.set(approvals::count_pending(connection, crate::store::db::record::now()).await?);
         metrics.undelivered.set(notifications::count_undelivered(connection).await?);
         Ok(())
     }

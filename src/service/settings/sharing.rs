@@ -77,7 +77,9 @@ async fn record_changes(connection: &mut Connection, changes: &[ChangedSetting])
         .map(|ChangedSetting { key, before, after }| format!("{key} from {before} to {after}"))
         .join(", ");
     tracing::info!("the settings in force have changed: {described}");
-    let entry = Author::default().did(AuditAction::SettingsChanged).to(TargetKind::Settings, described);
+    let entry = Author::default()
+        .did(AuditAction::SettingsChanged, crate::store::db::record::now())
+        .to(TargetKind::Settings, described);
     Ok(audit::record(connection, &[entry]).await?)
 }
 

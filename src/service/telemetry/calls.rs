@@ -146,8 +146,9 @@ impl CallReport {
             let is_charged = configuration.or(actor).is_some() && budgets::is_chargeable(*call.occurred_at, now);
             ChargedCall {
                 accounts: is_charged.then(|| catalogue.accounts_of(configuration, actor).into_iter().collect()),
-                settles: budgets::may_have_reserved(*call.occurred_at, now)
-                    && catalogue.may_have_budget(configuration, actor),
+                settles_since: (budgets::may_have_reserved(*call.occurred_at, now)
+                    && catalogue.may_have_budget(configuration, actor))
+                .then(|| budgets::reservations_open_since(now)),
                 call,
             }
         }

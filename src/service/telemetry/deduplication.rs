@@ -130,7 +130,7 @@ impl Service {
             yielding.iter().filter(|&&index| index >= own.len()).map(|&index| all[index].key()).collect_vec();
         for (rival, &successor) in rivals.iter().filter_map(|it| Some((it, indexes.get(&it.successor()?)?))) {
             // The earlier report has settled the reservation. Without telemetry its charge cannot be found, and stands.
-            rows[successor].settles = false;
+            rows[successor].settles_since = None;
             rows[successor].accounts.take_if(|_| !policy.settings.telemetry_enabled);
             lost.push(rival.key());
         }

@@ -264,6 +264,6 @@ impl Service {
     /// False if a purge has cut into the period.
     pub async fn has_all_events_of(&self, period: Period) -> Result<bool> {
         let memories = windows::load(&mut *self.database.connection().await?).await?;
-        Ok(memories.0.get(&Category::Governance).and_then(|memory| memory.purged_through) <= period.since)
+        Ok(memories.of(Category::Governance).and_then(|memory| memory.purged_through) <= period.since)
     }
 }

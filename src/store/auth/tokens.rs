@@ -87,7 +87,7 @@ pub async fn insert(database: &Database, token: &Token, only_if_first: bool) -> 
         (creator_token.eq(&by.token), creator_token_name.eq(&by.token_name), creator_actor.eq(&by.actor)),
     );
     diesel::insert_into(table).values(row).execute(&mut *transaction).await?;
-    let entry = by.did(AuditAction::TokenCreated).to(TargetKind::Token, &token.id).about(token.actor.as_ref());
+    let entry = by.did(AuditAction::TokenCreated, now()).to(TargetKind::Token, &token.id).about(token.actor.as_ref());
     audit::record(&mut transaction, &[entry]).await?;
     transaction.commit().await.map(|()| true)
 }
@@ -100,7 +100,7 @@ pub async fn revoke(database: &Database, token: &Name, by: &Author) -> Result<bo
     let Some(person) = revoke.returning(actor).get_result::<Option<Name>>(&mut *transaction).await.optional()? else {
         return Ok(false);
     };
-    let entry = by.did(AuditAction::TokenRevoked).to(TargetKind::Token, token).about(person.as_ref());
+    let entry = by.did(AuditAction::TokenRevoked, now()).to(TargetKind::Token, token).about(person.as_ref());
     audit::record(&mut transaction, &[entry]).await?;
     transaction.commit().await.map(|()| true)
 }

@@ -135,7 +135,8 @@ pub async fn save(connection: &mut Connection, changes: &[Change], author: &Auth
         write.execute(connection).await?;
     }
     let person = changes.iter().filter(|change| change.kind == Kind::Users).exactly_one().ok().map(|change| &change.id);
-    let entry = author.did(AuditAction::CatalogueChanged).to(TargetKind::Revision, revision.revision).about(person);
+    let entry =
+        author.did(AuditAction::CatalogueChanged, now()).to(TargetKind::Revision, revision.revision).about(person);
     audit::record(connection, &[entry]).await?;
     Ok(())
 }

@@ -26,9 +26,10 @@ use crate::{
         },
         privacy::{
             encryption::{Keyring, MESSAGES, Sealer, StoredContent},
-            held::Held,
+            held::HeldRows,
         },
         retention::purge::count_rows,
+        tables::Table,
     },
 };
 
@@ -168,7 +169,7 @@ pub async fn actors(connection: &mut Connection, id: &Name) -> Result<Vec<Name>>
 
 /// If not, no hold is placed until the transaction ends.
 pub async fn is_held(transaction: &mut Transaction, id: &Name) -> Result<bool> {
-    let held = Held::deletion_from("conversations").among("id = $1");
+    let held = HeldRows::against_deletion(Table::Conversations).among("id = $1");
     Ok(count_rows(transaction, "conversations", &held, id).await? > 0)
 }
 

@@ -161,8 +161,8 @@ pub struct ChargedCall {
     pub call: Call,
     /// `None` if nobody is charged.
     pub accounts: Option<Accounts>,
-    /// Whether a send may have reserved for it.
-    pub settles: bool,
+    /// If a send may have reserved for the call, the time after which an open reservation was made.
+    pub settles_since: Option<chrono::DateTime<chrono::Utc>>,
 }
 
 impl Reported for ChargedCall {
@@ -171,12 +171,16 @@ impl Reported for ChargedCall {
     }
 }
 
-fn with_charges<'a>(calls: Unnest<'a>, rows: &[&'a ChargedCall], is_new: Option<&str>) -> (Unnest<'a>, String) {
+fn with_charges<'a>(
+    calls: Unnest<'a>,
+    rows: &[&'a ChargedCall],
+    is_new: Option<&'static str>,
+) -> (Unnest<'a>, crate::store::db::sql::Sql) {
     let batch = calls
         .column("accounts", rows.iter().map(|row| row.accounts.as_ref()))
         .column("has_given_id", rows.iter().map(|row| row.call.id.is_given()))
-        .column("settles", rows.iter().map(|row| row.settles));
-    let charging = budgets::charging(&batch, is_new, rows.iter().any(|row| row.settles));
+        .column("settles_since", rows.iter().map(|row| row.settles_since));
+    let charging = budgets::charging(&batch, is_new, rows.iter().any(|row| row.settles_since.is_some()));
     (batch, charging)
 }
 

@@ -2,4 +2,5 @@ pub mod database_urls;
 pub mod faults;
 pub mod stalls;
 pub mod startup;
+pub mod tables;
 pub mod upgrade;

@@ -4,7 +4,7 @@ use std::{
     thread,
 };
 
-use llmgov::store::privacy::encryption::CONTENT_COLUMNS;
+use llmgov::store::tables::Table;
 
 use crate::{
     privacy::erasure::{add_approvers, approval, data_of, publishing},
@@ -78,8 +78,8 @@ fn read(server: &Server, paths: &[String]) -> Vec<Value> {
 /// How many pieces of content, in each column, are not under the first key of `server`.
 fn stale(server: &Server) -> [i64; 7] {
     let label = format!("aes1:{}:%", readout(server)["keys"][0].as_str().unwrap());
-    CONTENT_COLUMNS
-        .map(|column| server.database.count(&format!("{} WHERE {} NOT LIKE '{label}'", column.table, column.name)))
+    let columns: [_; 7] = Table::content_columns().try_into().ok().unwrap();
+    columns.map(|column| server.database.count(&format!("{} WHERE {} NOT LIKE '{label}'", column.table, column.name)))
 }
 
 #[test]

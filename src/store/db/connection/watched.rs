@@ -9,12 +9,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use diesel::{connection::InstrumentationEvent, dsl::sql, sql_types::Bool};
-use diesel_async::{AsyncConnection, AsyncPgConnection, RunQueryDsl};
+use diesel::connection::InstrumentationEvent;
+use diesel_async::{AsyncConnection, AsyncPgConnection};
 use tokio::runtime::Handle;
 
 use super::Target;
-use crate::store::{Result, StoreError};
+use crate::store::{Result, StoreError, db::citus::CitusStatus};
 
 pub type Connection = AsyncPgConnection;
 
@@ -87,8 +87,7 @@ impl Connector {
                 _ => {}
             }
         });
-        let is_citus = diesel::select(sql::<Bool>("current_setting('citus.version', true) IS NOT NULL"));
-        let is_citus = is_citus.get_result(&mut connection).await?;
+        let is_citus = CitusStatus::detect(&mut connection).await?.is_library_loaded;
         Ok(Watched { connection, activity, is_citus, generation: self.generation.load(Relaxed), connector: self })
     }
 

@@ -9,7 +9,7 @@ use strum::VariantArray;
 use super::{Extra, Rollup, Span};
 use crate::store::{
     Connection, Result,
-    db::{citus::has_citus, deltas, locks::Lock, paging::Period, statement::statement},
+    db::{citus::CitusStatus, deltas, locks::Lock, paging::Period, statement::statement},
     telemetry::partitions::{end_of, start_of},
 };
 
@@ -127,8 +127,11 @@ impl Rollup {
         let of_week = format!("occurred_at >= '{since}' AND occurred_at < '{until}'");
         let (backlog, facts) =
             (self.backlog(), format!("({}) facts", self.facts_of(1, &format!("{log} WHERE {of_week}"))));
-        let halt =
-            if has_citus(connection).await? { format!("LOCK {backlog} IN EXCLUSIVE MODE") } else { String::new() };
+        let halt = if CitusStatus::detect(connection).await?.is_extension_created {
+            format!("LOCK {backlog} IN EXCLUSIVE MODE")
+        } else {
+            String::new()
+        };
         let rebuild = format!(
             "{halt}; DELETE FROM {} WHERE {}; DELETE FROM {} WHERE day >= '{since}' AND day < '{until}';
              DELETE FROM unsummed_weeks WHERE log = '{log}' AND start = '{since}';
