@@ -6,9 +6,9 @@ use chrono::{DateTime, TimeDelta, Utc};
 use tokio_cron_scheduler::{Job, JobScheduler};
 
 use crate::{
+    domain::jobs::Trigger,
     policy::{jobs::JobName, schedule::Schedule},
     service::Service,
-    store::retention::jobs::Trigger,
 };
 
 /// A tick can be missed even while the server runs, if the database was unreachable or the job was still busy.

@@ -3,5 +3,6 @@
 pub mod clock;
 pub mod input;
 pub mod json_scan;
+pub mod pseudonym;
 pub mod values;
 pub mod vocabulary;

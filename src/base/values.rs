@@ -198,7 +198,7 @@ impl TryFrom<serde_json::Number> for Quantity {
 pub struct Money(pub Decimal);
 
 impl Money {
-    pub const MOST: f64 = 1e9;
+    pub const MAX: f64 = 1e9;
 
     /// Returns what `tokens` cost if this is the price per million tokens.
     pub fn for_tokens(self, tokens: i64) -> Self {
@@ -215,7 +215,7 @@ impl TryFrom<f64> for Money {
     type Error = &'static str;
 
     fn try_from(dollars: f64) -> Result<Self, Self::Error> {
-        (0.0..=Self::MOST)
+        (0.0..=Self::MAX)
             .contains(&dollars)
             .then(|| Self(Decimal::from_f64(dollars).unwrap_or_default().round_dp(12).normalize()))
             .ok_or("must be an amount in USD from 0 to 1000000000")

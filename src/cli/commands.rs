@@ -6,7 +6,7 @@ use super::{
     key::KeyCommand, migrate::Migrate, options::LogOptions, output::print, purge::Purge, serve::Serve,
     token::TokenCommand,
 };
-use crate::{api::openapi, service::ADMIN_TOKEN, store::privacy::encryption::CONTENT_KEYS};
+use crate::{api::openapi, service::ADMIN_TOKEN, store::privacy::encryption::CONTENT_KEYS_VARIABLE};
 
 /// Governance for LLM applications: tool policy, model routing, telemetry, privacy and retention.
 #[derive(Parser)]
@@ -54,6 +54,6 @@ impl Cli {
 fn option_variables() -> Vec<String> {
     let command = Cli::command();
     let options = command.get_subcommands().chain([&command]).flat_map(clap::Command::get_arguments);
-    let variables = options.filter_map(|option| option.get_env()?.to_str()).chain([ADMIN_TOKEN, CONTENT_KEYS]);
+    let variables = options.filter_map(|option| option.get_env()?.to_str()).chain([ADMIN_TOKEN, CONTENT_KEYS_VARIABLE]);
     variables.map(str::to_owned).collect()
 }

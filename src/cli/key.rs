@@ -11,7 +11,7 @@ use super::{options::DatabaseOptions, output::print};
 use crate::store::{
     Database,
     db::{connection::Connector, migrations},
-    privacy::encryption::{CONTENT_KEYS, ContentColumn, Keyring, Progress, Rotation, needed_keys},
+    privacy::encryption::{CONTENT_KEYS_VARIABLE, ContentColumn, Keyring, Progress, Rotation, needed_keys},
 };
 
 #[derive(Subcommand)]
@@ -38,7 +38,7 @@ impl KeyCommand {
 async fn rotate(database: DatabaseOptions) -> anyhow::Result<()> {
     let keys = Keyring::from_environment()?;
     let Some(first) = keys.ids().into_iter().next() else {
-        anyhow::bail!("{CONTENT_KEYS} is not set; `llmgov key generate` makes a key");
+        anyhow::bail!("{CONTENT_KEYS_VARIABLE} is not set; `llmgov key generate` makes a key");
     };
     let clock = database.clock();
     let (target, _cluster) = database.open_existing()?;

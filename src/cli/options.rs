@@ -10,6 +10,7 @@ use strum::VariantArray;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
 use crate::{
+    base::clock::Clock,
     policy::settings::Settings,
     service::SettingsFile,
     store::db::{cluster::Cluster, connection::Target},
@@ -52,7 +53,7 @@ impl DatabaseOptions {
 
     /// Opens the database for any other command. It never creates a cluster.
     pub fn open_existing(self) -> anyhow::Result<(Target, Option<Cluster>)> {
-        self.open(Cluster::visit)
+        self.open(Cluster::open_existing)
     }
 
     fn open(

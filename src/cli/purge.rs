@@ -11,12 +11,12 @@ use super::{
     output::print,
 };
 use crate::{
+    domain::{
+        audit::Author,
+        jobs::{CategoryResult, Trigger},
+    },
     policy::jobs::JobName,
     service::{PurgeRequest, Service, Setup, WebhookOptions},
-    store::{
-        audit::Author,
-        retention::jobs::{CategoryResult, Trigger},
-    },
 };
 
 #[derive(Args)]
@@ -42,8 +42,9 @@ impl Purge {
         let (settings, webhook) = (self.settings.load(option_variables)?, self.webhook.open()?);
         let clock = self.database.clock();
         let (target, _cluster) = self.database.open_existing()?;
-        let service = Service::open(Setup { clock,
-            
+        let service = Service::open(Setup {
+            clock,
+
             target,
             settings,
             admin_token: None,

@@ -14,11 +14,11 @@ use crate::{
         input::Bounded,
         values::{Name, Timestamp},
     },
+    domain::audit::Author,
     policy::callers::Permission,
     service::NewToken,
     store::{
         self, Database,
-        audit::Author,
         db::{connection::Connector, migrations},
     },
 };
@@ -53,14 +53,14 @@ pub enum TokenCommand {
 impl TokenCommand {
     pub async fn run(self) -> anyhow::Result<()> {
         let Self::Create { name, scopes, app, configurations, actor, expires_at, database } = self;
+        let clock = database.clock();
         let configurations = (!configurations.is_empty()).then_some(Bounded(configurations));
         let (token, secret) = NewToken { name, scopes, app, configurations, actor, expires_at }
-            .generate(&Author::named(COMMAND_LINE), database.clock().now())
+            .generate(&Author::named(COMMAND_LINE), clock.now())
             .map_err(|fault| anyhow::anyhow!("--{} {}", fault.pointer.to_kebab_case(), fault.message))?;
-        let clock = database.clock();
         let (target, _cluster) = database.open_existing()?;
         let connector = Connector::new(target);
-        migrations::upgrade(&connector, false).await?;
+        migrations::upgrade(&connector, false, clock.now()).await?;
         store::auth::tokens::insert(&Database::pool(&connector, 1, Duration::from_secs(30)), &token, false).await?;
         print(&format!("{secret}\n"))
     }

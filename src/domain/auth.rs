@@ -5,7 +5,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::paging::{Keyed, TimeAndId};
-use crate::store::audit::Author; // TEMPORARY
+use crate::domain::audit::Author;
 use crate::{
     base::values::{Name, Timestamp},
     policy::callers::Permission,

@@ -33,9 +33,9 @@ pub struct RunDecision {
 /// A decision with its sequence number in the trail.
 #[derive(Serialize)]
 #[serde(transparent)]
-pub struct Numbered(#[serde(skip)] pub i64, pub RunDecision);
+pub struct NumberedDecision(#[serde(skip)] pub i64, pub RunDecision);
 
-impl Keyed for Numbered {
+impl Keyed for NumberedDecision {
     type Key = i64;
 
     fn key(&self) -> i64 {

@@ -1,15 +1,15 @@
 //! The id and the time that every reported record has. Together they make reporting idempotent: a record with the same
 //! id and time as a stored one is a duplicate.
 
+use crate::base::input::{self, Fault};
 use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 use derive_more::Deref;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 use uuid::Uuid;
 use validator::Validate;
-use serde::de::DeserializeOwned;
-use crate::base::input::{self, Fault};
 
 use crate::base::values::{Name, Timestamp};
 
@@ -78,7 +78,9 @@ impl OccurredAt {
     /// Takes the time that another system gives in `field`.
     pub fn checked(field: &str, time: DateTime<Utc>, now: DateTime<Utc>) -> Result<Self, Fault> {
         let is_plausible = (-MAX_TIME_AHEAD..=MAX_AGE).contains(&(now - time));
-        is_plausible.then(|| time.into()).ok_or_else(|| Fault::at_field(field, "must lie at most 1,000 days back and one hour ahead"))
+        is_plausible
+            .then(|| time.into())
+            .ok_or_else(|| Fault::at_field(field, "must lie at most 1,000 days back and one hour ahead"))
     }
 
     pub fn is_given(&self) -> bool {

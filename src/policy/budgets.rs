@@ -70,7 +70,7 @@ vocabulary! {
 pub static EVERYONE: Name = Name::constant("everyone");
 
 /// A budget with the account that it limits.
-pub type Applying<'a> = (Spender, &'a Name, Budget);
+pub type ApplicableBudget<'a> = (Spender, &'a Name, Budget);
 
 impl Catalogue {
     /// Returns the groups in the actor's user record, followed by `everyone`.
@@ -115,7 +115,11 @@ impl Catalogue {
     }
 
     /// Returns the budgets that apply to a call: the actor's, then their groups', then the configuration's.
-    pub fn budgets_for<'a>(&'a self, configuration: Option<&'a Name>, actor: Option<&'a Name>) -> Vec<Applying<'a>> {
+    pub fn budgets_for<'a>(
+        &'a self,
+        configuration: Option<&'a Name>,
+        actor: Option<&'a Name>,
+    ) -> Vec<ApplicableBudget<'a>> {
         let applying = |(spender, id)| Some((spender, id, self.budget_of(spender, id)?));
         if self.groups.is_empty() {
             let own = [actor.map(|id| (Spender::Actor, id)), configuration.map(|id| (Spender::Configuration, id))];
@@ -199,7 +203,11 @@ vocabulary! {
 
 impl BudgetLimit {
     /// Returns the state of each limit that the budget sets.
-    pub fn all_of((scope, id, budget): Applying, balance: Balance, calendar: Calendar) -> impl Iterator<Item = Self> {
+    pub fn all_of(
+        (scope, id, budget): ApplicableBudget,
+        balance: Balance,
+        calendar: Calendar,
+    ) -> impl Iterator<Item = Self> {
         budget.limits().into_iter().filter_map(move |(measure, period, limit)| {
             let usage = balance.used[period as usize];
             let (limit, used, reserved) = (limit?, measure.of(usage), measure.of(balance.reserved).max(Decimal::ZERO));

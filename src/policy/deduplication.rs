@@ -18,7 +18,7 @@ const MAX_EARLIER_COMPARED: usize = 64;
 /// One report of a call, reduced to what deduplication compares. The model and the origin are digests or ids, which are
 /// only tested for equality.
 #[derive(Debug, Clone)]
-pub struct Sighting {
+pub struct SeenCall {
     /// Together with `started`, this is the key of the call's row.
     pub id: Name,
     pub started: DateTime<Utc>,
@@ -30,7 +30,7 @@ pub struct Sighting {
     pub tokens: Option<(i64, i64)>,
     /// This is higher for a report that says more about the call.
     pub merit: i32,
-    pub yielded: Option<Yielded>,
+    pub superseded: Option<Superseded>,
 }
 
 /// The ids that tell where a report came from.
@@ -47,7 +47,7 @@ pub struct Origin {
 
 /// Records that a report does not count, and which report counts instead.
 #[derive(Debug, Clone)]
-pub struct Yielded {
+pub struct Superseded {
     /// The key of the report that replaces this one.
     pub to: (DateTime<Utc>, Name),
     /// True if this report only wraps the other one, and false if it is a duplicate of it.
@@ -62,14 +62,14 @@ fn agree(a: Option<i64>, b: Option<i64>) -> bool {
     a.is_some() && a == b
 }
 
-impl Sighting {
+impl SeenCall {
     pub fn key(&self) -> (DateTime<Utc>, &Name) {
         (self.started, &self.id)
     }
 
     /// Returns the key of the report that superseded this one.
     pub fn successor(&self) -> Option<(DateTime<Utc>, &Name)> {
-        self.yielded.as_ref().map(|Yielded { to: (started, id), .. }| (*started, id))
+        self.superseded.as_ref().map(|Superseded { to: (started, id), .. }| (*started, id))
     }
 
     /// Returns whether this span only sums up its children or relays their outcome, and so is no call of its own.
@@ -122,16 +122,16 @@ impl Sighting {
 
 /// Marks duplicates and wrappers as superseded, and returns the indexes of the newly marked reports. All keys must
 /// differ.
-pub fn settle(seen_calls: &mut [Sighting]) -> Vec<usize> {
+pub fn deduplicate(seen_calls: &mut [SeenCall]) -> Vec<usize> {
     let mut groups = CallGroups::new(seen_calls);
     let by_start = (0..seen_calls.len()).sorted_by_key(|&it| seen_calls[it].key()).collect_vec();
     groups.join_parents_with_children(&by_start);
     let left = by_start.into_iter().filter(|it| !groups.wrappers.contains_key(it)).collect_vec();
-    groups.join_duplicates(grouped(&left, |it| seen_calls[it].origin.response), Sighting::has_response_of);
-    groups.join_duplicates(grouped(&left, |it| seen_calls[it].origin.trace), Sighting::is_inside);
+    groups.join_duplicates(grouped(&left, |it| seen_calls[it].origin.response), SeenCall::has_response_of);
+    groups.join_duplicates(grouped(&left, |it| seen_calls[it].origin.trace), SeenCall::is_inside);
     let mut marked = Vec::new();
     for (index, superseded) in groups.newly_superseded() {
-        seen_calls[index].yielded = Some(superseded);
+        seen_calls[index].superseded = Some(superseded);
         marked.push(index);
     }
     marked
@@ -147,7 +147,7 @@ fn grouped<K: std::hash::Hash + Eq>(indexes: &[usize], key: impl Fn(usize) -> Op
 
 /// Groups the reports that have turned out to describe the same call. Reports are identified by their index.
 struct CallGroups<'a> {
-    seen_calls: &'a [Sighting],
+    seen_calls: &'a [SeenCall],
     /// For each report, the index of the report that represents its group.
     group_of: Vec<usize>,
     /// The members of each group that has more than one.
@@ -160,15 +160,15 @@ struct CallGroups<'a> {
 
 impl<'a> CallGroups<'a> {
     /// Starts from the groups that earlier runs of deduplication have found.
-    fn new(seen_calls: &'a [Sighting]) -> Self {
+    fn new(seen_calls: &'a [SeenCall]) -> Self {
         let (members, wrappers, superseded_elsewhere) = Default::default();
         let mut groups =
             Self { seen_calls, group_of: (0..seen_calls.len()).collect(), members, wrappers, superseded_elsewhere };
-        let indexes = HashMap::from_iter(seen_calls.iter().map(Sighting::key).zip(0..));
+        let indexes = HashMap::from_iter(seen_calls.iter().map(SeenCall::key).zip(0..));
         for (index, seen_call) in seen_calls.iter().enumerate() {
-            match (&seen_call.yielded, seen_call.successor().and_then(|key| indexes.get(&key))) {
+            match (&seen_call.superseded, seen_call.successor().and_then(|key| indexes.get(&key))) {
                 (None, _) => {}
-                (Some(Yielded { is_wrapper: true, .. }), _) => _ = groups.wrappers.insert(index, None),
+                (Some(Superseded { is_wrapper: true, .. }), _) => _ = groups.wrappers.insert(index, None),
                 (Some(_), Some(&successor)) => groups.join(index, successor),
                 (Some(_), None) => _ = groups.superseded_elsewhere.insert(index),
             }
@@ -198,17 +198,17 @@ impl<'a> CallGroups<'a> {
     }
 
     /// Returns the wrappers and all but the best report of each group, leaving out those that were already superseded.
-    fn newly_superseded(&self) -> Vec<(usize, Yielded)> {
+    fn newly_superseded(&self) -> Vec<(usize, Superseded)> {
         let all = self.seen_calls;
-        let to = |(started, id): (_, &Name), is_wrapper| Yielded { to: (started, id.clone()), is_wrapper };
+        let to = |(started, id): (_, &Name), is_wrapper| Superseded { to: (started, id.clone()), is_wrapper };
         let wrappers = self.wrappers.iter().filter_map(|(&it, &child)| Some((it, to(all[child?].key(), true))));
-        let mut newly_superseded = wrappers.filter(|&(it, _)| all[it].yielded.is_none()).collect_vec();
+        let mut newly_superseded = wrappers.filter(|&(it, _)| all[it].superseded.is_none()).collect_vec();
         for members in self.members.values() {
             let counting =
-                || members.iter().filter(|it| all[**it].yielded.is_none() && !self.wrappers.contains_key(it));
+                || members.iter().filter(|it| all[**it].superseded.is_none() && !self.wrappers.contains_key(it));
             let elsewhere =
                 members.iter().find(|it| self.superseded_elsewhere.contains(it)).and_then(|&it| all[it].successor());
-            let best = counting().map(|&it| &all[it]).max_by_key(|it| it.rank()).map(Sighting::key);
+            let best = counting().map(|&it| &all[it]).max_by_key(|it| it.rank()).map(SeenCall::key);
             let Some(best) = elsewhere.or(best) else { continue };
             newly_superseded.extend(counting().filter(|&&it| all[it].key() != best).map(|&it| (it, to(best, false))));
         }
@@ -237,7 +237,7 @@ impl<'a> CallGroups<'a> {
     }
 
     /// Joins each report with the nearest earlier one that it duplicates. Each list must be sorted by start time.
-    fn join_duplicates(&mut self, groups: HashMap<i64, Vec<usize>>, are_duplicates: fn(&Sighting, &Sighting) -> bool) {
+    fn join_duplicates(&mut self, groups: HashMap<i64, Vec<usize>>, are_duplicates: fn(&SeenCall, &SeenCall) -> bool) {
         for group in groups.into_values() {
             for (position, &later) in group.iter().enumerate() {
                 let duplicate = group[..position].iter().rev().take(MAX_EARLIER_COMPARED).find(|&&earlier| {

@@ -25,7 +25,7 @@ vocabulary! {
 
 /// Anything that has a retention window.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
-pub enum Kept {
+pub enum RetentionTarget {
     Rows(Category),
     /// The audit log, which the global window does not govern.
     #[display("audit")]
@@ -35,13 +35,13 @@ pub enum Kept {
     Content,
 }
 
-impl From<Category> for Kept {
+impl From<Category> for RetentionTarget {
     fn from(category: Category) -> Self {
         Self::Rows(category)
     }
 }
 
-impl Kept {
+impl RetentionTarget {
     pub fn all() -> impl Iterator<Item = Self> {
         Category::VARIANTS.iter().copied().map(Self::Rows).chain([Self::Audit, Self::Content])
     }
@@ -108,7 +108,7 @@ impl Safety for Window {
 }
 
 /// The window that the last purge of each target used.
-pub type Remembered = BTreeMap<Kept, Window>;
+pub type LastPurgeWindows = BTreeMap<RetentionTarget, Window>;
 
 /// The retention keys as they are configured. An override of 0 means that there is none.
 #[derive(Debug, Clone)]
@@ -128,12 +128,12 @@ impl Retention {
 
     /// Returns the window in force, or `None` while the settings file cannot be read. Content without a window gets one
     /// so long that it has no [`cutoff`].
-    pub fn window(&self, kept: impl Into<Kept>, last_purges: &Remembered) -> Option<Window> {
+    pub fn window(&self, kept: impl Into<RetentionTarget>, last_purges: &LastPurgeWindows) -> Option<Window> {
         let kept = kept.into();
         let (own, global, default) = match kept {
-            Kept::Rows(category) => (*self.overrides.get(&category)?, self.global, DEFAULT_DAYS),
-            Kept::Audit => (self.audit, Configured::Missing, DEFAULT_AUDIT_DAYS),
-            Kept::Content => return self.content_window(),
+            RetentionTarget::Rows(category) => (*self.overrides.get(&category)?, self.global, DEFAULT_DAYS),
+            RetentionTarget::Audit => (self.audit, Configured::Missing, DEFAULT_AUDIT_DAYS),
+            RetentionTarget::Content => return self.content_window(),
         };
         let (days, source) = match (own, global) {
             (Configured::Valid(days @ 1..), _) => (days, WindowSource::Override),

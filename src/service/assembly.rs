@@ -79,7 +79,7 @@ impl Service {
         let Setup { target, settings: (settings_file, initial_settings), admin_token, sign_in, webhook, keys, clock } =
             setup;
         let shared = Shared::new(Connector::new(target), clock, keys, initial_settings);
-        migrations::upgrade(&shared.connector, false).await?;
+        migrations::upgrade(&shared.connector, false, shared.clock.now()).await?;
 
         let audit = Arc::new(AuditLog::new(&shared));
         let notifier = Arc::new(Notifier::new(&shared, webhook));

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::{auth::sign_in::SignInError, preconditions::Unmet};
 use crate::{
     base::{input::Fault, values::Name},
+    domain::content::runs::RunStatus,
     policy::{UnknownRecord, approvals::ApprovalStatus, catalogue::EditError, jobs::JobName},
-    store::{StoreError, content::runs::RunStatus},
+    store::StoreError,
 };
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

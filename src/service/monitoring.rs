@@ -46,7 +46,7 @@ impl Monitoring {
             metrics.overdue.get_or_create(&label).set(job.overdue.into());
         }
         let connection = &mut self.database.connection().await?;
-        metrics.pending_approvals.set(approvals::count_pending(connection).await?);
+        metrics.pending_approvals.set(approvals::count_pending(connection, self.clock.now()).await?);
         metrics.undelivered.set(notifications::count_undelivered(connection).await?);
         Ok(())
     }

@@ -3,9 +3,8 @@
 use std::borrow::Cow;
 
 use actix_web::{FromRequest, HttpRequest, dev::Payload};
+use chrono::{DateTime, Utc};
 use futures_util::{FutureExt, future::LocalBoxFuture};
-use super::clock;
-use crate::domain::record::read_record;
 use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -14,11 +13,12 @@ use validator::Validate;
 use super::{
     Body, Bulk, Code, Problem, Result,
     body::{check_syntax, decode, unparsable},
+    clock,
 };
 use crate::{
     base::input::{self, Bounded, Fault},
+    domain::record::{Reported, read_record},
     service::batch::Batch,
-    store::db::record::Reported,
 };
 
 const MAX_RECORDS: usize = 10_000;
@@ -35,7 +35,8 @@ impl<T: DeserializeOwned + Validate + Reported + Send + 'static> FromRequest for
         async move {
             let (body, now) = (body.await?, clock::now(&request)?);
             body.parse_bytes(move |bytes| read_reported(bytes, now)).await.map(Self)
-        }.boxed_local()
+        }
+        .boxed_local()
     }
 }
 

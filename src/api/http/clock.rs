@@ -7,6 +7,7 @@ use super::problem::{Problem, Result};
 use crate::service::Service;
 
 pub fn now(request: &HttpRequest) -> Result<DateTime<Utc>> {
-    let service = request.app_data::<Data<Service>>().ok_or_else(|| Problem::internal("the service is not registered"))?;
+    let service =
+        request.app_data::<Data<Service>>().ok_or_else(|| Problem::internal("the service is not registered"))?;
     Ok(service.clock.now())
 }

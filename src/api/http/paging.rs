@@ -12,8 +12,8 @@ use validator::Validate;
 use super::{Format, Problem, Query, Result, csv::streamed_csv, json_field, json_text, ok, streamed_json};
 use crate::{
     base::input::Fault,
+    domain::paging::{Keyed, Seek, Slice},
     service::{self, telemetry::Report},
-    store::db::paging::{Keyed, Seek, Slice},
 };
 
 const DEFAULT_PAGE_ITEMS: usize = 20;

@@ -15,10 +15,8 @@ use crate::{
         input::{Fault, Scalar},
         values::Timestamp,
     },
-    store::{
-        db::paging::Period,
-        telemetry::partitions::start_of,
-    },
+    domain::paging::Period,
+    store::telemetry::partitions::start_of,
 };
 
 const EXPECTED: &str = "must be an RFC 3339 time, a date, Unix seconds, or an age such as 90m, 24h or 7d";

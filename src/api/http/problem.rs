@@ -13,7 +13,7 @@ use crate::{
     base::{input::Fault, vocabulary::vocabulary},
     policy::UnknownRecord,
     service::{Error, auth::sign_in::SignInError},
-    store::Blame,
+    store::FailureKind,
 };
 
 pub type Result<T = HttpResponse> = std::result::Result<T, Problem>;
@@ -139,10 +139,10 @@ impl ResponseError for Problem {
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         let code = match &error {
-            Error::Store(cause) => match cause.blame() {
-                Blame::Conflict => Code::DatabaseBusy,
-                Blame::Outage => Code::DatabaseUnavailable,
-                Blame::Permanent => Code::Internal,
+            Error::Store(cause) => match cause.failure_kind() {
+                FailureKind::Conflict => Code::DatabaseBusy,
+                FailureKind::Outage => Code::DatabaseUnavailable,
+                FailureKind::Permanent => Code::Internal,
             },
             Error::SignIn(SignInError::ProviderDown) => Code::SignInUnavailable,
             Error::UnknownToken | Error::SignIn(_) => Code::Unauthenticated,

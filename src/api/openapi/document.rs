@@ -12,8 +12,8 @@ use crate::{
         http::{Moment, ProblemDetails},
         routes,
     },
+    domain::telemetry::reports::GroupBy,
     policy::jobs::JobName,
-    store::telemetry::summaries::GroupBy,
 };
 
 #[derive(OpenApi)]

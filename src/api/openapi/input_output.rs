@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::json::{SCHEMA_PREFIX, children, entries, fields, referenced_schema};
 use crate::{
-    base::{input::MOST_ENTRIES, values::Money},
+    base::{input::MAX_ENTRIES, values::Money},
     policy::catalogue::Kind,
 };
 
@@ -101,7 +101,7 @@ impl InputSchemas<'_> {
         for_each_object(&mut schema, &mut describe_fields_as_input);
         // An amount in a request has a maximum, but a sum of amounts in a response has none.
         if name == "Money" {
-            schema["maximum"] = Money::MOST.into();
+            schema["maximum"] = Money::MAX.into();
         }
         let differs = schema != *original || schema.get("properties").is_some();
         let name = if differs && self.in_responses.contains(name) { format!("{name}Input") } else { name.to_owned() };
@@ -128,7 +128,7 @@ fn describe_fields_as_input(object: &mut Value) {
     let required = Vec::from_iter(entries(&object["required"]).cloned());
     for (name, field) in object["properties"].as_object_mut().into_iter().flatten() {
         if field["type"] == "array" || field["type"][0] == "array" {
-            let max_items = name.parse().map_or(MOST_ENTRIES, Kind::most_records);
+            let max_items = name.parse().map_or(MAX_ENTRIES, Kind::max_records);
             let field = field.as_object_mut();
             field.into_iter().for_each(|field| {
                 field.entry("maxItems").or_insert(max_items.into());

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::json::{SCHEMA_PREFIX, children, entries, fields, referenced_schema};
-use crate::base::input::MOST_ENTRIES;
+use crate::base::input::MAX_ENTRIES;
 
 /// Gives generic types readable names, and corrects what utoipa cannot express. It runs before the request schemas are
 /// separated from the response schemas.
@@ -11,7 +11,7 @@ pub fn rename_and_correct(spec: &mut Value) {
     let generated = spec["components"]["schemas"].clone();
     let mut renamed = vec![("IndexSet_Name".to_owned(), "AllowList".to_owned())];
     spec["components"]["schemas"]["IndexSet_Name"] = json!({
-        "type": "array", "items": {"$ref": format!("{SCHEMA_PREFIX}Name")}, "maxItems": MOST_ENTRIES,
+        "type": "array", "items": {"$ref": format!("{SCHEMA_PREFIX}Name")}, "maxItems": MAX_ENTRIES,
         "description": "The names that are allowed.",
     });
     for (generic, schema) in fields(&generated) {

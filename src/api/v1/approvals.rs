@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use crate::{
     api::prelude::*,
+    domain::{approvals::ApprovalFilter, paging::TimeAndId},
     service::approvals::{Approval, ApprovalDecision, ApprovalRequest},
-    store::{approvals::ApprovalFilter, db::paging::TimeAndId},
 };
 
 pub fn routes(config: &mut Routes) {
@@ -76,7 +76,9 @@ async fn list_approvals(
     Query(filter): Query<ApprovalFilter>,
     Paging(page): Paging<TimeAndId>,
 ) -> Result {
-    ok(&Page::from(service.approvals.list(&auth, &filter, &page).await?).map(Approval::from))
+    let page = Page::from(service.approvals.list(&auth, &filter, &page).await?);
+    let now = service.clock.now();
+    ok(&page.map(|row| Approval::at(row, now)))
 }
 
 /// Approve or reject a call

@@ -2,9 +2,9 @@
 
 use crate::{
     api::prelude::*,
-    store::{
+    domain::{
         audit::{AuditEntry, AuditFilter},
-        db::paging::TimeAndId,
+        paging::TimeAndId,
     },
 };
 

@@ -4,8 +4,8 @@ use chrono::NaiveDate;
 
 use crate::{
     api::prelude::*,
+    domain::{budgets::Spent, paging::Keyed},
     policy::{budgets::BudgetLimit, spending::Spender},
-    store::{budgets::Spent, db::paging::Keyed},
 };
 
 pub fn routes(config: &mut Routes) {

@@ -39,7 +39,10 @@ pub(super) async fn answer_tool_call(
     question: ToolCallQuestion,
     mode: Mode,
 ) -> Result {
-    let answer = service.decisions.decide_tool_call(caller, question, Purpose::Decide(mode), |it| to_json(it.decision)).await??;
+    let answer = service
+        .decisions
+        .decide_tool_call(caller, question, Purpose::Decide(mode), |it| to_json(it.decision))
+        .await??;
     Ok(json_bytes(HttpResponse::Ok(), answer))
 }
 

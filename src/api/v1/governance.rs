@@ -2,17 +2,17 @@
 
 use crate::{
     api::prelude::*,
+    domain::{
+        paging::TimeAndId,
+        telemetry::{
+            events::{EventFilter, GovernanceEvent},
+            reports::EventTotals,
+        },
+    },
     service::{
         EventReport,
         batch::Ingested,
         telemetry::{BlockRow, DenialRow, Impact, Rank, RuleRow},
-    },
-    store::{
-        db::paging::TimeAndId,
-        telemetry::{
-            event_counts::EventTotals,
-            events::{EventFilter, GovernanceEvent},
-        },
     },
 };
 

@@ -2,9 +2,9 @@
 
 use crate::{
     api::prelude::*,
+    domain::{jobs::JobRun, paging::TimeAndId},
     policy::jobs::JobName,
     service::{PurgeRequest, retention::JobOverview},
-    store::{db::paging::TimeAndId, retention::jobs::JobRun},
 };
 
 pub fn routes(config: &mut Routes) {

@@ -8,11 +8,11 @@ use validator::ValidationError;
 use crate::{
     api::prelude::*,
     base::vocabulary::{Operation, PolicyMode},
-    policy::routing::{Demand, Explanation},
-    store::{
-        db::paging::TimeAndId,
+    domain::{
+        paging::TimeAndId,
         telemetry::calls::{Call, CallFilter, CallQuery},
     },
+    policy::routing::{Demand, Explanation},
 };
 
 pub fn routes(config: &mut Routes) {

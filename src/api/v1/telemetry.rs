@@ -2,14 +2,14 @@
 
 use crate::{
     api::prelude::*,
-    service::telemetry::{CallReport, CallTotals, IngestedCalls, ProviderHealth, SummaryRow},
-    store::{
-        db::paging::TimeAndId,
+    domain::{
+        paging::TimeAndId,
         telemetry::{
-            calls::{Call, CallFilter, CallQuery},
-            summaries::GroupBy,
+            calls::{Call, CallFilter, CallQuery, CallReport},
+            reports::GroupBy,
         },
     },
+    service::telemetry::{CallTotals, IngestedCalls, ProviderHealth, SummaryRow},
 };
 
 pub fn routes(config: &mut Routes) {

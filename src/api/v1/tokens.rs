@@ -2,8 +2,8 @@
 
 use crate::{
     api::prelude::*,
+    domain::{auth::Token, paging::TimeAndId},
     service::NewToken,
-    store::{auth::tokens::Token, db::paging::TimeAndId},
 };
 
 pub fn routes(config: &mut Routes) {

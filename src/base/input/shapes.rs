@@ -8,7 +8,7 @@ use serde::{
 };
 
 /// The maximum number of entries in a list inside a record.
-pub const MOST_ENTRIES: usize = 5_000;
+pub const MAX_ENTRIES: usize = 5_000;
 
 /// A struct that must be written as an object; serde alone would also take an array.
 pub struct Object<T>(pub T);
@@ -30,7 +30,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
 }
 
 /// An array that is refused as soon as it exceeds `MAX` entries.
-pub struct Bounded<T, const MAX: usize = MOST_ENTRIES>(pub Vec<T>);
+pub struct Bounded<T, const MAX: usize = MAX_ENTRIES>(pub Vec<T>);
 
 impl<'de, T: Deserialize<'de>, const MAX: usize> Deserialize<'de> for Bounded<T, MAX> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

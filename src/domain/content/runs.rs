@@ -25,7 +25,7 @@ impl RunStatus {
 }
 
 /// A run without its content.
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RunFacts {
     pub id: Name,

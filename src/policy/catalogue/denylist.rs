@@ -2,19 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use sha2::{Digest, Sha256};
+use crate::base::pseudonym::Pseudonym;
 
 /// The denied people, who are known only by their pseudonyms.
 #[derive(Default)]
-pub struct Barred {
+pub struct Denylist {
     pub salt: String,
     pub pseudonyms: BTreeSet<String>,
 }
 
-impl Barred {
-    /// Returns the pseudonym of `id`, which is the same one that the database gives an erased person.
+impl Denylist {
     pub fn pseudonym(&self, id: &str) -> String {
-        format!("erased-{}", hex::encode(&Sha256::new_with_prefix(&self.salt).chain_update(id).finalize()[..16]))
+        Pseudonym::new(&self.salt, id).into()
     }
 
     pub fn contains(&self, id: &str) -> bool {

@@ -70,12 +70,12 @@ impl Edit {
     }
 
     fn read_section(&mut self, kind: Kind, section: &RawValue) {
-        type Records<'a> = Option<Bounded<&'a RawValue, { Kind::Users.most_records() }>>;
+        type Records<'a> = Option<Bounded<&'a RawValue, { Kind::Users.max_records() }>>;
         let records = match serde_json::from_str::<Records>(section.get()) {
             Ok(None) => return,
-            Ok(Some(Bounded(records))) if records.len() <= kind.most_records() => records,
+            Ok(Some(Bounded(records))) if records.len() <= kind.max_records() => records,
             _ => {
-                let message = format!("must be an array of at most {} records", kind.most_records());
+                let message = format!("must be an array of at most {} records", kind.max_records());
                 return self.faults.push(Fault::new(format!("/{kind}"), message));
             }
         };

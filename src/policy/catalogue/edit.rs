@@ -140,8 +140,8 @@ impl Catalogue {
         });
         input::add_new(&mut faults, record_faults.take(MAX_FAULTS));
         let grown = changes.iter().filter(|change| change.before.is_none()).map(|change| change.kind);
-        if let Some(kind) = grown.into_iter().find(|&kind| next.count(kind) > kind.most_records()) {
-            faults.push(Fault::new("", format!("the catalogue can have at most {} {kind}", kind.most_records())));
+        if let Some(kind) = grown.into_iter().find(|&kind| next.count(kind) > kind.max_records()) {
+            faults.push(Fault::new("", format!("the catalogue can have at most {} {kind}", kind.max_records())));
         }
 
         let broken_references = if may_break_references { next.broken_references(edit, &given) } else { Vec::new() };

@@ -10,7 +10,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{
-    denylist::Barred,
+    denylist::Denylist,
     derived::Derived,
     records::{Configuration, Group, Model, Provider, Rule, Skill, Snippet, Task, Tool, ToolGroup, User},
     rule_index::RuleIndex,
@@ -80,7 +80,7 @@ macro_rules! kinds {
         pub struct Catalogue {
             pub revision: i64,
             $(pub $field: OrdMap<Name, Arc<$record>>,)+
-            pub barred: Arc<Barred>,
+            pub denylist: Arc<Denylist>,
             pub(super) derived: Arc<Derived>,
             pub(super) rule_index: Arc<OnceLock<RuleIndex>>,
         }
@@ -122,7 +122,7 @@ macro_rules! kinds {
             /// Returns a copy of the catalogue with each record inserted, or removed where it is `None`.
             pub fn with(&self, revision: i64, records: impl IntoIterator<Item = (Kind, Name, Option<Record>)>) -> Self {
                 let (derived, rule_index) = (self.derived.clone(), self.rule_index.clone());
-                let mut next = Self { revision, $($field: self.$field.clone(),)+ barred: self.barred.clone(), derived, rule_index };
+                let mut next = Self { revision, $($field: self.$field.clone(),)+ denylist: self.denylist.clone(), derived, rule_index };
                 let (mut routes_changed, mut rules_changed) = (false, false);
                 for (kind, id, record) in records {
                     routes_changed |= matches!(kind, Kind::Providers | Kind::Models | Kind::Configurations);
@@ -159,7 +159,7 @@ kinds! {
 }
 
 impl Kind {
-    pub const fn most_records(self) -> usize {
+    pub const fn max_records(self) -> usize {
         if matches!(self, Self::Users) { 100_000 } else { 5_000 }
     }
 

@@ -23,7 +23,7 @@ impl Catalogue {
 
     /// Returns whether the person is an inactive user, or was inactive when erased and has had no record since.
     pub fn refuses(&self, person: &Name) -> bool {
-        self.users.get(person).map_or_else(|| self.barred.contains(person), |user| !user.active)
+        self.users.get(person).map_or_else(|| self.denylist.contains(person), |user| !user.active)
     }
 
     /// Returns the group's record if it is active. An inactive record gives its group no scopes and no budgets.

@@ -16,7 +16,7 @@ mod records;
 mod rule_index;
 
 pub use candidate::{Candidate, RefusalReason, unmet_criteria};
-pub use denylist::Barred;
+pub use denylist::Denylist;
 pub use derived::{Reach, ZoneSetter};
 pub use edit::{Action, Change, ChangeSummary, Edit, EditError};
 pub use kinds::{Catalogue, CatalogueDocument, Kind, Record, RecordReader, UnknownRecord};

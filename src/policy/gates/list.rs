@@ -78,11 +78,11 @@ macro_rules! gates {
         /// The refusals of the gates that do not depend on the tool. They are worked out once and reused for many
         /// tools.
         #[derive(Debug, Clone, Copy, Default)]
-        pub struct Standing {
+        pub struct CallLevelResult {
             $($call: Option<Reason>,)+
         }
 
-        impl Standing {
+        impl CallLevelResult {
             pub(super) fn of(gates: &SendGates) -> Self {
                 Self { $($call: Ruling::of(gates.$call.gate()).refusal(),)+ }
             }
@@ -106,7 +106,7 @@ macro_rules! gates {
 
             /// Returns the reason of the first gate that refuses, in the order of the whole list.
             #[inline]
-            pub fn refusal(&self, call_level: Standing) -> Option<Reason> {
+            pub fn refusal(&self, call_level: CallLevelResult) -> Option<Reason> {
                 $(let $call = call_level.$call;)+
                 $(let $tool = self.$tool.refusal();)+
                 None$(.or($any))+

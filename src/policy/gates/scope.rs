@@ -14,7 +14,7 @@ use crate::{
     },
     policy::{
         Policy, UnknownRecord,
-        budgets::Applying,
+        budgets::ApplicableBudget,
         catalogue::{Catalogue, Configuration, Reach, Skill, Snippet, Task, Tool, User},
     },
 };
@@ -90,7 +90,7 @@ pub struct Scope<'a> {
     pub reach: &'a Reach,
     /// The active skills of the configuration, followed by those of the task.
     active_skills: Vec<&'a Skill>,
-    budgets: OnceCell<Vec<Applying<'a>>>,
+    budgets: OnceCell<Vec<ApplicableBudget<'a>>>,
 }
 
 impl<'a> Scope<'a> {
@@ -121,7 +121,7 @@ impl<'a> Scope<'a> {
         Ok(Self::new(policy, configuration, task, actor))
     }
 
-    pub fn budgets(&self) -> &[Applying<'a>] {
+    pub fn budgets(&self) -> &[ApplicableBudget<'a>] {
         self.budgets.get_or_init(|| self.policy.catalogue.budgets_for(Some(&self.configuration.id), self.actor.id()))
     }
 

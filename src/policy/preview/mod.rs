@@ -13,4 +13,4 @@ mod storage;
 mod tools;
 mod typos;
 
-pub use report::{MOST_LISTED, Preview, PreviewTotals};
+pub use report::{MAX_LISTED, Preview, PreviewTotals};

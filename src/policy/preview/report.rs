@@ -14,10 +14,10 @@ use super::{
     storage::{PrivacyChange, RetentionChange, SettingChange},
     tools::{ContextChange, TaskChange, ToolChange},
 };
-use crate::policy::{Policy, budgets::BudgetLimit, retention::Remembered, settings::Warning};
+use crate::policy::{Policy, budgets::BudgetLimit, retention::LastPurgeWindows, settings::Warning};
 
 /// The maximum number of entries in one list. `totals` and `widens` also count the entries beyond it.
-pub const MOST_LISTED: usize = 1_000;
+pub const MAX_LISTED: usize = 1_000;
 
 /// What a change would do. Each list has only what differs. A `before` or `after` of null means that the record does
 /// not exist.
@@ -77,7 +77,7 @@ pub struct PreviewTotals {
 
 impl Preview {
     /// Compares two policies. Recorded traffic, row counts and spending are left empty for the caller to fill in.
-    pub fn of(before: &Policy, after: &Policy, last_purges: &Remembered) -> Self {
+    pub fn of(before: &Policy, after: &Policy, last_purges: &LastPurgeWindows) -> Self {
         let sides = Sides { before, after };
         let (mut widens, mut totals) = (false, PreviewTotals::default());
         let is_new = |warning: &&Warning| !before.settings.warnings.contains(warning);
@@ -108,7 +108,7 @@ impl Preview {
                 .filter(is_new)
                 .cloned()
                 .chain(sides.typos())
-                .take(MOST_LISTED)
+                .take(MAX_LISTED)
                 .collect(),
             totals,
             widens,
@@ -121,9 +121,9 @@ fn capped<T: Difference>(differences: impl IntoIterator<Item = T>, total: &mut u
     let (mut wider, mut others) = (Vec::new(), Vec::new());
     for difference in differences {
         let list = if difference.widens() { &mut wider } else { &mut others };
-        list.extend((list.len() < MOST_LISTED).then_some(difference));
+        list.extend((list.len() < MAX_LISTED).then_some(difference));
         *total += 1;
     }
     *widens |= !wider.is_empty();
-    wider.into_iter().chain(others).take(MOST_LISTED).collect()
+    wider.into_iter().chain(others).take(MAX_LISTED).collect()
 }

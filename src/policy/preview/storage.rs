@@ -16,7 +16,7 @@ use crate::{
     policy::{
         Policy,
         privacy::{Levels, Treatment},
-        retention::{Category, Kept, Remembered},
+        retention::{Category, LastPurgeWindows, RetentionTarget},
     },
 };
 
@@ -115,7 +115,7 @@ fn levels<'a>(
     all
 }
 
-fn days(policy: &Policy, kept: Kept, last_purges: &Remembered) -> Option<i64> {
+fn days(policy: &Policy, kept: RetentionTarget, last_purges: &LastPurgeWindows) -> Option<i64> {
     policy.settings.retention.window(kept, last_purges).map(|window| window.days)
 }
 
@@ -125,7 +125,7 @@ fn purged(policy: &Policy) -> BTreeSet<Category> {
 }
 
 impl<'a> Sides<'a> {
-    pub(super) fn settings(self, last_purges: &Remembered) -> impl Iterator<Item = SettingChange> {
+    pub(super) fn settings(self, last_purges: &LastPurgeWindows) -> impl Iterator<Item = SettingChange> {
         let rows = |policy: &Policy| policy.settings.readout(last_purges, true).settings;
         let (old, new) = (&self.before.settings, &self.after.settings);
         let stops_a_purge = !purged(self.before).is_subset(&purged(self.after));
@@ -135,7 +135,7 @@ impl<'a> Sides<'a> {
             rows(self.before).into_iter().zip(rows(self.after)).filter(|(before, after)| before.value != after.value);
         changed.map(move |(before, after)| SettingChange {
             widens: old.is_safer(&before.key, &before.value, &after.value)
-                || Kept::of_key(&before.key)
+                || RetentionTarget::of_key(&before.key)
                     .is_some_and(|kept| days(self.after, kept, last_purges) > days(self.before, kept, last_purges))
                 || (moves_budgets && before.key == "budget.timeZone")
                 || (stops_a_purge && after.value == "off"),
@@ -155,7 +155,7 @@ impl<'a> Sides<'a> {
         })
     }
 
-    pub(super) fn retention(self, last_purges: &Remembered) -> impl Iterator<Item = RetentionChange> {
+    pub(super) fn retention(self, last_purges: &LastPurgeWindows) -> impl Iterator<Item = RetentionChange> {
         Category::VARIANTS.iter().filter_map(move |&category| {
             let [before, after] = [self.before, self.after].map(|policy| days(policy, category.into(), last_purges));
             (before != after).then_some(RetentionChange { category, before, after, rows: 0 })

@@ -16,7 +16,7 @@ use crate::{
     policy::{
         Policy,
         catalogue::{Configuration, Task, Tool},
-        gates::{Actor, Facts, Outcome, Scope, Standing, ToolVerdict, Verdict},
+        gates::{Actor, CallLevelResult, Facts, Outcome, Scope, ToolVerdict, Verdict},
     },
 };
 
@@ -96,13 +96,13 @@ impl Difference for TaskChange {
 }
 
 /// Gives verdicts on tools for one configuration of one policy, as an admin and as an ordinary user.
-struct RoleScopes<'a>([(Scope<'a>, Standing); 2]);
+struct RoleScopes<'a>([(Scope<'a>, CallLevelResult); 2]);
 
 impl<'a> RoleScopes<'a> {
     fn new(policy: &'a Policy, configuration: &'a Configuration, task: Option<&'a Task>) -> Self {
         Self([true, false].map(|admin| {
             let scope = Scope::new(policy, configuration, task, Actor::Member { admin });
-            let call_level = scope.standing(&Facts::default(), None);
+            let call_level = scope.call_level_result(&Facts::default(), None);
             (scope, call_level)
         }))
     }

@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
 use super::rows::{SettingRow, SettingSource, UNKNOWN, Warning, WarningCode};
-use crate::policy::retention::{GLOBAL_KEY, Kept, Remembered, Retention, WindowSource};
+use crate::policy::retention::{GLOBAL_KEY, LastPurgeWindows, Retention, RetentionTarget, WindowSource};
 
 const ALWAYS_SHOWN: [&str; 4] = ["privacy.level", GLOBAL_KEY, "tools.dataClassEnforcement", "skills.minTrustLevel"];
 
@@ -23,21 +23,24 @@ impl PolicyReadout {
         rows: &[SettingRow],
         mut warnings: Vec<Warning>,
         retention: &Retention,
-        last_purges: &Remembered,
+        last_purges: &LastPurgeWindows,
         all: bool,
     ) -> Self {
         let (mut settings, mut digest) = (Vec::new(), Sha256::new());
         for mut row in rows.iter().cloned() {
             let mut shown = all || ALWAYS_SHOWN.contains(&row.key.as_str());
-            match Kept::of_key(&row.key) {
+            match RetentionTarget::of_key(&row.key) {
                 // The last good value of this key does not come from a purge, so its row is already complete.
-                Some(Kept::Content) => shown |= row.configured.is_some(),
+                Some(RetentionTarget::Content) => shown |= row.configured.is_some(),
                 Some(kept) => {
                     let window = retention.window(kept, last_purges);
                     let days = window.map(|window| window.days);
                     row.value = days.map_or(UNKNOWN.to_owned(), |days| days.to_string());
-                    shown |=
-                        if kept == Kept::Audit { row.configured.is_some() } else { days != retention.global_days() };
+                    shown |= if kept == RetentionTarget::Audit {
+                        row.configured.is_some()
+                    } else {
+                        days != retention.global_days()
+                    };
                     if let Some(last_good) = window.filter(|window| window.held) {
                         let lost = if last_good.source == WindowSource::Override { &row.key } else { GLOBAL_KEY };
                         let note = format!(

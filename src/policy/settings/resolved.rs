@@ -18,7 +18,7 @@ use crate::{
     base::vocabulary::{Enforcement, PolicyMode, PrivacyLevel, TrustLevel},
     policy::{
         jobs::{JOBS, JobName},
-        retention::{self, Category, ContentDays, Kept, Remembered, Retention},
+        retention::{self, Category, ContentDays, LastPurgeWindows, Retention, RetentionTarget},
         schedule::Schedule,
     },
 };
@@ -54,7 +54,7 @@ impl Settings {
         let (min_trust_level, _) = lookup.fail_safe("skills.minTrustLevel", "skillTrustFloor", TrustLevel::default());
         let overrides = Category::VARIANTS
             .iter()
-            .map(|&category| (category, lookup.window(&Kept::Rows(category).key(), |text| days(text, 0), 0)))
+            .map(|&category| (category, lookup.window(&RetentionTarget::Rows(category).key(), |text| days(text, 0), 0)))
             .collect();
         let content = lookup.window(retention::CONTENT_KEY, ContentDays::read, ContentDays(None));
         let last_good_content = lookup.last_good_to_keep(retention::CONTENT_KEY, content, ContentDays(None));
@@ -88,7 +88,7 @@ impl Settings {
 
     /// Returns the settings for display. Without `all`, it lists only the four main keys, the keys that keep a last
     /// good value, and the windows that differ from the global one.
-    pub fn readout(&self, last_purges: &Remembered, all: bool) -> PolicyReadout {
+    pub fn readout(&self, last_purges: &LastPurgeWindows, all: bool) -> PolicyReadout {
         PolicyReadout::new(&self.rows, self.warnings.clone(), &self.retention, last_purges, all)
     }
 

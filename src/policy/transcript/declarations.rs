@@ -10,7 +10,7 @@ use super::{
     reader::{Fields, Key},
 };
 use crate::base::{
-    input::{MOST_ENTRIES, list},
+    input::{MAX_ENTRIES, list},
     values::Name,
 };
 
@@ -66,7 +66,7 @@ impl Declared {
 
     /// Gemini's entry lists functions under one key, and has a key for each built-in tool.
     fn add_by_key(&mut self, json: Json, depth: u8) {
-        let is_small = Fields::of(json).count <= MOST_ENTRIES;
+        let is_small = Fields::of(json).count <= MAX_ENTRIES;
         let entries = is_small.then(|| serde_json::from_str::<BTreeMap<String, Json>>(json.source()).ok());
         let Some(entries) = entries.flatten() else { return self.push(None, json) };
         for (key, value) in entries {
@@ -80,7 +80,7 @@ impl Declared {
     }
 
     fn push(&mut self, name: Option<Cow<str>>, declaration: Json) {
-        if self.tools.len() <= MOST_ENTRIES {
+        if self.tools.len() <= MAX_ENTRIES {
             let name = name.and_then(|name| name.parse().ok());
             self.has_unnamed |= name.is_none();
             self.tools.push(ToolSchema { name: name.unwrap_or(Name::UNKNOWN), bytes: declaration.size() });
@@ -96,7 +96,7 @@ impl Declared {
 }
 
 pub fn within_limit(tools: Vec<ToolSchema>) -> Result<Vec<ToolSchema>, &'static str> {
-    if tools.len() > MOST_ENTRIES { Err("must declare at most 5000 tools") } else { Ok(tools) }
+    if tools.len() > MAX_ENTRIES { Err("must declare at most 5000 tools") } else { Ok(tools) }
 }
 
 impl ToolSchema {

@@ -7,6 +7,10 @@ use validator::Validate;
 use super::{Approval, state::Approvals};
 use crate::{
     base::{input::Fault, values::Name},
+    domain::{
+        audit::{AuditAction, Author, TargetKind},
+        content::StoredContent,
+    },
     policy::{
         Policy,
         approvals::{ApprovalStatus, Approver},
@@ -17,9 +21,8 @@ use crate::{
     store::{
         Connection,
         approvals::{self, ApprovalRow},
-        audit::{self, AuditAction, Author, TargetKind},
+        audit,
         db::connection::keep_alive,
-        privacy::encryption::StoredContent,
     },
 };
 
@@ -68,28 +71,34 @@ impl Approvals {
         if let Some(objection) = approver.objection(&row.approver_sets, row.actor.as_ref()) {
             return Err(Error::Forbidden(format!("`{person}` {objection}.")));
         }
-        if row.status_now() != ApprovalStatus::Pending {
-            return Err(Error::AlreadyDecided(row.status_now()));
+        if row.status_at(self.clock.now()) != ApprovalStatus::Pending {
+            return Err(Error::AlreadyDecided(row.status_at(self.clock.now())));
         }
-        transaction.carried(row.weight());
+        transaction.note_content_bytes(row.content_bytes());
         let kept = filter_arguments(&mut transaction, &policy, &mut row).await?;
         row.status = if decision.approved { ApprovalStatus::Approved } else { ApprovalStatus::Rejected };
         (row.decided_by, row.decided_at) = (Some(person.clone()), Some(self.clock.now()));
         approvals::decide(&mut transaction, &sealer, &row, &caller.claimed_groups, &kept).await?;
         let by = Author { actor: Some(person), ..caller.by.clone() };
-        let entry = by.did(AuditAction::ApprovalDecided).to(TargetKind::Approval, id).about(row.actor.as_ref());
+        let entry = by
+            .did(AuditAction::ApprovalDecided, self.clock.now())
+            .to(TargetKind::Approval, id)
+            .about(row.actor.as_ref());
         audit::record(&mut transaction, &[entry]).await?;
         self.notifier.enqueue(&mut transaction, &[&approval_notification(&row, self.clock.now())]).await?;
         transaction.commit().await?;
         row.arguments = StoredContent::of(&kept);
-        Ok(row.into())
+        Ok(Approval::at(row, self.clock.now()))
     }
 
     pub(super) async fn close_expired(&self) -> Result<()> {
         loop {
             let mut transaction = self.background.transaction().await?;
-            let Some(mut row) = approvals::next_expired(&mut transaction, &self.keys).await? else { return Ok(()) };
-            transaction.carried(row.weight());
+            let Some(mut row) = approvals::lock_next_expired(&mut transaction, &self.keys, self.clock.now()).await?
+            else {
+                return Ok(());
+            };
+            transaction.note_content_bytes(row.content_bytes());
             let kept = match row.status {
                 ApprovalStatus::Pending => {
                     Some(filter_arguments(&mut transaction, &self.snapshot.policy(), &mut row).await?)
@@ -97,7 +106,7 @@ impl Approvals {
                 _ => None,
             };
             let sealer = self.keys.sealer(&transaction).await?;
-            approvals::sweep(&mut transaction, &sealer, &row, kept.as_ref()).await?;
+            approvals::close_expired(&mut transaction, &sealer, &row, kept.as_ref(), self.clock.now()).await?;
             transaction.commit().await?;
         }
     }

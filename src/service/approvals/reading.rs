@@ -10,18 +10,19 @@ use utoipa::ToSchema;
 use super::state::Approvals;
 use crate::{
     base::values::Name,
+    domain::{
+        approvals::ApprovalFilter,
+        audit::{AuditAction, TargetKind},
+        content::StoredContent,
+        paging::{Seek, Slice, TimeAndId},
+    },
     policy::{
         approvals::{ApprovalStatus, Approver, ApproverSets},
         callers::Permission,
         catalogue::Catalogue,
     },
     service::{Caller, CallerKind, Error, Result, auth::Owner},
-    store::{
-        approvals::{self, ApprovalFilter, ApprovalRow, Visible},
-        audit::{AuditAction, TargetKind},
-        db::paging::{Seek, Slice, TimeAndId},
-        privacy::encryption::StoredContent,
-    },
+    store::approvals::{self, ApprovalRow, Visible},
 };
 
 #[derive(Serialize, ToSchema)]
@@ -50,9 +51,9 @@ pub struct Approval {
     used_at: Option<DateTime<Utc>>,
 }
 
-impl From<ApprovalRow> for Approval {
-    fn from(row: ApprovalRow) -> Self {
-        let status = row.status_now();
+impl Approval {
+    pub fn at(row: ApprovalRow, now: DateTime<Utc>) -> Self {
+        let status = row.status_at(now);
         // The arguments of an expired approval are still whole until the background task has filtered them.
         let is_unfiltered = row.status == ApprovalStatus::Pending && status != row.status;
         Self {
@@ -113,17 +114,17 @@ impl Approvals {
         let read = async || {
             let mut connection = self.database.connection().await?;
             let found = approvals::get(&mut connection, &self.keys, id).await?;
-            connection.carried(found.as_ref().map_or(0, ApprovalRow::weight));
+            connection.note_content_bytes(found.as_ref().map_or(0, ApprovalRow::content_bytes));
             caller.check_approval_access(&self.snapshot.policy().catalogue, id, found)
         };
         let mut row = read().await?;
-        if row.status_now() == ApprovalStatus::Pending && !wait.is_zero() {
+        if row.status_at(self.clock.now()) == ApprovalStatus::Pending && !wait.is_zero() {
             drop(row);
             tokio::time::timeout(wait, self.waiters.wait_for(id)).await.ok();
             row = read().await?;
         }
         self.audit_arguments(caller, std::slice::from_ref(&row)).await?;
-        Ok(row.into())
+        Ok(Approval::at(row, self.clock.now()))
     }
 
     pub async fn list(
@@ -144,6 +145,7 @@ impl Approvals {
             filter,
             approver.as_ref(),
             page,
+            self.clock.now(),
         )
         .await?;
         self.audit_arguments(caller, &rows.rows).await?;
@@ -159,7 +161,11 @@ impl Approvals {
             .iter()
             .filter(|row| row.arguments.is_some() && !caller.owns(Owner { app: &row.app, actor: row.actor.as_ref() }));
         let entry = |row: &ApprovalRow| {
-            caller.by.did(AuditAction::ContentRead).to(TargetKind::Approval, &row.id).about(row.actor.as_ref())
+            caller
+                .by
+                .did(AuditAction::ContentRead, self.clock.now())
+                .to(TargetKind::Approval, &row.id)
+                .about(row.actor.as_ref())
         };
         let entries = shown.map(entry).collect_vec();
         if entries.is_empty() { Ok(()) } else { self.audit.record(&entries).await }

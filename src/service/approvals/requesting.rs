@@ -47,6 +47,6 @@ impl Approvals {
         };
         let (is_new, id) = self.decisions.decide_tool_call(caller, question, purpose, outcome).await??;
         let found = approvals::get(&mut *self.database.connection().await?, &self.keys, &id).await?;
-        Ok((is_new, found.ok_or(Error::NotFound("approval", id))?.into()))
+        Ok((is_new, Approval::at(found.ok_or(Error::NotFound("approval", id))?, self.clock.now())))
     }
 }

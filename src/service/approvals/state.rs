@@ -60,7 +60,8 @@ impl Approvals {
     async fn wake_waiters(&self) -> Result<()> {
         let awaited = self.waiters.awaited();
         if !awaited.is_empty() {
-            let pending = approvals::still_pending(&mut *self.background.connection().await?, &awaited).await?;
+            let pending =
+                approvals::still_pending(&mut *self.background.connection().await?, &awaited, self.clock.now()).await?;
             let pending = HashSet::from_iter(pending);
             self.waiters.wake(awaited.iter().filter(|id| !pending.contains(*id)));
         }

@@ -5,11 +5,11 @@ use itertools::Itertools;
 use super::{Caller, Result, runtime::Shared};
 use crate::{
     base::{clock::Clock, values::Name},
-    store::{
-        Database,
-        audit::{self, AuditAction, AuditEntry, AuditFilter, TargetKind},
-        db::paging::{Period, Seek, Slice, TimeAndId},
+    domain::{
+        audit::{AuditAction, AuditEntry, AuditFilter, TargetKind},
+        paging::{Period, Seek, Slice, TimeAndId},
     },
+    store::{Database, audit},
 };
 
 /// Makes an entry for each of the people, so that each can be looked up. With no people, it makes one about nobody.
@@ -42,7 +42,10 @@ impl AuditLog {
         target: &str,
         people: impl IntoIterator<Item = &'a Name>,
     ) -> Result<()> {
-        self.record(&entries_about(people, || caller.by.did(AuditAction::ContentRead).to(kind, target))).await
+        self.record(&entries_about(people, || {
+            caller.by.did(AuditAction::ContentRead, self.clock.now()).to(kind, target)
+        }))
+        .await
     }
 
     pub async fn list(

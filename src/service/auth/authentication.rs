@@ -66,7 +66,7 @@ impl Authenticator {
     pub async fn signed_in(&self, bearer: &str) -> Option<Result<Arc<Caller>>> {
         // A token that llmgov made has no dots, but `LLMGOV_ADMIN_TOKEN` may.
         let sign_in = self.sign_in.as_ref().filter(|_| bearer.contains('.'))?;
-        let identity = match sign_in.known(bearer) {
+        let identity = match sign_in.cached_identity(bearer) {
             Some(identity) => Ok(identity),
             None if self.holder_of(bearer).is_ok() => return None,
             None => sign_in.verify(bearer).await.map_err(Error::from),

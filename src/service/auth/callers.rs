@@ -5,9 +5,9 @@ use itertools::Itertools;
 
 use crate::{
     base::{clock::Clock, input::Fault, values::Name, vocabulary::vocabulary},
+    domain::{audit::Author, auth::Token, decisions::RunState},
     policy::{callers::Permission, catalogue::Catalogue},
     service::{Error, Result},
-    store::{audit::Author, auth::tokens::Token, decisions::trails::RunState},
 };
 
 /// The app of `LLMGOV_ADMIN_TOKEN`, and of all that was stored before there were apps.

@@ -12,15 +12,16 @@ use crate::{
         input::{Bounded, Fault, list},
         values::{Name, Timestamp},
     },
+    domain::{
+        audit::Author,
+        auth::Token,
+        paging::{Seek, Slice, TimeAndId},
+    },
     policy::callers::Permission,
     service::{Caller, Error, Result},
     store::{
-        audit::Author,
-        auth::tokens::{self, Token, digest_of},
-        db::{
-            paging::{Seek, Slice, TimeAndId},
-            revisions::Subject,
-        },
+        auth::tokens::{self, digest_of},
+        db::revisions::Subject,
     },
 };
 
@@ -95,7 +96,7 @@ impl Authenticator {
     }
 
     pub async fn revoke_token(&self, caller: &Caller, id: &Name) -> Result<()> {
-        if !tokens::revoke(&self.database, id, &caller.by, crate::store::db::record::now()).await? {
+        if !tokens::revoke(&self.database, id, &caller.by, self.clock.now()).await? {
             return Err(Error::NotFound("token", id.clone()));
         }
         tracing::info!(%id, "revoked a token");

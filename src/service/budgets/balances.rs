@@ -6,7 +6,7 @@ use crate::{
     base::values::Name,
     policy::{
         Policy,
-        budgets::{Applying, BudgetLimit},
+        budgets::{ApplicableBudget, BudgetLimit},
         spending::{Account, Balance, Calendar, Spender},
     },
     service::Result,
@@ -17,7 +17,7 @@ const ACCOUNTS_PER_QUERY: usize = 2_000;
 
 pub type Balances = Vec<(Account, Balance)>;
 
-pub fn accounts(budgets: &[Applying]) -> Vec<Account> {
+pub fn accounts(budgets: &[ApplicableBudget]) -> Vec<Account> {
     budgets.iter().map(|&(spender, id, _)| (spender, id.clone())).collect()
 }
 

@@ -10,16 +10,17 @@ use super::{
 };
 use crate::{
     base::values::Name,
+    domain::{
+        budgets::Spent,
+        paging::{Keyed, Seek, Slice},
+    },
     policy::{
         Policy,
         budgets::{BudgetLimit, Measure},
         spending::{Balance, BudgetPeriod, Calendar, Spender},
     },
     service::{Result, offload},
-    store::{
-        budgets::{self, Spent},
-        db::paging::{Keyed, Seek, Slice},
-    },
+    store::budgets,
 };
 
 /// Returns the limits of the `active` accounts, and of all other accounts that the catalogue knows.

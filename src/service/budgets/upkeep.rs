@@ -37,9 +37,9 @@ impl Budgets {
         let interval = if self.was_read.load(Relaxed) { AGGREGATION_INTERVAL_WHILE_READ } else { AGGREGATION_INTERVAL };
         let aggregate = async {
             self.was_read.store(false, Relaxed);
-            budgets::fold(&mut *self.background.connection().await?).await
+            budgets::aggregate(&mut *self.background.connection().await?).await
         };
-        let vacuum = async { budgets::vacuum_backlog(&mut *self.background.connection().await?).await };
+        let vacuum = async { budgets::vacuum_pending_deltas(&mut *self.background.connection().await?).await };
         Ok(self.aggregation.run_if_due(interval, aggregate, vacuum).await?)
     }
 
@@ -62,6 +62,6 @@ impl Budgets {
     }
 
     pub(super) async fn trim_reservations(&self) -> Result<()> {
-        Ok(budgets::trim_reservations(&mut *self.background.connection().await?).await?)
+        Ok(budgets::trim_reservations(&mut *self.background.connection().await?, self.clock.now()).await?)
     }
 }

@@ -7,17 +7,17 @@ use tokio::sync::Mutex;
 use super::snapshot::Snapshot;
 use crate::{
     base::{clock::Clock, values::Name},
+    domain::{
+        audit::Author,
+        catalogue::{RecordChange, RevisionEntry},
+        paging::{Seek, Slice},
+    },
     policy::catalogue::{Catalogue, Change, Edit, Kind},
     service::{Error, Preconditions, Result, offload, runtime::Shared},
     store::{
         self, Database,
-        audit::Author,
-        catalogue::{ChangesOf, RecordChange, RevisionEntry},
-        db::{
-            connection::keep_alive,
-            paging::{Seek, Slice},
-            revisions::Subject,
-        },
+        catalogue::ChangesOf,
+        db::{connection::keep_alive, revisions::Subject},
     },
 };
 
@@ -106,17 +106,21 @@ impl CatalogueEditor {
         });
         let (mut next, changes) = keep_alive(&mut transaction, applying).await??;
         if !options.dry_run {
-            next.barred =
-                store::catalogue::denylist::apply_changes(&mut transaction, &next.barred, &changes, options.is_erasure)
-                    .await?;
+            next.denylist = store::catalogue::denylist::apply_changes(
+                &mut transaction,
+                &next.denylist,
+                &changes,
+                options.is_erasure,
+            )
+            .await?;
         }
         let catalogue = Arc::new(next);
         if options.dry_run || changes.is_empty() {
             return Ok(EditOutcome { revision, catalogue, changes });
         }
-        store::catalogue::save(&mut transaction, &changes, &options.author).await?;
+        store::catalogue::save(&mut transaction, &changes, &options.author, self.clock.now()).await?;
         let installable = self.snapshot.with_signals(&mut transaction, &current, catalogue.clone()).await?;
-        transaction.carried(changes.len() * size_of::<Change>());
+        transaction.note_content_bytes(changes.len() * size_of::<Change>());
         transaction.commit().await?;
         self.snapshot.install(&current, &installable);
         tracing::info!(

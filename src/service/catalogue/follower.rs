@@ -21,7 +21,7 @@ use crate::{
         runtime::{BackgroundTasks, Shared},
     },
     store::{
-        self, Blame, Database, StoreError,
+        self, Database, FailureKind, StoreError,
         db::{
             migrations,
             revisions::{Revisions, Subject},
@@ -137,7 +137,9 @@ impl Follower {
             migrations::refuse_newer_format(connection).await?;
             match Subject::Heartbeat.bump(connection).await {
                 // The replica keeps serving on a full disk, so that a purge can still be started.
-                Err(error) if !error.is_disk_full() && error.blame() != Blame::Conflict => return Err(error),
+                Err(error) if !error.is_disk_full() && error.failure_kind() != FailureKind::Conflict => {
+                    return Err(error);
+                }
                 _ => self.write_check_due_at_ms.store(self.elapsed_ms() + WRITE_CHECK_INTERVAL_MS, Ordering::Relaxed),
             }
         }

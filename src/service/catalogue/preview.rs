@@ -7,17 +7,17 @@ use itertools::Itertools;
 use super::snapshot::Snapshot;
 use crate::{
     base::{clock::Clock, input::Fault},
+    domain::paging::Period,
     policy::{
         Policy,
         catalogue::Edit,
-        preview::{MOST_LISTED, Preview},
+        preview::{MAX_LISTED, Preview},
         retention,
         settings::Settings,
     },
     service::{Error, Result, budgets::Budgets, offload, runtime::Shared, settings::SettingsWatcher},
     store::{
         Database,
-        db::paging::Period,
         retention::{purge, windows},
         telemetry::{event_counts, events, summaries},
     },
@@ -69,7 +69,7 @@ impl Previews {
         if !preview.budgets.is_empty() || before.settings.budget_time_zone != after.settings.budget_time_zone {
             preview.over_budget = self.budgets.newly_exhausted(before, after).await?;
             preview.totals.over_budget = preview.over_budget.len();
-            preview.over_budget.truncate(MOST_LISTED);
+            preview.over_budget.truncate(MAX_LISTED);
         }
 
         let pairs = preview.tools.iter().map(|change| (&*change.configuration, &*change.tool)).collect_vec();
@@ -78,13 +78,13 @@ impl Previews {
             &[events::BY_TOOL_ZONE, events::BY_TOOL_OTHER],
             period,
             &pairs,
-            crate::store::db::record::now(),
+            self.clock.now(),
         )
         .await?;
         preview.tools.iter_mut().zip(counts).for_each(|(change, count)| change.events = count);
         let routes =
             preview.routing.iter().map(|change| (&*change.configuration, change.operation.into())).collect_vec();
-        let traffic = summaries::traffic_of(&self.reports, period, &routes, crate::store::db::record::now()).await?;
+        let traffic = summaries::traffic_of(&self.reports, period, &routes, self.clock.now()).await?;
         for (change, (calls, input_tokens, output_tokens)) in preview.routing.iter_mut().zip(traffic) {
             change.record_traffic(calls, input_tokens, output_tokens);
         }

@@ -55,12 +55,8 @@ impl RoutingSignals {
             *last = QualityReading { revisions, not_before: Some(started + started.elapsed() * 5) };
             signals
         } else {
-            let health = signals::health(
-                connection,
-                policy.catalogue.providers.keys().collect(),
-                crate::store::db::record::now(),
-            )
-            .await?;
+            let health =
+                signals::health(connection, policy.catalogue.providers.keys().collect(), self.clock.now()).await?;
             Signals { health, quality: policy.signals.quality.clone() }
         };
         let signals = Arc::new(signals);

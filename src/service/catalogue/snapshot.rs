@@ -94,7 +94,7 @@ impl Snapshot {
 
     /// Reads the routing signals of the providers and models of any catalogue, such as a proposed one.
     pub(super) async fn read_signals(&self, connection: &mut Connection, catalogue: &Catalogue) -> Result<Signals> {
-        let health = signals::health(connection, catalogue.providers.keys().collect()).await?;
+        let health = signals::health(connection, catalogue.providers.keys().collect(), self.clock.now()).await?;
         let model_ids = catalogue.models.values().map(|model| &model.model_id).collect();
         Ok(Signals { health, quality: signals::quality(connection, model_ids).await? })
     }

@@ -12,7 +12,7 @@ use crate::{
         batch::{Batch, Ingested},
         runtime::{GroupCommit, QueueLimits, Queued, Shared},
     },
-    store::{Blame, Database, Transaction},
+    store::{Database, FailureKind, Transaction},
 };
 
 const MAX_SHARED_BYTES: usize = 16 << 10;
@@ -111,7 +111,9 @@ impl<R: Appended> Appends<R> {
 /// An outage would fail each append anyway. Any other error may be the fault of just one of them.
 fn after_failure(error: &Error) -> Outcome {
     match error {
-        Error::Store(cause) if cause.blame() == Blame::Outage => Outcome::Done(Err(Error::Store(cause.clone()))),
+        Error::Store(cause) if cause.failure_kind() == FailureKind::Outage => {
+            Outcome::Done(Err(Error::Store(cause.clone())))
+        }
         _ => Outcome::RetryAlone,
     }
 }

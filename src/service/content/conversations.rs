@@ -5,14 +5,14 @@ use itertools::Itertools;
 use super::state::Conversations;
 use crate::{
     base::values::Name,
+    domain::{
+        audit::{AuditAction, TargetKind},
+        content::conversations::{Conversation, Message},
+        paging::{Seek, Slice, TimeAndId, TimeAndSequence},
+    },
     policy::callers::Permission,
     service::{Caller, Error, Result, audit::entries_about, auth::Owner},
-    store::{
-        Connection,
-        audit::{self, AuditAction, TargetKind},
-        content::conversations::{self, Conversation, Message},
-        db::paging::{Seek, Slice, TimeAndId, TimeAndSequence},
-    },
+    store::{Connection, audit, content::conversations},
 };
 
 /// A caller who acts for one person owns only the conversations that name them, or have no messages yet.
@@ -73,8 +73,9 @@ impl Conversations {
             return Err(Error::LegalHold("the conversation, or some of its messages"));
         }
         let people = conversations::actors(&mut transaction, id).await?;
-        let entries =
-            entries_about(&people, || caller.by.did(AuditAction::ConversationDeleted).to(TargetKind::Conversation, id));
+        let entries = entries_about(&people, || {
+            caller.by.did(AuditAction::ConversationDeleted, self.clock.now()).to(TargetKind::Conversation, id)
+        });
         audit::record(&mut transaction, &entries).await?;
         conversations::delete(&mut transaction, id).await?;
         Ok(transaction.commit().await?)

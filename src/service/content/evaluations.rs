@@ -4,15 +4,14 @@ use std::sync::Arc;
 
 use super::filtering::{IngestedContent, cleared, total_bytes};
 use crate::{
+    domain::{
+        audit::TargetKind,
+        content::evaluations::{Evaluation, EvaluationFilter, EvaluationReport},
+        paging::{Period, Seek, Slice, TimeAndId},
+    },
     policy::{callers::Permission, privacy::AppliedLevel},
     service::{Caller, Result, audit::AuditLog, batch::Batch, catalogue::Snapshot, runtime::Shared},
-    store::{
-        Database,
-        audit::TargetKind,
-        content::evaluations::{self, Evaluation, EvaluationFilter, EvaluationReport},
-        db::paging::{Period, Seek, Slice, TimeAndId},
-        privacy::encryption::Keyring,
-    },
+    store::{Database, content::evaluations, privacy::encryption::Keyring},
 };
 
 pub struct Evaluations {
@@ -45,7 +44,7 @@ impl Evaluations {
         let rows = cleared(reports.into_iter().map(with_levels).collect()).await;
         let mut transaction = self.content.transaction().await?;
         let sealer = self.keys.sealer(&transaction).await?;
-        transaction.carried(total_bytes(&rows));
+        transaction.note_content_bytes(total_bytes(&rows));
         let accepted = evaluations::insert(&mut transaction, &sealer, &rows).await?;
         transaction.commit().await?;
         Ok(IngestedContent { batch: answer.with_accepted(accepted), level })

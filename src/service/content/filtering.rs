@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use crate::{
     policy::privacy::{AppliedLevel, Content, Filter, Filtered, Levels, Treatment},
     service::{Work, batch::Ingested, offload},
-    store::content::Cleared,
+    store::content::FilteredRecord,
 };
 
 #[derive(Serialize, ToSchema)]
@@ -27,10 +27,10 @@ fn masks(filter: Filter) -> bool {
 }
 
 /// Filters each record's content by its levels, on the CPU pool if there is much to mask.
-pub async fn cleared<R: Send + 'static>(records: Vec<(Option<Content>, Levels, R)>) -> Vec<Cleared<R>> {
+pub async fn cleared<R: Send + 'static>(records: Vec<(Option<Content>, Levels, R)>) -> Vec<FilteredRecord<R>> {
     let masked = records.iter().filter(|(_, levels, _)| masks(levels.filter()));
     let bytes = masked.flat_map(|(content, ..)| content).map(Content::bytes).sum();
-    let clear = |(content, levels, record): (_, Levels, _)| Cleared {
+    let clear = |(content, levels, record): (_, Levels, _)| FilteredRecord {
         record,
         content: levels.filter().apply(content),
         level: levels.level(),
@@ -39,6 +39,6 @@ pub async fn cleared<R: Send + 'static>(records: Vec<(Option<Content>, Levels, R
     Work::Other.offload_if_large(bytes, clear_all).await
 }
 
-pub fn total_bytes<R>(rows: &[Cleared<R>]) -> usize {
-    rows.iter().map(Cleared::weight).sum()
+pub fn total_bytes<R>(rows: &[FilteredRecord<R>]) -> usize {
+    rows.iter().map(FilteredRecord::size_bytes).sum()
 }

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     base::{values::Name, vocabulary::PrivacyLevel},
+    domain::content::conversations::MessageReport,
     policy::{
         callers::Permission,
         privacy::{AppliedLevel, Content, Filter, Levels},
@@ -19,10 +20,7 @@ use crate::{
     service::{Caller, Error, Result, batch::Batch},
     store::{
         Transaction,
-        content::{
-            Cleared,
-            conversations::{self, MessageReport},
-        },
+        content::{FilteredRecord, conversations},
     },
 };
 
@@ -54,7 +52,7 @@ impl Appended for MessageReport {
         let (mut rows, mut writes) = (Vec::new(), Vec::new());
         for Append { caller, id, batch } in appends {
             let (messages, answer) = batch.into_parts();
-            let keep = |mut record: Self| Cleared {
+            let keep = |mut record: Self| FilteredRecord {
                 content: Filter::CONVERSATION.apply(record.content.take()),
                 record: (id.clone(), record),
                 level: PrivacyLevel::Full,
@@ -63,7 +61,7 @@ impl Appended for MessageReport {
             rows.extend(messages.into_iter().map(keep));
             writes.push((caller, id, answer, start..rows.len()));
         }
-        transaction.carried(total_bytes(&rows));
+        transaction.note_content_bytes(total_bytes(&rows));
         let sealer = feature.keys.sealer(&transaction).await?;
         let senders = writes.iter().flat_map(|(caller, .., own)| rows[own.clone()].iter().map(|it| (&caller.app, it)));
         let opened = conversations::open(&mut transaction, senders.collect_vec()).await?;

@@ -12,13 +12,10 @@ use super::{
 };
 use crate::{
     base::values::Name,
+    domain::content::run_events::{RunEventKind, RunEventReport},
     policy::privacy::Content,
     service::{Caller, Error, Result, batch::Batch},
-    store::{
-        Transaction,
-        content::run_events::{self, RunEventKind, RunEventReport},
-        db::connection::keep_alive,
-    },
+    store::{Transaction, content::run_events, db::connection::keep_alive},
 };
 
 impl Runs {
@@ -77,7 +74,7 @@ impl Appended for RunEventReport {
             });
         }
         let rows = keep_alive(&mut runs.transaction, cleared(unfiltered)).await?;
-        runs.transaction.carried(total_bytes(&rows));
+        runs.transaction.note_content_bytes(total_bytes(&rows));
         let are_new = run_events::insert(&mut runs.transaction, &runs.sealer, &rows).await?;
         for (id, event) in rows.iter().zip(&are_new).filter(|(_, is_new)| **is_new).map(|(row, _)| &row.record) {
             runs.note_activity(id, *event.occurred_at);

@@ -9,20 +9,24 @@ use utoipa::ToSchema;
 use super::state::Runs;
 use crate::{
     base::values::Name,
+    domain::{
+        audit::TargetKind,
+        content::{
+            StoredContent,
+            run_events::RunEvent,
+            runs::{RunContent, RunFacts, RunFilter},
+        },
+        decisions::NumberedDecision,
+        paging::{Period, Seek, Slice, TimeAndId, TimeAndSequence},
+    },
     policy::{
         Policy, UnknownRecord,
         privacy::{AppliedLevel, Levels},
     },
     service::{Caller, Error, Result, auth::Owner},
     store::{
-        audit::TargetKind,
-        content::{
-            run_events::{self, RunEvent},
-            runs::{self, RunContent, RunFacts, RunFilter},
-        },
-        db::paging::{Period, Seek, Slice, TimeAndId, TimeAndSequence},
-        decisions::trails::{self, Numbered},
-        privacy::encryption::StoredContent,
+        content::{run_events, runs},
+        decisions::trails,
     },
 };
 
@@ -78,7 +82,9 @@ impl Runs {
     pub(crate) async fn find(&self, id: &Name) -> Result<Option<Run>> {
         let mut connection = self.database.connection().await?;
         let Some((facts, content)) = runs::get(&mut connection, &self.keys, id).await? else { return Ok(None) };
-        connection.carried(StoredContent::weight(&content.answer) + StoredContent::weight(&content.resume_state));
+        connection.note_content_bytes(
+            StoredContent::size_bytes(&content.answer) + StoredContent::size_bytes(&content.resume_state),
+        );
         Ok(Some(Run::new(&self.snapshot.policy(), facts, content)))
     }
 
@@ -105,7 +111,7 @@ impl Runs {
     }
 
     /// A run has a trail whether or not it was started here.
-    pub async fn decisions(&self, caller: &Caller, id: &Name, page: &Seek<i64>) -> Result<Slice<Numbered>> {
+    pub async fn decisions(&self, caller: &Caller, id: &Name, page: &Seek<i64>) -> Result<Slice<NumberedDecision>> {
         let connection = &mut self.database.connection().await?;
         match trails::states(connection, vec![id]).await?.iter().any(|state| caller.can_access(state.into())) {
             true => Ok(trails::list(connection, id, page).await?),

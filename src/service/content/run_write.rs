@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     base::{input::Fault, values::Name, vocabulary::PrivacyLevel},
+    domain::content::{StoredContent, runs::RunFacts},
     policy::{
         Policy, UnknownRecord,
         privacy::{AppliedLevel, Levels},
@@ -23,10 +24,10 @@ use crate::{
         Transaction,
         content::{
             run_events::{self, LooseEvent},
-            runs::{self, RunFacts},
+            runs,
         },
         db::{connection::keep_alive, revisions::Subject},
-        privacy::encryption::{Sealer, StoredContent},
+        privacy::encryption::Sealer,
     },
 };
 

@@ -13,13 +13,13 @@ use super::{
 };
 use crate::{
     base::{input::or_default, values::Name, vocabulary::PrivacyLevel},
+    domain::{
+        content::runs::{RunFacts, RunStatus},
+        record::OccurredAt,
+    },
     policy::privacy::{Content, Filter, Filtered, Treatment},
     service::{Caller, Error, Preconditions, Result},
-    store::{
-        content::runs::{self, RunFacts, RunStatus},
-        db::{connection::keep_alive, record::OccurredAt},
-        decisions::trails,
-    },
+    store::{content::runs, db::connection::keep_alive, decisions::trails},
 };
 
 #[derive(Deserialize, ToSchema, Validate)]
@@ -180,7 +180,7 @@ async fn apply(write: &mut RunWrite<'_>, patch: RunPatch) -> Result<Option<bool>
         Some(state) => Filter::RESUME_STATE.apply(state),
         None => return Ok(answer_stored),
     };
-    write.transaction.carried(state.json().map_or(0, str::len));
+    write.transaction.note_content_bytes(state.json().map_or(0, str::len));
     runs::set_resume_state(write.transaction, write.sealer, &write.run.id, &state).await?;
     Ok(answer_stored)
 }
@@ -193,7 +193,7 @@ async fn store_answer(write: &mut RunWrite<'_>, provider: &Option<Name>, answer:
     let (filter, id) = (write.policy.answer_filter(levels, write.run.queued), &write.run.id);
     let (transaction, is_kept) = (&mut *write.transaction, filter.treatment() != Treatment::Dropped);
     let answer = keep_alive(transaction, filtered(filter, Some(answer))).await?;
-    transaction.carried(answer.json().map_or(0, str::len));
+    transaction.note_content_bytes(answer.json().map_or(0, str::len));
     match runs::answer(transaction, write.sealer, id).await? {
         // An answer that the level drops does not delete the one that is stored.
         Some(_) if !is_kept => return Ok(false),

@@ -6,15 +6,14 @@ use itertools::Itertools;
 
 use super::filtering::{IngestedContent, cleared, total_bytes};
 use crate::{
+    domain::{
+        audit::TargetKind,
+        content::skill_audit::{SkillAuditEntry, SkillAuditFilter, SkillAuditReport},
+        paging::{Period, Seek, Slice, TimeAndId},
+    },
     policy::{callers::Permission, privacy::AppliedLevel},
     service::{Caller, Result, audit::AuditLog, batch::Batch, catalogue::Snapshot, runtime::Shared},
-    store::{
-        Database,
-        audit::TargetKind,
-        content::skill_audit::{self, SkillAuditEntry, SkillAuditFilter, SkillAuditReport},
-        db::paging::{Period, Seek, Slice, TimeAndId},
-        privacy::encryption::Keyring,
-    },
+    store::{Database, content::skill_audit, privacy::encryption::Keyring},
 };
 
 pub struct SkillAudit {
@@ -43,7 +42,7 @@ impl SkillAudit {
             cleared(reports.into_iter().map(|mut report| (report.details.take(), levels, report)).collect()).await;
         let mut transaction = self.content.transaction().await?;
         let sealer = self.keys.sealer(&transaction).await?;
-        transaction.carried(total_bytes(&rows));
+        transaction.note_content_bytes(total_bytes(&rows));
         let accepted = skill_audit::insert(&mut transaction, &sealer, &rows).await?;
         transaction.commit().await?;
         Ok(IngestedContent { batch: answer.with_accepted(accepted), level: AppliedLevel::new(levels) })

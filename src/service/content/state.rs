@@ -5,16 +5,13 @@ use std::sync::Arc;
 use super::appends::Appends;
 use crate::{
     base::clock::Clock,
+    domain::content::{conversations::MessageReport, run_events::RunEventReport},
     service::{
         audit::AuditLog,
         catalogue::Snapshot,
         runtime::{BackgroundTasks, Shared},
     },
-    store::{
-        Database,
-        content::{conversations::MessageReport, run_events::RunEventReport},
-        privacy::encryption::Keyring,
-    },
+    store::{Database, privacy::encryption::Keyring},
 };
 
 pub struct Runs {

@@ -9,7 +9,7 @@ use crate::{
     base::values::Name,
     policy::{
         Policy,
-        gates::{Facts, Gate, Scope, Standing},
+        gates::{CallLevelResult, Facts, Gate, Scope},
     },
     service::{Caller, Result, budgets::accounts},
 };
@@ -46,11 +46,11 @@ impl Decisions {
         caller: &Caller,
         policy: &'a Policy,
         question: &'a mut AccessQuestion,
-    ) -> Result<(Scope<'a>, Standing)> {
+    ) -> Result<(Scope<'a>, CallLevelResult)> {
         let (question, scope) = question.scope(policy, caller)?;
         let mut facts = self.facts_of_run(caller, question.run.as_ref()).await?;
         facts.balances = self.budgets.recent_balances(policy, accounts(scope.budgets())).await?;
-        let standing = scope.standing(&facts, Some(self.clock.now()));
+        let standing = scope.call_level_result(&facts, Some(self.clock.now()));
         Ok((scope, standing))
     }
 

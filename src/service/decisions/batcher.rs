@@ -16,7 +16,7 @@ use crate::{
     service::{Error, Result, Work},
     store::{
         Connection, StoreError, approvals, budgets,
-        db::{connection::keep_alive, locks::Keys},
+        db::{connection::keep_alive, locks::LockSpace},
         decisions::trails,
         telemetry::log,
     },
@@ -82,7 +82,7 @@ impl Decisions {
         let (fact_keys, decides): (Vec<_>, Vec<_>) = requests.into_iter().map(|it| (it.fact_keys, it.decide)).unzip();
         let fact_keys = fact_keys.into_iter().flatten().collect_vec();
         let locks = fact_keys.iter().flat_map(FactKeys::locks).collect_vec();
-        let mut transaction = self.commits.keyed_transaction(Keys::Facts, locks.into_iter()).await?;
+        let mut transaction = self.commits.keyed_transaction(LockSpace::Facts, locks.into_iter()).await?;
         let zone = self.snapshot.policy().settings.budget_time_zone;
         let mut loaded =
             LoadedFacts::load(&mut transaction, &fact_keys.iter().collect_vec(), zone, true, &self.clock).await?;
@@ -120,17 +120,17 @@ impl Decisions {
         let decisions = effects.iter().filter_map(|it| Some(&it.trail.as_ref()?.0)).collect_vec();
         let states = decisions.iter().map(|it| &it.run).unique().filter_map(|run| loaded.runs.get(run)).collect_vec();
         try_join!(
-            log::insert(connection, &events, log::Resends::Fail),
-            trails::append(connection, &decisions, &states, crate::store::db::record::now())
+            log::insert(connection, &events, log::OnDuplicate::Fail),
+            trails::append(connection, &decisions, &states, self.clock.now())
         )?;
         let used = effects.iter().flat_map(|it| &it.used_approval).collect_vec();
         if !used.is_empty() {
-            approvals::use_up(connection, used).await?;
+            approvals::mark_used(connection, used, self.clock.now()).await?;
         }
         // One call can get two new approvals if the rules changed in between. The second replaces the first, so they are
         // inserted one by one.
         for new in effects.iter().filter_map(|it| it.new_approval.as_deref()) {
-            approvals::insert(connection, &self.keys, new).await?;
+            approvals::insert(connection, &self.keys, new, self.clock.now()).await?;
         }
         let reservations = effects.iter().filter_map(|it| Some(&it.reservation.as_ref()?.0)).collect_vec();
         if !reservations.is_empty() {

@@ -1,9 +1,16 @@
 //! What a live decision changes in the database.
 
+use chrono::{DateTime, Utc};
+
 use crate::{
     base::{
         values::{Label, Name},
         vocabulary::vocabulary,
+    },
+    domain::{
+        decisions::RunDecision,
+        record::{OccurredAt, RecordId},
+        telemetry::events::GovernanceEvent,
     },
     policy::{
         Policy, UnknownRecord,
@@ -15,10 +22,7 @@ use crate::{
     store::{
         approvals::{ApprovalRow, CallDigest},
         budgets::Reservation,
-        db::record::{OccurredAt, RecordId},
-        decisions::trails::RunDecision,
         notifications::Notification,
-        telemetry::events::GovernanceEvent,
     },
 };
 

@@ -8,6 +8,7 @@ use itertools::Itertools;
 use super::effects::Effects;
 use crate::{
     base::{clock::Clock, values::Name},
+    domain::decisions::RunState,
     policy::{
         approvals::OpenApproval,
         spending::{Account, Balance, Calendar},
@@ -17,7 +18,7 @@ use crate::{
         approvals::{self, CallDigest},
         budgets,
         content::run_events,
-        decisions::trails::{self, RunState},
+        decisions::trails,
     },
 };
 
@@ -82,7 +83,7 @@ impl LoadedFacts {
         }
         let calls = fact_keys.iter().flat_map(|it| &it.call).map(|digest| &digest[..]).collect_vec();
         if !calls.is_empty() {
-            loaded.approvals.extend(approvals::open_for(connection, calls, locks).await?);
+            loaded.approvals.extend(approvals::open_for(connection, calls, locks, loaded.now).await?);
         }
         let accounts = fact_keys.iter().flat_map(|it| &it.accounts).unique().cloned().collect_vec();
         if !accounts.is_empty() {

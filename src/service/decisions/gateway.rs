@@ -6,13 +6,7 @@ use crate::{base::values::Name, service::Result, store::decisions::gateway};
 
 impl Decisions {
     pub async fn remember_gateway_request(&self, digest: &[u8], configuration: &Name) -> Result<()> {
-        Ok(gateway::remember(
-            &mut *self.facts.connection().await?,
-            digest,
-            configuration,
-            crate::store::db::record::now(),
-        )
-        .await?)
+        Ok(gateway::remember(&mut *self.facts.connection().await?, digest, configuration, self.clock.now()).await?)
     }
 
     pub async fn recall_gateway_request(&self, digest: &[u8]) -> Result<Vec<Name>> {
@@ -20,6 +14,6 @@ impl Decisions {
     }
 
     pub(super) async fn trim_gateway_requests(&self) -> Result<()> {
-        Ok(gateway::trim(&mut *self.background.connection().await?).await?)
+        Ok(gateway::trim(&mut *self.background.connection().await?, self.clock.now()).await?)
     }
 }

@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     base::{values::Name, vocabulary::Operation},
+    domain::record::{OccurredAt, RecordId},
     policy::{
         catalogue::Model,
         complexity::Complexity,
@@ -25,10 +26,7 @@ use crate::{
         budgets::{Balances, accounts},
         notifications::budget_notifications,
     },
-    store::{
-        budgets::Reservation,
-        db::record::{OccurredAt, RecordId},
-    },
+    store::budgets::Reservation,
 };
 
 #[derive(Serialize, ToSchema)]
@@ -83,7 +81,8 @@ impl Decisions {
             let (answer, goes_ahead) = answer(&decided, &question);
             let mut effects = Effects::default();
             if mode != Mode::Simulation {
-                let context = EventContext { now: loaded.now,
+                let context = EventContext {
+                    now: loaded.now,
                     scope: &scope,
                     app: &caller.app,
                     run: &question.run,

@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     base::values::Name,
+    domain::decisions::RunDecision,
     policy::{
         Policy,
         approvals::ApprovalStatus,
@@ -23,10 +24,7 @@ use crate::{
         budgets::{Balances, accounts},
         notifications::approval_notification,
     },
-    store::{
-        approvals::{ApprovalRow, CallDigest},
-        decisions::trails::RunDecision,
-    },
+    store::approvals::{ApprovalRow, CallDigest},
 };
 
 pub const DEFAULT_APPROVAL_LIFETIME: TimeDelta = TimeDelta::days(1);
@@ -254,6 +252,7 @@ impl PreparedCall {
         });
         effects.used_approval = judged.approval().filter(|_| decision.verdict == Verdict::Allowed).cloned();
         effects.events =
-            EventContext { now: loaded.now, scope, app, run: &question.run, correlation_id: &question.correlation_id }.events(findings);
+            EventContext { now: loaded.now, scope, app, run: &question.run, correlation_id: &question.correlation_id }
+                .events(findings);
     }
 }

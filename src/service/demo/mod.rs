@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     base::{input, vocabulary::Operation},
+    domain::record::{Reported, read_record},
     policy::catalogue::Edit,
 };
 
@@ -77,8 +78,12 @@ fn calls(service: &Service) -> Vec<Value> {
     ages_in_minutes.zip(CONFIGURATIONS.into_iter().cycle()).filter_map(call).collect()
 }
 
-fn batch<T: DeserializeOwned + Validate + Reported>(service: &Service, records: impl IntoIterator<Item = Value>) -> Result<Batch<T>> {
-    let mut batch = Batch::from_iter(records.into_iter().map(|record| read_record(&record.to_string(), service.clock.now())));
+fn batch<T: DeserializeOwned + Validate + Reported>(
+    service: &Service,
+    records: impl IntoIterator<Item = Value>,
+) -> Result<Batch<T>> {
+    let mut batch =
+        Batch::from_iter(records.into_iter().map(|record| read_record(&record.to_string(), service.clock.now())));
     batch.check(|_| None)?;
     Ok(batch)
 }

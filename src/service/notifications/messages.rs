@@ -7,12 +7,13 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     base::values::Name,
+    domain::jobs::JobRun,
     policy::{
         approvals::ApprovalStatus,
         budgets::{BudgetLimit, Threshold},
         spending::{Spender, Usage},
     },
-    store::{approvals::ApprovalRow, notifications::Notification, retention::jobs::JobRun},
+    store::{approvals::ApprovalRow, notifications::Notification},
 };
 
 #[derive(Serialize)]

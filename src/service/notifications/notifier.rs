@@ -47,7 +47,7 @@ impl Notifier {
         notifications: &[&Notification],
     ) -> store::Result<()> {
         if self.webhook.is_some() && !notifications.is_empty() {
-            notifications::insert(connection, notifications).await?;
+            notifications::insert(connection, notifications, self.clock.now()).await?;
         }
         Ok(())
     }
@@ -57,8 +57,13 @@ impl Notifier {
         let Some(webhook) = &self.webhook else { return Ok(()) };
         loop {
             let lease = DELIVERY_TIMEOUT.as_secs() as i64 + 5;
-            let due =
-                notifications::claim(&mut *self.background.connection().await?, MAX_PARALLEL_DELIVERIES, lease).await?;
+            let due = notifications::claim(
+                &mut *self.background.connection().await?,
+                MAX_PARALLEL_DELIVERIES,
+                lease,
+                self.clock.now(),
+            )
+            .await?;
             if due.is_empty() {
                 return Ok(());
             }
@@ -66,7 +71,13 @@ impl Notifier {
             let (delivered, failed) = (due.iter().zip(&outcomes)).partition_map(|(it, outcome)| {
                 if outcome.is_ok() { Either::Left(&it.id) } else { Either::Right(&it.id) }
             });
-            notifications::conclude(&mut *self.background.connection().await?, delivered, failed).await?;
+            notifications::record_attempts(
+                &mut *self.background.connection().await?,
+                delivered,
+                failed,
+                self.clock.now(),
+            )
+            .await?;
             if let Some(Err(cause)) = outcomes.into_iter().reduce(Result::or) {
                 return Err(Error::Undelivered(cause));
             }
@@ -74,7 +85,8 @@ impl Notifier {
     }
 
     async fn trim(&self) -> Result<()> {
-        if let given_up @ 1.. = notifications::trim(&mut *self.background.connection().await?).await? {
+        if let given_up @ 1.. = notifications::trim(&mut *self.background.connection().await?, self.clock.now()).await?
+        {
             tracing::warn!("gave up {given_up} notifications that could not be delivered");
         }
         Ok(())

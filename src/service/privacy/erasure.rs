@@ -6,6 +6,10 @@ use tokio::sync::Mutex;
 
 use crate::{
     base::{clock::Clock, values::Name},
+    domain::{
+        audit::{AuditAction, Author},
+        people::Erased,
+    },
     policy::catalogue::{Edit, Kind},
     service::{
         Caller, EditOptions, Error, Result,
@@ -15,10 +19,9 @@ use crate::{
         runtime::{Shared, finished},
     },
     store::{
-        Database,
-        audit::{self, AuditAction, Author},
+        Database, audit,
         db::citus,
-        privacy::people::{self, Erased},
+        privacy::{people, pseudonyms::pseudonym_of},
     },
 };
 
@@ -52,7 +55,7 @@ impl Erasures {
 
     /// The erasure goes on to its end, whether or not the caller keeps waiting.
     pub async fn erase(self: Arc<Self>, caller: &Caller, actor: Name, dry_run: bool) -> Result<Erased> {
-        citus::reach_all_rows(&mut *self.purges.connection().await?).await?;
+        citus::check_all_shards_answer(&mut *self.purges.connection().await?).await?;
         self.refuse_if_held(&actor).await?;
         if dry_run {
             return Ok(people::count(&mut *self.purges.connection().await?, &actor).await?);
@@ -71,13 +74,13 @@ impl Erasures {
     async fn erase_now(&self, actor: &Name, author: Author) -> Result<Erased> {
         // Erasures run one at a time, because each takes up to two of the connections that purges need too.
         let _only_erasure = self.erasing.lock().await;
-        let pseudonym = audit::pseudonym(&mut *self.database.connection().await?, actor).await?;
-        self.audit.record(&[author.did(AuditAction::ActorErased).about(Some(&pseudonym))]).await?;
+        let pseudonym = Name::from(pseudonym_of(&mut *self.database.connection().await?, actor).await?);
+        self.audit.record(&[author.did(AuditAction::ActorErased, self.clock.now()).about(Some(&pseudonym))]).await?;
         let (mut erased, mut had_record) = (Erased::default(), false);
         loop {
             let lifts_before = self.holds_lifted().await?;
             had_record |= self.remove_user(actor, &author).await?;
-            let outcome = people::erase(&self.purges, actor, &mut erased).await;
+            let outcome = people::erase(&self.purges, actor, &mut erased, self.clock.now()).await;
             // Their tokens may be revoked even if a later step failed.
             self.auth.announce_changed_tokens().await?;
             outcome?;

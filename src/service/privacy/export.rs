@@ -5,6 +5,24 @@ use std::sync::Arc;
 use super::encryption::Encryption;
 use crate::{
     base::{clock::Clock, values::Name},
+    domain::{
+        audit::AuditAction,
+        budgets::LedgerEntry,
+        catalogue::RecordChange,
+        content::{
+            conversations::{Conversation, Message},
+            run_events::RunEvent,
+            runs::{RunContent, RunFacts},
+            skill_audit::{SkillAuditEntry, SkillAuditFilter},
+        },
+        decisions::NumberedDecision,
+        paging::{Keyed, Period, Seek, Slice, TimeAndId, TimeAndSequence},
+        people::Mention,
+        telemetry::{
+            calls::{Call, CallFilter, CallQuery},
+            events::{EventFilter, GovernanceEvent},
+        },
+    },
     policy::catalogue::{Kind, User},
     service::{
         Caller, Result,
@@ -15,25 +33,13 @@ use crate::{
         telemetry::Reports,
     },
     store::{
-        Database, approvals,
-        audit::{self, AuditAction},
-        budgets::{self, LedgerEntry},
-        catalogue::{self, ChangesOf, RecordChange},
-        content::{
-            conversations::{self, Conversation, Message},
-            run_events::{self, RunEvent},
-            runs::{self, RunContent},
-            skill_audit::{self, SkillAuditEntry, SkillAuditFilter},
-        },
-        db::paging::{Keyed, Period, Seek, Slice, TimeAndId, TimeAndSequence},
-        decisions::trails::{self, Numbered},
+        Database, approvals, audit, budgets,
+        catalogue::{self, ChangesOf},
+        content::{conversations, run_events, runs, skill_audit},
+        decisions::trails,
         privacy::{
             encryption::Keyring,
-            people::{self, Mention, MentionKey, Record, Share},
-        },
-        telemetry::{
-            calls::{Call, CallFilter, CallQuery},
-            events::{EventFilter, GovernanceEvent},
+            people::{self, MentionKey, Record, Share},
         },
     },
 };
@@ -78,7 +84,8 @@ impl Exports {
         Encryption::read(&self.database, &self.keys).await?.check()?;
         let connection = &mut self.reports.connection().await?;
         let subject = audit::name_on_record(connection, &actor).await?;
-        audit::record(connection, &[caller.by.did(AuditAction::ActorExported).about(Some(&subject))]).await?;
+        audit::record(connection, &[caller.by.did(AuditAction::ActorExported, self.clock.now()).about(Some(&subject))])
+            .await?;
         Ok(Export {
             user: self.snapshot.latest_policy(connection).await?.catalogue.users.get(&actor).cloned(),
             ledger: budgets::entries_of(connection, &actor).await?,
@@ -122,9 +129,9 @@ impl Export {
         let Some(mut row) = approvals::get(&mut connection, &self.source.keys, &share.id).await? else {
             return Ok(None);
         };
-        connection.carried(row.weight());
+        connection.note_content_bytes(row.content_bytes());
         row.decided_by.take_if(|approver| *approver != self.actor);
-        Ok(Some(row.into()))
+        Ok(Some(Approval::at(row, self.source.clock.now())))
     }
 
     /// Somebody else's run comes without its actor and its content.
@@ -133,7 +140,7 @@ impl Export {
             return self.source.runs.find(&share.id).await;
         }
         let facts = runs::facts(&mut *self.source.reports.connection().await?, &share.id).await?;
-        let anonymous = facts.map(|facts| runs::RunFacts { actor: None, ..facts });
+        let anonymous = facts.map(|facts| RunFacts { actor: None, ..facts });
         Ok(anonymous.map(|facts| Run::new(&self.source.snapshot.policy(), facts, RunContent::default())))
     }
 
@@ -143,7 +150,7 @@ impl Export {
         Ok(if share.is_whole { events } else { self.own_rows(share, events, |event| &event.actor) })
     }
 
-    pub async fn trail(&self, share: &Share, page: &Seek<i64>) -> Result<Slice<Numbered>> {
+    pub async fn trail(&self, share: &Share, page: &Seek<i64>) -> Result<Slice<NumberedDecision>> {
         let decisions = trails::list(&mut *self.source.reports.connection().await?, &share.id, page).await?;
         Ok(self.own_rows(share, decisions, |decision| &decision.1.actor))
     }

@@ -10,12 +10,12 @@ use crate::{
         input::Fault,
         values::{Label, Name},
     },
-    service::{Caller, Error, Result, runtime::Shared},
-    store::{
-        Database,
-        db::paging::{Seek, Slice},
-        privacy::legal_holds::{self, LegalHold},
+    domain::{
+        legal_holds::LegalHold,
+        paging::{Seek, Slice},
     },
+    service::{Caller, Error, Result, runtime::Shared},
+    store::{Database, privacy::legal_holds},
 };
 
 /// A legal hold names exactly one of `actor`, `run` and `conversation`, which need not exist yet.
@@ -50,12 +50,15 @@ impl LegalHolds {
         if hold.subjects().into_iter().flatten().count() != 1 {
             return Err(Fault::at_field("actor", "or `run` or `conversation` is required, and only one of them").into());
         }
-        let placed = legal_holds::place(&self.reports, hold, &caller.by).await?;
+        let placed = legal_holds::place(&self.reports, hold, &caller.by, self.clock.now()).await?;
         placed.ok_or_else(|| Error::Taken(format!("The hold `{id}` is on something else; lift it, or use another id.")))
     }
 
     pub async fn lift(&self, caller: &Caller, id: &Name) -> Result<()> {
-        legal_holds::lift(&self.reports, id, &caller.by).await?.then_some(()).ok_or_else(|| unknown(id))
+        legal_holds::lift(&self.reports, id, &caller.by, self.clock.now())
+            .await?
+            .then_some(())
+            .ok_or_else(|| unknown(id))
     }
 
     pub async fn get(&self, id: &Name) -> Result<LegalHold> {

@@ -3,17 +3,16 @@
 use chrono::{DateTime, Utc};
 
 use crate::{
+    base::clock::Clock,
+    domain::jobs::{CategoryResult, JobRun},
     policy::{
-        retention::{self, Category, Kept},
+        retention::{self, Category, RetentionTarget},
         settings::Settings,
     },
     service::{Error, Result},
     store::{
         self, Database, audit,
-        retention::{
-            jobs::{CategoryResult, JobRun},
-            purge, windows,
-        },
+        retention::{purge, windows},
     },
 };
 
@@ -40,6 +39,7 @@ pub async fn purge_category(
     settings: &Settings,
     override_days: Option<i64>,
     progress: Progress<'_>,
+    clock: &Clock,
 ) -> Result<()> {
     let remembered = windows::load(&mut *database.connection().await?).await?.windows();
     let window = settings.retention.window(category, &remembered).filter(|_| override_days.is_none());
@@ -57,26 +57,29 @@ pub async fn purge_category(
     });
     progress(result);
     // The override applies to rows only, and not to the content window.
-    let content = settings.retention.window(Kept::Content, &remembered).ok_or_else(|| unknown_window(Kept::Content))?;
+    let content = settings
+        .retention
+        .window(RetentionTarget::Content, &remembered)
+        .ok_or_else(|| unknown_window(RetentionTarget::Content))?;
     let content_cutoff = retention::cutoff(content.days, run.started_at);
     if run.dry_run {
         return Ok(count_due(database, result, content_cutoff).await?);
     }
 
-    ignore_full_disk(windows::note_start(&mut *database.connection().await?, category, window, cutoff).await)?;
+    ignore_full_disk(windows::record_start(&mut *database.connection().await?, category, window, cutoff).await)?;
     if let Some(cutoff) = cutoff {
         let mut count = |deleted| {
             result.deleted += deleted;
             progress(result);
         };
-        purge::delete_older(database, category, cutoff, &mut count).await?;
+        purge::delete_older(database, category, cutoff, &mut count, clock.now()).await?;
         result.kept_by_holds = purge::count_held(&mut *database.connection().await?, category, cutoff).await?;
     }
     let connection = &mut database.connection().await?;
     if let Some(cutoff) = content_cutoff {
         result.emptied = purge::empty_older(connection, category, cutoff).await?;
     }
-    Ok(ignore_full_disk(windows::note_end(connection, category).await)?)
+    Ok(ignore_full_disk(windows::record_end(connection, category, clock.now()).await)?)
 }
 
 async fn count_due(
@@ -98,11 +101,11 @@ async fn count_due(
 /// A request's `days` does not apply here, because one request could otherwise delete the record of who made it.
 pub async fn trim_audit(database: &Database, settings: &Settings, now: DateTime<Utc>) -> Result<()> {
     let connection = &mut database.connection().await?;
-    let window = settings.retention.window(Kept::Audit, &windows::load(connection).await?.windows());
-    let cutoff = retention::cutoff(window.ok_or_else(|| unknown_window(Kept::Audit))?.days, now);
-    ignore_full_disk(windows::note_start(connection, Kept::Audit, window, cutoff).await)?;
+    let window = settings.retention.window(RetentionTarget::Audit, &windows::load(connection).await?.windows());
+    let cutoff = retention::cutoff(window.ok_or_else(|| unknown_window(RetentionTarget::Audit))?.days, now);
+    ignore_full_disk(windows::record_start(connection, RetentionTarget::Audit, window, cutoff).await)?;
     if let Some(cutoff) = cutoff {
         audit::delete_older(connection, cutoff).await?;
     }
-    Ok(ignore_full_disk(windows::note_end(connection, Kept::Audit).await)?)
+    Ok(ignore_full_disk(windows::record_end(connection, RetentionTarget::Audit, now).await)?)
 }

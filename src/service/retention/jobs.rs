@@ -7,20 +7,17 @@ use utoipa::ToSchema;
 
 use super::state::Jobs;
 use crate::{
+    domain::{
+        jobs::JobRun,
+        paging::{Seek, Slice, TimeAndId},
+        retention::Exemption,
+    },
     policy::{
         jobs::{JOBS, JobName},
         retention::{Category, WindowSource},
     },
     service::Result,
-    store::{
-        self,
-        db::paging::{Seek, Slice, TimeAndId},
-        retention::{
-            jobs::JobRun,
-            purge::{EXEMPT, Exemption},
-            windows,
-        },
-    },
+    store::{self, retention::windows},
 };
 
 #[derive(Serialize, ToSchema)]
@@ -41,7 +38,7 @@ pub struct JobOverview {
 #[derive(Serialize, ToSchema)]
 pub struct RetentionReadout {
     items: Vec<CategoryRetention>,
-    exempt: &'static [Exemption],
+    exempt: Vec<Exemption>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -58,7 +55,7 @@ pub struct CategoryRetention {
     oldest_at: Option<DateTime<Utc>>,
     last_purged_at: Option<DateTime<Utc>>,
     /// The tables that the category's purge covers.
-    stores: &'static [&'static str],
+    stores: Vec<&'static str>,
 }
 
 impl Jobs {
@@ -74,10 +71,15 @@ impl Jobs {
                 schedule: schedule.map_or("off".to_owned(), ToString::to_string),
                 categories: &job.categories,
                 next_run_at: schedule.and_then(|schedule| schedule.next_after(now)),
-                last_run: store::retention::jobs::history(connection, job.name, &Seek { after: None, limit: 1 })
-                    .await?
-                    .rows
-                    .pop(),
+                last_run: store::retention::jobs::history(
+                    connection,
+                    job.name,
+                    &Seek { after: None, limit: 1 },
+                    self.clock.now(),
+                )
+                .await?
+                .rows
+                .pop(),
                 last_success_at: state.last_success_at,
                 overdue: schedule.is_some_and(|schedule| schedule.is_overdue(state.caught_up_at, now)),
             });
@@ -88,8 +90,8 @@ impl Jobs {
     pub async fn retention_readout(&self) -> Result<RetentionReadout> {
         self.settings.refresh().await?;
         let connection = &mut self.database.connection().await?;
-        let (policy, memories) = (self.snapshot.policy(), windows::load(connection).await?);
-        let (remembered, mut items) = (memories.windows(), Vec::new());
+        let (policy, last_purges) = (self.snapshot.policy(), windows::load(connection).await?);
+        let (remembered, mut items) = (last_purges.windows(), Vec::new());
         for &category in Category::VARIANTS {
             let window = policy.settings.retention.window(category, &remembered);
             items.push(CategoryRetention {
@@ -98,14 +100,15 @@ impl Jobs {
                 overridden: window.is_some_and(|window| window.source == WindowSource::Override),
                 held: window.is_some_and(|window| window.held),
                 oldest_at: store::retention::purge::oldest(connection, category).await?,
-                last_purged_at: memories.0.get(&category).and_then(|memory| memory.last_purged_at),
+                last_purged_at: last_purges.of(category).and_then(|memory| memory.last_purged_at),
                 stores: store::retention::purge::tables_of(category),
             });
         }
-        Ok(RetentionReadout { items, exempt: EXEMPT })
+        Ok(RetentionReadout { items, exempt: store::retention::purge::exemptions() })
     }
 
     pub async fn history(&self, job: JobName, page: &Seek<TimeAndId>) -> Result<Slice<JobRun>> {
-        Ok(store::retention::jobs::history(&mut *self.database.connection().await?, job, page).await?)
+        Ok(store::retention::jobs::history(&mut *self.database.connection().await?, job, page, self.clock.now())
+            .await?)
     }
 }

@@ -13,17 +13,19 @@ use super::{
 };
 use crate::{
     base::input::or_default,
+    domain::{
+        audit::{AuditAction, Author, TargetKind},
+        jobs::{JobRun, RunOutcome, Trigger},
+    },
     policy::{callers::Permission, jobs::JobName, spending::Calendar},
     service::{Caller, Error, Result, notifications::failed_job_notification, runtime::finished},
     store::{
-        self,
-        audit::{self, AuditAction, Author, TargetKind},
-        budgets,
+        self, audit, budgets,
         db::{
             citus,
             locks::{Lease, Lock},
         },
-        retention::jobs::{self, JobRun, RunOutcome, Trigger},
+        retention::jobs,
     },
 };
 
@@ -68,7 +70,7 @@ impl Jobs {
     ) -> Result<JobRun> {
         let lease = Lease::try_for(&self.purges, Lock::Job(job)).await?.ok_or(Error::JobRunning(job))?;
         let audit_and_run = async {
-            let entry = by.did(AuditAction::JobStarted).to(TargetKind::Job, job);
+            let entry = by.did(AuditAction::JobStarted, self.clock.now()).to(TargetKind::Job, job);
             ignore_full_disk(audit::record(&mut *self.purges.connection().await?, &[entry]).await)?;
             self.run_and_record(job, request, trigger, progress).await
         };
@@ -137,7 +139,7 @@ impl Jobs {
         if let Err(cause) = &settings.sources.file {
             return Err(Error::SettingsUnreadable(cause.clone()));
         }
-        citus::reach_all_rows(&mut *database.connection().await?).await?;
+        citus::check_all_shards_answer(&mut *database.connection().await?).await?;
         for &category in &job.categories {
             // Two jobs can share a category, and then one waits for the other.
             let lease = loop {
@@ -146,12 +148,22 @@ impl Jobs {
                     None => tokio::time::sleep(Duration::from_millis(200)).await,
                 }
             };
-            lease.hold(purge_category(database, run, category, &settings, request.days, progress)).await?;
+            lease
+                .run_while_locked(purge_category(
+                    database,
+                    run,
+                    category,
+                    &settings,
+                    request.days,
+                    progress,
+                    &self.clock,
+                ))
+                .await?;
             ignore_full_disk(jobs::update(&mut *database.connection().await?, run).await)?;
         }
         if job.trims_ledger && !request.dry_run {
             let start = Calendar::ledger_start(run.started_at, settings.budget_time_zone);
-            budgets::trim(&mut *database.connection().await?, start).await?;
+            budgets::trim(&mut *database.connection().await?, start, self.clock.now()).await?;
         }
         if job.trims_audit && !request.dry_run {
             trim_audit(database, &settings, run.started_at).await?;

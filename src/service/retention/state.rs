@@ -33,7 +33,8 @@ impl Jobs {
 
     pub(crate) async fn register(&self) -> Result<()> {
         for job in JOBS.iter() {
-            store::retention::jobs::register(&mut *self.database.connection().await?, job.name).await?;
+            store::retention::jobs::register(&mut *self.database.connection().await?, job.name, self.clock.now())
+                .await?;
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use std::{
 
 use tokio::sync::Mutex;
 
-use crate::store::{self, telemetry::rollups::ROWS_A_FOLD};
+use crate::store::{self, telemetry::rollups::ROWS_PER_AGGREGATION};
 
 pub struct AggregationSchedule {
     /// The deltas that this replica has written since it last aggregated.
@@ -45,7 +45,7 @@ impl AggregationSchedule {
     ) -> store::Result<()> {
         let mut progress = self.progress.lock().await;
         let written = self.pending();
-        if written < ROWS_A_FOLD && progress.last_at.is_some_and(|last| last.elapsed() < interval) {
+        if written < ROWS_PER_AGGREGATION && progress.last_at.is_some_and(|last| last.elapsed() < interval) {
             return Ok(());
         }
         let aggregated = aggregate.await;

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
+use chrono::{DateTime, Utc};
 use itertools::Itertools;
 
 use super::watcher::SettingsWatcher;
 use crate::{
+    domain::audit::{AuditAction, Author, TargetKind},
     policy::settings::{Settings, Sources},
     service::Result,
     store::{
-        Connection,
-        audit::{self, AuditAction, Author, TargetKind},
+        Connection, audit,
         db::locks::Lock,
         settings::{self, RememberedSetting},
     },
@@ -62,7 +63,7 @@ impl SettingsWatcher {
             let (rows, changes) = compare(&settings::load(&mut transaction).await?);
             settings::save(&mut transaction, &rows).await?;
             if !changes.is_empty() {
-                record_changes(&mut transaction, &changes).await?;
+                record_changes(&mut transaction, &changes, self.clock.now()).await?;
             }
             transaction.commit().await?;
         }
@@ -72,13 +73,13 @@ impl SettingsWatcher {
 }
 
 /// This runs once for a change however many replicas make it, in the transaction that remembers it.
-async fn record_changes(connection: &mut Connection, changes: &[ChangedSetting]) -> Result<()> {
+async fn record_changes(connection: &mut Connection, changes: &[ChangedSetting], now: DateTime<Utc>) -> Result<()> {
     let described = changes
         .iter()
         .map(|ChangedSetting { key, before, after }| format!("{key} from {before} to {after}"))
         .join(", ");
     tracing::info!("the settings in force have changed: {described}");
-    let entry = Author::default().did(AuditAction::SettingsChanged).to(TargetKind::Settings, described);
+    let entry = Author::default().did(AuditAction::SettingsChanged, now).to(TargetKind::Settings, described);
     Ok(audit::record(connection, &[entry]).await?)
 }
 

@@ -8,6 +8,10 @@ use utoipa::ToSchema;
 use super::{state::Telemetry, writer::key_of};
 use crate::{
     base::values::Money,
+    domain::{
+        record::{OccurredAt, RecordId, reported},
+        telemetry::calls::{Call, CallReport},
+    },
     policy::{
         Policy,
         catalogue::{Catalogue, Model, Route},
@@ -21,8 +25,7 @@ use crate::{
     },
     store::{
         budgets,
-        db::record::{OccurredAt, RecordId, reported},
-        telemetry::calls::{self, Call, ChargedCall},
+        telemetry::calls::{self, ChargedCall},
     },
 };
 
@@ -56,8 +59,9 @@ impl CallReport {
             let is_charged = configuration.or(actor).is_some() && budgets::is_chargeable(*call.occurred_at, now);
             ChargedCall {
                 accounts: is_charged.then(|| catalogue.accounts_of(configuration, actor).into_iter().collect()),
-                settles: budgets::may_have_reserved(*call.occurred_at, now)
-                    && catalogue.may_have_budget(configuration, actor),
+                settles_since: (budgets::may_have_reserved(*call.occurred_at, now)
+                    && catalogue.may_have_budget(configuration, actor))
+                .then(|| budgets::reservations_open_since(now)),
                 call,
             }
         }

@@ -8,23 +8,17 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
-use super::{
-    calls::{CallReport, IngestedCalls},
-    state::Telemetry,
-};
+use super::{calls::IngestedCalls, state::Telemetry};
 use crate::{
     base::values::Name,
+    domain::telemetry::calls::{Call, CallReport},
     policy::{
         Policy,
-        deduplication::{Origin, Sighting, settle},
+        deduplication::{Origin, SeenCall, deduplicate},
         spellings::undated,
     },
     service::{Caller, Result, batch::Batch},
-    store::telemetry::{
-        calls::{Call, ChargedCall},
-        deduplication::Vicinity,
-        retraction::retract,
-    },
+    store::telemetry::{calls::ChargedCall, deduplication::DuplicateSearch, retraction::retract},
 };
 
 /// This bounds the size of each statement, however large an export is.
@@ -50,11 +44,11 @@ pub fn digest(name: impl AsRef<[u8]>) -> i64 {
     Sha256::digest(name)[..8].iter().fold(0, |number, &byte| (number << 8) | i64::from(byte))
 }
 
-fn seen_call(call: &Call, origin: Origin, is_from_gateway: bool) -> Sighting {
+fn seen_call(call: &Call, origin: Origin, is_from_gateway: bool) -> SeenCall {
     let tokens = (call.input_tokens.unwrap_or_default().get(), call.output_tokens.unwrap_or_default().get());
     let qualities = [is_from_gateway, call.actor.is_some(), call.configuration.is_some(), call.cost.is_some()];
     let qualities = qualities.into_iter().chain([call.cache_read_tokens.or(call.cache_write_tokens).is_some()]);
-    Sighting {
+    SeenCall {
         id: Name::clone(&call.id),
         started: *call.occurred_at,
         ended: *call.occurred_at + TimeDelta::milliseconds(call.latency_ms.get()),
@@ -63,18 +57,18 @@ fn seen_call(call: &Call, origin: Origin, is_from_gateway: bool) -> Sighting {
         success: call.success,
         tokens: (tokens != (0, 0)).then_some(tokens),
         merit: qualities.fold(0, |merit, has_quality| 2 * merit + i32::from(has_quality)),
-        yielded: None,
+        superseded: None,
     }
 }
 
 /// Appends the stored reports that may be duplicates to a request's own. Also returns the indexes of those of its own
 /// that were sent before.
-fn with_stored(mut own: Vec<Sighting>, stored_reports: Vec<Sighting>) -> (Vec<Sighting>, HashSet<usize>) {
+fn with_stored(mut own: Vec<SeenCall>, stored_reports: Vec<SeenCall>) -> (Vec<SeenCall>, HashSet<usize>) {
     let (own_count, mut resent) = (own.len(), HashSet::default());
     for earlier in stored_reports {
-        match own[..own_count].binary_search_by_key(&earlier.key(), Sighting::key) {
+        match own[..own_count].binary_search_by_key(&earlier.key(), SeenCall::key) {
             Ok(index) => {
-                own[index].yielded = earlier.yielded;
+                own[index].superseded = earlier.superseded;
                 resent.insert(index);
             }
             Err(_) => own.push(earlier),
@@ -118,37 +112,38 @@ impl Telemetry {
         &self,
         caller: &Caller,
         policy: &Policy,
-        own: Vec<Sighting>,
+        own: Vec<SeenCall>,
         mut rows: Vec<ChargedCall>,
         uncounted: &mut Uncounted,
     ) -> Result<usize> {
-        let vicinity = Vicinity::of(&own);
-        let (transaction, stored_reports) = vicinity.lock(&self.database).await?;
+        let search = DuplicateSearch::of(&own);
+        let (transaction, stored_reports) = search.lock(&self.database).await?;
         let (mut all, resent) = with_stored(own, stored_reports);
-        let superseded = settle(&mut all);
+        let superseded = deduplicate(&mut all);
         let changed = (0..rows.len()).filter(|index| !resent.contains(index)).chain(superseded.iter().copied());
-        vicinity.announce(transaction, &changed.unique().map(|index| &all[index]).collect_vec()).await?;
+        search.record(transaction, &changed.unique().map(|index| &all[index]).collect_vec(), self.clock.now()).await?;
 
         let (own, stored_reports) = all.split_at(rows.len());
-        let indexes = HashMap::from_iter(own.iter().map(Sighting::key).zip(0_usize..));
+        let indexes = HashMap::from_iter(own.iter().map(SeenCall::key).zip(0_usize..));
         let mut to_retract =
             superseded.iter().filter(|&&index| index >= own.len()).map(|&index| all[index].key()).collect_vec();
         for (earlier, &successor) in stored_reports.iter().filter_map(|it| Some((it, indexes.get(&it.successor()?)?))) {
             // The earlier report has already settled the reservation. Without telemetry, its charge cannot be found
             // and retracted, so the new report is not charged.
-            rows[successor].settles = false;
+            rows[successor].settles_since = None;
             rows[successor].accounts.take_if(|_| !policy.settings.telemetry_enabled);
             to_retract.push(earlier.key());
         }
-        for yielded in own.iter().flat_map(|it| &it.yielded) {
-            *(if yielded.is_wrapper { &mut uncounted.wrappers } else { &mut uncounted.repeats }) += 1;
+        for superseded in own.iter().flat_map(|it| &it.superseded) {
+            *(if superseded.is_wrapper { &mut uncounted.wrappers } else { &mut uncounted.repeats }) += 1;
         }
-        let counted = rows.into_iter().zip(own).filter(|(_, it)| it.yielded.is_none());
+        let counted = rows.into_iter().zip(own).filter(|(_, it)| it.superseded.is_none());
         let stored = self.store_calls(policy, counted.map(|(row, _)| row).collect()).await?;
 
-        let superseded_meanwhile = vicinity.yielded(&self.database).await?;
-        to_retract.extend(superseded_meanwhile.iter().map(Sighting::key).filter(|key| indexes.contains_key(key)));
-        to_retract.extend(resent.iter().map(|&index| &own[index]).filter(|it| it.yielded.is_some()).map(Sighting::key));
+        let superseded_meanwhile = search.superseded_by_others(&self.database).await?;
+        to_retract.extend(superseded_meanwhile.iter().map(SeenCall::key).filter(|key| indexes.contains_key(key)));
+        to_retract
+            .extend(resent.iter().map(|&index| &own[index]).filter(|it| it.superseded.is_some()).map(SeenCall::key));
         if !to_retract.is_empty() {
             let accounts_of = |configuration: Option<&Name>, actor: Option<&Name>| {
                 policy.catalogue.accounts_of(configuration, actor).into_iter().collect()

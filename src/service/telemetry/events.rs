@@ -11,14 +11,14 @@ use crate::{
         values::{ContextSource, Label, Name},
         vocabulary::{DataClass, TrustZone},
     },
+    domain::{
+        record::{OccurredAt, RecordId, reported},
+        telemetry::events::GovernanceEvent,
+    },
     policy::gates::EventKind,
     service::{
         Caller, Result,
         batch::{Batch, Ingested},
-    },
-    store::{
-        db::record::{OccurredAt, RecordId, reported},
-        telemetry::events::GovernanceEvent,
     },
 };
 

@@ -7,7 +7,7 @@ mod reports;
 mod state;
 mod writer;
 
-pub use calls::{CallReport, IngestedCalls};
+pub use calls::IngestedCalls;
 pub use deduplication::{ObservedCall, Uncounted, digest};
 pub use events::EventReport;
 pub use reports::*;

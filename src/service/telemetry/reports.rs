@@ -12,6 +12,10 @@ use crate::{
         clock::Clock,
         values::{Money, Name},
     },
+    domain::{
+        paging::{Keyed, Period, Seek, Slice, TimeAndId},
+        telemetry::reports::{EventTotals, GroupBy},
+    },
     policy::{
         gates::EventKind,
         remedies::{Adviser, Remedy},
@@ -26,14 +30,13 @@ use crate::{
     },
     store::{
         Database,
-        db::paging::{Keyed, Period, Seek, Slice, TimeAndId},
         retention::windows,
         telemetry::{
-            event_counts::{self, EventTotals, Frequency},
+            event_counts::{self, Frequency},
             events::{BY_CONTEXT_ZONE, BY_DENIAL, BY_RULE, BY_TOOL_ZONE},
             log::{self, Log},
             signals,
-            summaries::{self, CallSums, GroupBy, Summary},
+            summaries::{self, CallSums, Summary},
         },
     },
 };
@@ -200,7 +203,7 @@ impl Reports {
         page: &Seek<String>,
     ) -> Result<Report<SummaryRow, String, CallTotals>> {
         let (Slice { rows, next }, totals) =
-            summaries::page(&self.reports, group_by, period, page, crate::store::db::record::now()).await?;
+            summaries::page(&self.reports, group_by, period, page, self.clock.now()).await?;
         let row = |Summary { key, sums, latencies }| {
             let [p50, p95, p99] = [50, 95, 99].map(|percent| latencies.percentile(percent).unwrap_or_default());
             let latency_ms = Latency { mean: sums.latency_ms as f64 / sums.count as f64, p50, p95, p99 };
@@ -213,7 +216,7 @@ impl Reports {
     pub async fn provider_health(&self, page: &Seek<Name>) -> Result<Slice<ProviderHealth>> {
         // Refreshing first means that routing already uses the figures that this shows.
         self.signals.refresh().await?;
-        let measured = signals::health_page(&mut *self.reports.connection().await?, page).await?;
+        let measured = signals::health_page(&mut *self.reports.connection().await?, page, self.clock.now()).await?;
         let policy = self.snapshot.policy();
         let listed = policy.catalogue.providers.keys().filter(|&id| Some(id) > page.after.as_ref());
         let rows =
@@ -232,14 +235,15 @@ impl Reports {
     }
 
     pub async fn denials(&self, period: Period, page: &Seek<Rank>) -> Result<Report<DenialRow, Rank, EventTotals>> {
-        let (Slice { rows, next }, totals) = event_counts::ranked(&self.reports, &[BY_DENIAL], period, page).await?;
+        let (Slice { rows, next }, totals) =
+            event_counts::ranked(&self.reports, &[BY_DENIAL], period, page, self.clock.now()).await?;
         let row = |Frequency { key, enforced, observed, .. }| DenialRow { reason: non_empty(key), enforced, observed };
         Ok(Report { rows: rows.into_iter().map(row).collect(), next, totals })
     }
 
     pub async fn rule_hits(&self, period: Period, page: &Seek<Rank>) -> Result<Report<RuleRow, Rank, EventTotals>> {
         let (Slice { rows, next }, totals) =
-            event_counts::ranked(&self.reports, &[BY_RULE], period, page, crate::store::db::record::now()).await?;
+            event_counts::ranked(&self.reports, &[BY_RULE], period, page, self.clock.now()).await?;
         let row = |Frequency { key, subkey, enforced, observed, .. }| RuleRow {
             rule: key,
             decision: subkey,
@@ -253,11 +257,7 @@ impl Reports {
         let row = |Frequency { key, subkey, enforced, observed, .. }| {
             Some(BlockRow { day: key.parse().ok()?, decision: subkey.parse().ok()?, enforced, observed })
         };
-        Ok(event_counts::by_day(&self.reports, period, crate::store::db::record::now())
-            .await?
-            .into_iter()
-            .filter_map(row)
-            .collect())
+        Ok(event_counts::by_day(&self.reports, period, self.clock.now()).await?.into_iter().filter_map(row).collect())
     }
 
     /// Ranks the tools and the input context that were above the ceiling together. A page has its tools first.
@@ -267,7 +267,8 @@ impl Reports {
         page: &Seek<Rank>,
     ) -> Result<Report<Impact, Rank, EventTotals>> {
         let (Slice { rows, next }, totals) =
-            event_counts::ranked(&self.reports, &[BY_TOOL_ZONE, BY_CONTEXT_ZONE], period, page).await?;
+            event_counts::ranked(&self.reports, &[BY_TOOL_ZONE, BY_CONTEXT_ZONE], period, page, self.clock.now())
+                .await?;
         let policy = self.snapshot.policy();
         let advise = move || {
             let adviser = Adviser::new(&policy);
@@ -299,11 +300,11 @@ impl Reports {
 
     /// Returns `false` if a purge has deleted events of the period.
     pub async fn has_all_events_of(&self, period: Period) -> Result<bool> {
-        let memories = windows::load(&mut *self.database.connection().await?).await?;
-        Ok(memories.0.get(&Category::Governance).and_then(|memory| memory.purged_through) <= period.since)
+        let last_purges = windows::load(&mut *self.database.connection().await?).await?;
+        Ok(last_purges.of(Category::Governance).and_then(|memory| memory.purged_through) <= period.since)
     }
 
     pub async fn log<L: Log>(&self, filter: &L::Filter, period: Period, page: &Seek<TimeAndId>) -> Result<Slice<L>> {
-        Ok(log::list(&mut *self.reports.connection().await?, filter, period, page).await?)
+        Ok(log::list(&mut *self.reports.connection().await?, filter, period, page, self.clock.now()).await?)
     }
 }

@@ -7,6 +7,7 @@ use chrono::{Days, NaiveDate};
 use super::writer::LogWriter;
 use crate::{
     base::clock::Clock,
+    domain::telemetry::events::GovernanceEvent,
     service::{
         Result,
         budgets::Budgets,
@@ -16,7 +17,7 @@ use crate::{
     },
     store::{
         self, Database,
-        telemetry::{calls::ChargedCall, deduplication, events::GovernanceEvent, signals},
+        telemetry::{calls::ChargedCall, deduplication, signals},
     },
 };
 
@@ -75,7 +76,7 @@ impl Telemetry {
         self.calls.create_partitions(vec![today, today + Days::new(1)]).await?;
         self.events.create_partitions(vec![today, today + Days::new(1)]).await?;
         let connection = &mut self.background.connection().await?;
-        signals::trim_pulses(connection).await?;
-        Ok(deduplication::trim(connection).await?)
+        signals::trim_pulses(connection, self.clock.now()).await?;
+        Ok(deduplication::trim(connection, self.clock.now()).await?)
     }
 }

@@ -11,7 +11,7 @@ use chrono::{DateTime, NaiveDate, Utc};
 use itertools::Itertools;
 
 use crate::{
-    base::values::Name,
+    base::{clock::Clock, values::Name},
     service::{
         Error, Result,
         runtime::{AggregationSchedule, BackgroundTasks, GroupCommit, QueueLimits, Queued, Shared},
@@ -19,9 +19,9 @@ use crate::{
     store::{
         Database, StoreError,
         telemetry::{
-            log::{self, Resends, Written},
-            partitions::MOST_DAYS_A_STATEMENT,
-            rollups::ROWS_A_FOLD,
+            log::{self, LogInsert, OnDuplicate},
+            partitions::MAX_DAYS_PER_STATEMENT,
+            rollups::ROWS_PER_AGGREGATION,
         },
     },
 };
@@ -33,7 +33,7 @@ const WAIT_WHEN_FULL: Duration = Duration::from_secs(5);
 const MAX_PARTITION_RETRIES: u32 = 5;
 const AGGREGATION_INTERVAL: Duration = Duration::from_secs(5);
 /// Reports read the pending deltas too, so commits are slowed down while there are more of them than this.
-const BACKPRESSURE_ROWS: usize = 3 * ROWS_A_FOLD;
+const BACKPRESSURE_ROWS: usize = 3 * ROWS_PER_AGGREGATION;
 const MAX_BACKPRESSURE: Duration = Duration::from_secs(1);
 /// Resent rows come in bursts, so after one of them the commits look for duplicates at their first try for this long.
 const EXPECT_DUPLICATES_FOR: Duration = Duration::from_secs(10);
@@ -41,7 +41,7 @@ const EXPECT_DUPLICATES_FOR: Duration = Duration::from_secs(10);
 /// The rows of one request, in the order of their days.
 struct Rows<L>(Arc<Vec<L>>);
 
-impl<L: Written> Queued for Rows<L> {
+impl<L: LogInsert> Queued for Rows<L> {
     /// The number of rows that were new.
     type Answer = Result<usize, Arc<StoreError>>;
 
@@ -55,17 +55,18 @@ impl<L: Written> Queued for Rows<L> {
     }
 }
 
-pub struct LogWriter<L: Written> {
+pub struct LogWriter<L: LogInsert> {
     queue: GroupCommit<Rows<L>>,
     commits: Database,
     database: Database,
     background: Database,
+    clock: Clock,
     days_with_partition: ArcSwap<BTreeSet<NaiveDate>>,
     expect_duplicates_until: ArcSwap<Instant>,
     aggregation: AggregationSchedule,
 }
 
-impl<L: Written> LogWriter<L> {
+impl<L: LogInsert> LogWriter<L> {
     pub fn new(shared: &Shared) -> Self {
         let capacity = QUEUE_BYTES / size_of::<L>();
         Self {
@@ -77,9 +78,10 @@ impl<L: Written> LogWriter<L> {
             commits: shared.commit_pool(PARALLEL_COMMITS),
             database: shared.database.clone(),
             background: shared.background.clone(),
+            clock: shared.clock.clone(),
             days_with_partition: ArcSwap::default(),
             expect_duplicates_until: ArcSwap::from_pointee(Instant::now()),
-            aggregation: AggregationSchedule::new(ROWS_A_FOLD),
+            aggregation: AggregationSchedule::new(ROWS_PER_AGGREGATION),
         }
     }
 
@@ -104,7 +106,7 @@ impl<L: Written> LogWriter<L> {
         rows.sort_by_key(day_of);
         let mut accepted = 0;
         while !rows.is_empty() {
-            let days = rows.iter().map(day_of).dedup().take(MOST_DAYS_A_STATEMENT).collect_vec();
+            let days = rows.iter().map(day_of).dedup().take(MAX_DAYS_PER_STATEMENT).collect_vec();
             let later = rows.split_off(rows.partition_point(|row| Some(&day_of(row)) <= days.last()));
             accepted += self.submit(Arc::new(std::mem::replace(&mut rows, later)), days).await?;
         }
@@ -132,11 +134,11 @@ impl<L: Written> LogWriter<L> {
         if days.is_empty() {
             return Ok(());
         }
-        let existing = L::SUMS.log.days(&mut *self.database.connection().await?, Default::default()).await?;
+        let existing = L::ROLLUP.log.days(&mut *self.database.connection().await?, Default::default()).await?;
         let mut existing = BTreeSet::from_iter(existing);
         for day in days {
             if existing.insert(day) {
-                L::SUMS.log.create_day(&self.database, day).await?;
+                L::ROLLUP.log.create_day(&self.database, day).await?;
             }
         }
         self.days_with_partition.store(Arc::new(existing));
@@ -144,8 +146,9 @@ impl<L: Written> LogWriter<L> {
     }
 
     async fn aggregate_if_due(&self) -> Result<()> {
-        let aggregate = async { L::SUMS.fold(&mut *self.background.connection().await?).await };
-        let vacuum = async { L::SUMS.vacuum_backlog(&mut *self.background.connection().await?).await };
+        let aggregate =
+            async { L::ROLLUP.aggregate(&mut *self.background.connection().await?, self.clock.now()).await };
+        let vacuum = async { L::ROLLUP.vacuum_pending_deltas(&mut *self.background.connection().await?).await };
         Ok(self.aggregation.run_if_due(AGGREGATION_INTERVAL, aggregate, vacuum).await?)
     }
 
@@ -159,10 +162,11 @@ impl<L: Written> LogWriter<L> {
     /// An insert that does not look for duplicates is faster, so that is tried first.
     async fn commit(self: Arc<Self>, group: Vec<Rows<L>>) -> Vec<Result<usize, Arc<StoreError>>> {
         let expects_duplicates = Instant::now() < **self.expect_duplicates_until.load();
-        let mut outcome = self.insert(&group, if expects_duplicates { Resends::Skip } else { Resends::Fail }).await;
+        let mut outcome =
+            self.insert(&group, if expects_duplicates { OnDuplicate::Skip } else { OnDuplicate::Fail }).await;
         if !expects_duplicates && outcome.as_ref().is_err_and(StoreError::may_be_duplicate) {
             self.expect_duplicates_until.store(Arc::new(Instant::now() + EXPECT_DUPLICATES_FOR));
-            outcome = self.insert(&group, Resends::Skip).await;
+            outcome = self.insert(&group, OnDuplicate::Skip).await;
         }
         match outcome {
             Ok(accepted) => {
@@ -174,7 +178,7 @@ impl<L: Written> LogWriter<L> {
     }
 
     /// Returns, for each request, how many of its rows were new.
-    async fn insert(&self, group: &[Rows<L>], resends: Resends) -> Result<Vec<usize>, StoreError> {
+    async fn insert(&self, group: &[Rows<L>], resends: OnDuplicate) -> Result<Vec<usize>, StoreError> {
         let submitted =
             group.iter().enumerate().flat_map(|(request, rows)| rows.0.iter().map(move |row| (request, row)));
         // Rows are inserted in one order, so that two commits with the same resent rows cannot deadlock.
@@ -189,11 +193,11 @@ impl<L: Written> LogWriter<L> {
     }
 }
 
-pub fn key_of(row: &impl Written) -> (DateTime<Utc>, &Name) {
+pub fn key_of(row: &impl LogInsert) -> (DateTime<Utc>, &Name) {
     let (id, time) = row.identity();
     (**time, id)
 }
 
-fn day_of(row: &impl Written) -> NaiveDate {
+fn day_of(row: &impl LogInsert) -> NaiveDate {
     key_of(row).0.date_naive()
 }

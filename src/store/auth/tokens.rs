@@ -5,13 +5,15 @@ use diesel::{BoolExpressionMethods, ExpressionMethods, OptionalExtension, QueryD
 use diesel_async::RunQueryDsl;
 use sha2::{Digest, Sha256};
 
-pub use crate::domain::auth::Token; // TEMPORARY
 use crate::{
     base::values::Name,
-    domain::paging::{Seek, Slice, TimeAndId},
+    domain::{
+        audit::{AuditAction, Author, TargetKind},
+        auth::Token,
+        paging::{Seek, Slice, TimeAndId},
+    },
     store::{
-        Connection, Database, Result,
-        audit::{self, AuditAction, Author, TargetKind},
+        Connection, Database, Result, audit,
         db::{paging::seek, revisions::Subject, rows::row, schema::tokens},
     },
 };
@@ -50,7 +52,10 @@ pub async fn insert(database: &Database, token: &Token, only_if_first: bool) -> 
         ),
     );
     diesel::insert_into(tokens::table).values(row).execute(&mut *transaction).await?;
-    let entry = by.did(AuditAction::TokenCreated).to(TargetKind::Token, &token.id).about(token.actor.as_ref());
+    let entry = by
+        .did(AuditAction::TokenCreated, token.created_at)
+        .to(TargetKind::Token, &token.id)
+        .about(token.actor.as_ref());
     audit::record(&mut transaction, &[entry]).await?;
     transaction.commit().await.map(|()| true)
 }
@@ -66,7 +71,7 @@ pub async fn revoke(database: &Database, token: &Name, by: &Author, now: DateTim
     else {
         return Ok(false);
     };
-    let entry = by.did(AuditAction::TokenRevoked).to(TargetKind::Token, token).about(person.as_ref());
+    let entry = by.did(AuditAction::TokenRevoked, now).to(TargetKind::Token, token).about(person.as_ref());
     audit::record(&mut transaction, &[entry]).await?;
     transaction.commit().await.map(|()| true)
 }

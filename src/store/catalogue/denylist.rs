@@ -11,27 +11,27 @@ use diesel_async::RunQueryDsl;
 use itertools::Itertools;
 
 use crate::{
-    policy::catalogue::{Barred, Change, Kind},
+    policy::catalogue::{Change, Denylist, Kind},
     store::{
         Connection, Result,
         db::{schema::denylist, statement::statement},
     },
 };
 
-pub async fn load(connection: &mut Connection) -> Result<Arc<Barred>> {
+pub async fn load(connection: &mut Connection) -> Result<Arc<Denylist>> {
     let all = statement("SELECT salt, ARRAY(SELECT pseudonym FROM barred) FROM installation");
     let (salt, pseudonyms): (_, Vec<String>) = all.rows::<(Text, Array<Text>)>().get_result(connection).await?;
-    Ok(Arc::new(Barred { salt, pseudonyms: pseudonyms.into_iter().collect() }))
+    Ok(Arc::new(Denylist { salt, pseudonyms: pseudonyms.into_iter().collect() }))
 }
 
 /// Updates the denylist for a catalogue edit: an erasure adds an inactive user, and a new user record removes that
 /// person. It runs in the transaction of the edit, so that no replica sees the one without the other.
 pub async fn apply_changes(
     connection: &mut Connection,
-    known: &Arc<Barred>,
+    known: &Arc<Denylist>,
     changes: &[Change],
     is_erasure: bool,
-) -> Result<Arc<Barred>> {
+) -> Result<Arc<Denylist>> {
     let users = changes.iter().filter(|change| change.kind == Kind::Users);
     let is_affected = |change: &&Change| match is_erasure {
         true => change.before.as_ref().is_some_and(|user| !user.is_active()),

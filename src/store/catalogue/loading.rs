@@ -24,7 +24,7 @@ type RecordSql = (BigInt, Nullable<Text>, Nullable<Text>, Nullable<Text>);
 /// Each query is a single statement, and so sees one state of the database.
 pub async fn catch_up(connection: &mut Connection, known: &Catalogue) -> Result<Catalogue> {
     let mut catalogue = records_since(connection, known).await?;
-    catalogue.barred = denylist::load(connection).await?;
+    catalogue.denylist = denylist::load(connection).await?;
     Ok(catalogue)
 }
 

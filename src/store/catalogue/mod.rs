@@ -9,4 +9,4 @@ pub use history::{ChangesOf, changes, revisions};
 pub use loading::catch_up;
 pub use saving::save;
 
-pub use crate::domain::catalogue::{RecordChange, Revision, RevisionEntry}; // TEMPORARY
+use crate::domain::catalogue::{RecordChange, Revision, RevisionEntry};

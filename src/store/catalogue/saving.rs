@@ -6,10 +6,10 @@ use diesel_async::RunQueryDsl;
 use itertools::Itertools;
 
 use crate::{
+    domain::audit::{AuditAction, Author, TargetKind},
     policy::catalogue::{Change, Kind, Record},
     store::{
-        Connection, Result,
-        audit::{self, AuditAction, Author, TargetKind},
+        Connection, Result, audit,
         db::{revisions::Subject, schema::catalogue_revisions, sql::sql, unnest::unnest},
     },
 };
@@ -48,7 +48,7 @@ pub async fn save(connection: &mut Connection, changes: &[Change], author: &Auth
         write.execute(connection).await?;
     }
     let person = changes.iter().filter(|change| change.kind == Kind::Users).exactly_one().ok().map(|change| &change.id);
-    let entry = author.did(AuditAction::CatalogueChanged).to(TargetKind::Revision, revision).about(person);
+    let entry = author.did(AuditAction::CatalogueChanged, now).to(TargetKind::Revision, revision).about(person);
     audit::record(connection, &[entry]).await?;
     Ok(())
 }

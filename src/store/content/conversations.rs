@@ -7,11 +7,13 @@ use diesel::{
 use diesel_async::RunQueryDsl;
 use itertools::Itertools;
 
-use super::filtered_record::{Cleared, insert_children};
-pub use crate::domain::content::conversations::{Conversation, Message, MessageReport}; // TEMPORARY
+use super::filtered_record::{FilteredRecord, insert_children};
 use crate::{
     base::values::Name,
-    domain::paging::{Seek, Slice, TimeAndId, TimeAndSequence},
+    domain::{
+        content::conversations::{Conversation, Message, MessageReport},
+        paging::{Seek, Slice, TimeAndId, TimeAndSequence},
+    },
     store::{
         Connection, Result, Transaction,
         db::{
@@ -23,9 +25,10 @@ use crate::{
         },
         privacy::{
             encryption::{Keyring, MESSAGES, Sealer},
-            held::Held,
+            held::HeldRows,
         },
         retention::purge::count_rows,
+        tables::Table,
     },
 };
 
@@ -37,7 +40,7 @@ row!(Conversation in conversations { id, started_at, last_message_at, message_co
 type ConversationSql = (Text, Timestamptz, Timestamptz, BigInt, Text);
 
 /// A message with the id of its conversation.
-type NewMessage = Cleared<(Name, MessageReport)>;
+type NewMessage = FilteredRecord<(Name, MessageReport)>;
 
 /// Adds messages, each given with its app, to the counts of their conversations. A conversation that does not exist is
 /// created for the app of its first message. The conversations stay locked, so that a purge deletes each whole or not
@@ -46,7 +49,7 @@ pub async fn open(connection: &mut Connection, mut messages: Vec<(&Name, &NewMes
     messages.sort_by_key(|(_, message)| &message.record.0);
     let by_conversation = messages.chunk_by(|(_, a), (_, b)| a.record.0 == b.record.0);
     let summaries = Vec::from_iter(by_conversation.map(|messages| {
-        let (app, Cleared { record: (id, _), .. }) = messages[0];
+        let (app, FilteredRecord { record: (id, _), .. }) = messages[0];
         let times = messages.iter().map(|(_, message)| *message.record.1.occurred_at);
         let (first_at, last_at) = times.minmax().into_option().unwrap_or_default();
         (id, app, first_at, last_at, messages.len() as i64)
@@ -67,7 +70,7 @@ pub async fn open(connection: &mut Connection, mut messages: Vec<(&Name, &NewMes
 /// Inserts the messages that [`open`] has counted, and returns for each whether it was new.
 pub async fn append(connection: &mut Connection, sealer: &Sealer, messages: &[NewMessage]) -> Result<Vec<bool>> {
     let are_new = insert_children(connection, ("messages", "conversation_id"), messages, |messages| {
-        unnest!(messages, |Cleared { record: (id, record), content, .. }| {
+        unnest!(messages, |FilteredRecord { record: (id, record), content, .. }| {
             conversation_id: id,
             id: &record.id,
             occurred_at: record.occurred_at,
@@ -119,7 +122,7 @@ pub async fn actors(connection: &mut Connection, id: &Name) -> Result<Vec<Name>>
 
 /// Returns whether the conversation is under a legal hold. No new hold can be placed until the transaction ends.
 pub async fn is_held(transaction: &mut Transaction, id: &Name) -> Result<bool> {
-    let held = Held::deletion_from("conversations").among("id = $1");
+    let held = HeldRows::against_deletion(Table::Conversations).among("id = $1");
     Ok(count_rows(transaction, "conversations", &held, id).await? > 0)
 }
 

@@ -3,10 +3,12 @@
 use diesel::{BoolExpressionMethods, ExpressionMethods, QueryDsl, SelectableHelper};
 use diesel_async::RunQueryDsl;
 
-use super::filtered_record::{Cleared, chunks_by_size};
-pub use crate::domain::content::evaluations::{Evaluation, EvaluationFilter, EvaluationReport}; // TEMPORARY
+use super::filtered_record::{FilteredRecord, chunks_by_size};
 use crate::{
-    domain::paging::{Period, Seek, Slice, TimeAndId},
+    domain::{
+        content::evaluations::{Evaluation, EvaluationFilter, EvaluationReport},
+        paging::{Period, Seek, Slice, TimeAndId},
+    },
     store::{
         Connection, Database, Result,
         db::{
@@ -30,11 +32,11 @@ filter!(EvaluationFilter for evaluations { set = set_name, model_id, grader });
 pub async fn insert(
     connection: &mut Connection,
     sealer: &Sealer,
-    evaluations: &[Cleared<EvaluationReport>],
+    evaluations: &[FilteredRecord<EvaluationReport>],
 ) -> Result<usize> {
     let mut added = 0;
     for evaluations in chunks_by_size(evaluations) {
-        let insert = unnest!(evaluations, |Cleared { record, content, level }| {
+        let insert = unnest!(evaluations, |FilteredRecord { record, content, level }| {
             id: &record.id,
             occurred_at: record.occurred_at,
             set_name: &record.set,

@@ -19,20 +19,20 @@ use crate::{
 const MAX_STATEMENT_BYTES: usize = 2 << 20;
 
 /// A reported record whose content has been taken out and filtered.
-pub struct Cleared<Record> {
+pub struct FilteredRecord<Record> {
     pub record: Record,
     pub content: Filtered,
     pub level: PrivacyLevel,
 }
 
-impl<Record> Cleared<Record> {
+impl<Record> FilteredRecord<Record> {
     pub fn size_bytes(&self) -> usize {
         self.content.json().map_or(0, str::len)
     }
 }
 
 /// Splits the rows into chunks for one statement each. A chunk ends once it has reached [`MAX_STATEMENT_BYTES`].
-pub fn chunks_by_size<Record>(mut rows: &[Cleared<Record>]) -> impl Iterator<Item = &[Cleared<Record>]> {
+pub fn chunks_by_size<Record>(mut rows: &[FilteredRecord<Record>]) -> impl Iterator<Item = &[FilteredRecord<Record>]> {
     std::iter::from_fn(move || {
         let (mut count, mut bytes) = (0, 0);
         while count < rows.len() && bytes < MAX_STATEMENT_BYTES {
@@ -47,8 +47,8 @@ pub fn chunks_by_size<Record>(mut rows: &[Cleared<Record>]) -> impl Iterator<Ite
 pub(super) async fn insert_children<'a, R: Reported>(
     connection: &mut Connection,
     (table, parent_column): (&'static str, &'static str),
-    rows: &'a [Cleared<(Name, R)>],
-    columns: impl Fn(&'a [Cleared<(Name, R)>]) -> Unnest<'a>,
+    rows: &'a [FilteredRecord<(Name, R)>],
+    columns: impl Fn(&'a [FilteredRecord<(Name, R)>]) -> Unnest<'a>,
 ) -> Result<Vec<bool>> {
     let returning = sql!("ON CONFLICT DO NOTHING RETURNING {parent_column}, occurred_at, id", parent_column);
     let mut are_new = Vec::new();
@@ -56,7 +56,7 @@ pub(super) async fn insert_children<'a, R: Reported>(
         let insert = columns(rows).insert_into(table, &returning).prepared().rows::<(Text, Timestamptz, Text)>();
         let keys: Vec<(Name, DateTime<Utc>, Name)> = insert.load(connection).await?;
         let mut keys = HashSet::from_iter(keys.iter().map(|(parent, time, id)| (parent, *time, id)));
-        are_new.extend(rows.iter().map(|Cleared { record: (parent, record), .. }| {
+        are_new.extend(rows.iter().map(|FilteredRecord { record: (parent, record), .. }| {
             let (id, time) = record.identity();
             keys.remove(&(parent, **time, &**id))
         }));

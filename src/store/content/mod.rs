@@ -7,4 +7,4 @@ pub mod run_events;
 pub mod runs;
 pub mod skill_audit;
 
-pub use filtered_record::Cleared;
+pub use filtered_record::FilteredRecord;

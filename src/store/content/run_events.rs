@@ -8,22 +8,24 @@ use diesel::{
 use diesel_async::RunQueryDsl;
 use strum::VariantArray;
 
-use super::filtered_record::{Cleared, chunks_by_size, insert_children};
-pub use crate::domain::content::run_events::{RunEvent, RunEventKind, RunEventReport}; // TEMPORARY
+use super::filtered_record::{FilteredRecord, chunks_by_size, insert_children};
 use crate::{
     base::{
         values::{Name, Timestamp},
         vocabulary::PrivacyLevel,
     },
     domain::{
-        content::StoredContent,
+        content::{
+            StoredContent,
+            run_events::{RunEvent, RunEventKind, RunEventReport},
+        },
         paging::{Keyed, Seek, Slice, TimeAndSequence},
     },
     store::{
         Connection, Result, Transaction,
         db::{
             columns::stored_as_word,
-            connection::{BY_HASH, BY_INDEX},
+            connection::{PREFER_HASH_JOINS, PREFER_INDEX_SCANS},
             paging::{content_page, octet_length, seek},
             rows::row,
             schema::run_events,
@@ -48,10 +50,10 @@ stored_as_word!(RunEventKind);
 pub async fn insert(
     connection: &mut Connection,
     sealer: &Sealer,
-    events: &[Cleared<(Name, RunEventReport)>],
+    events: &[FilteredRecord<(Name, RunEventReport)>],
 ) -> Result<Vec<bool>> {
     let inserting = insert_children(connection, ("run_events", "run_id"), events, |events| {
-        unnest!(events, |Cleared { record: (run, record), content, level }| {
+        unnest!(events, |FilteredRecord { record: (run, record), content, level }| {
             run_id: run,
             id: &record.id,
             occurred_at: record.occurred_at,
@@ -127,7 +129,7 @@ pub async fn looser_than(
 ) -> Result<Slice<LooseEvent>> {
     let looser = Vec::from_iter(PrivacyLevel::VARIANTS.iter().copied().filter(|&other| other > level));
     let page = Seek { after, limit: LOOSE_EVENTS_PER_PAGE };
-    transaction.run(sql!("{BY_INDEX}; {BY_HASH}", BY_INDEX, BY_HASH)).await?;
+    transaction.run(sql!("{PREFER_INDEX_SCANS}; {PREFER_HASH_JOINS}", PREFER_INDEX_SCANS, PREFER_HASH_JOINS)).await?;
     let query = || page_of(run, &page).filter(run_events::privacy_level.eq_any(&looser));
     let page = content_page!(transaction, query(), octet_length(run_events::content), LooseEvent, page);
     keys.open_page(page, Some(run), |row| (RUN_EVENTS.at(row.occurred_at, &row.id), &mut row.content))
@@ -139,7 +141,7 @@ pub async fn replace_content(
     connection: &mut Connection,
     sealer: &Sealer,
     run: &Name,
-    events: &[Cleared<LooseEvent>],
+    events: &[FilteredRecord<LooseEvent>],
 ) -> Result<()> {
     for events in chunks_by_size(events) {
         let batch = unnest!(events, |event| {

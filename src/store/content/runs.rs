@@ -8,11 +8,13 @@ use diesel::{
 use diesel_async::RunQueryDsl;
 use itertools::Itertools;
 
-pub use crate::domain::content::runs::{RunContent, RunFacts, RunFilter, RunStatus}; // TEMPORARY
 use crate::{
     base::values::Name,
     domain::{
-        content::StoredContent,
+        content::{
+            StoredContent,
+            runs::{RunContent, RunFacts, RunFilter, RunStatus},
+        },
         paging::{Period, Seek, Slice, TimeAndId},
     },
     policy::privacy::Filtered,

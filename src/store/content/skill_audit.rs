@@ -3,10 +3,12 @@
 use diesel::{BoolExpressionMethods, ExpressionMethods, QueryDsl, SelectableHelper};
 use diesel_async::RunQueryDsl;
 
-use super::filtered_record::{Cleared, chunks_by_size};
-pub use crate::domain::content::skill_audit::{SkillAuditEntry, SkillAuditFilter, SkillAuditReport}; // TEMPORARY
+use super::filtered_record::{FilteredRecord, chunks_by_size};
 use crate::{
-    domain::paging::{Period, Seek, Slice, TimeAndId},
+    domain::{
+        content::skill_audit::{SkillAuditEntry, SkillAuditFilter, SkillAuditReport},
+        paging::{Period, Seek, Slice, TimeAndId},
+    },
     store::{
         Connection, Database, Result,
         db::{
@@ -29,11 +31,11 @@ filter!(SkillAuditFilter for skill_audit { skill, event, actor });
 pub async fn insert(
     connection: &mut Connection,
     sealer: &Sealer,
-    entries: &[Cleared<SkillAuditReport>],
+    entries: &[FilteredRecord<SkillAuditReport>],
 ) -> Result<usize> {
     let mut added = 0;
     for entries in chunks_by_size(entries) {
-        let insert = unnest!(entries, |Cleared { record, content, level }| {
+        let insert = unnest!(entries, |FilteredRecord { record, content, level }| {
             id: &record.id,
             occurred_at: record.occurred_at,
             event: &record.event,

@@ -37,7 +37,7 @@ pub enum StoreError {
 
 /// The kind of a failure, which tells whether trying again can help.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Blame {
+pub enum FailureKind {
     /// Concurrent work was in the way, so an immediate retry is likely to succeed.
     Conflict,
     /// The database is unreachable, full or read-only.
@@ -52,19 +52,19 @@ impl StoreError {
         details.sqlstate().map(|state| state.to_string())
     }
 
-    pub fn blame(&self) -> Blame {
+    pub fn failure_kind(&self) -> FailureKind {
         match (self, self.sqlstate().as_deref()) {
             (Self::Busy(_), _) | (_, Some(LOCK_NOT_AVAILABLE | DEADLOCK_DETECTED | SERIALIZATION_FAILURE)) => {
-                Blame::Conflict
+                FailureKind::Conflict
             }
             (Self::Unreachable(_) | Self::NewerFormat { .. }, _) | (_, Some(READ_ONLY_TRANSACTION | IDLE_TIMEOUT)) => {
-                Blame::Outage
+                FailureKind::Outage
             }
             // Citus has no other code for a worker that goes away in the middle of a statement.
-            (Self::MissingKey(_), _) | (_, Some(INTERNAL_ERROR)) => Blame::Outage,
-            (_, Some(state)) if OUTAGE_CLASSES.contains(&&state[..2]) => Blame::Outage,
-            (Self::Query(Error::DatabaseError(DatabaseErrorKind::UnableToSendCommand, _)), _) => Blame::Outage,
-            _ => Blame::Permanent,
+            (Self::MissingKey(_), _) | (_, Some(INTERNAL_ERROR)) => FailureKind::Outage,
+            (_, Some(state)) if OUTAGE_CLASSES.contains(&&state[..2]) => FailureKind::Outage,
+            (Self::Query(Error::DatabaseError(DatabaseErrorKind::UnableToSendCommand, _)), _) => FailureKind::Outage,
+            _ => FailureKind::Permanent,
         }
     }
 

@@ -35,11 +35,11 @@ pub enum Lock {
 
 /// The kinds of names that are locked individually. Each kind has its own range of locks.
 #[derive(Clone, Copy)]
-pub enum Keys {
+pub enum LockSpace {
     /// The facts that decisions depend on, such as a run or a budget.
     Facts = 1,
     /// The traces and response ids by which call reports are deduplicated.
-    Sightings = 2,
+    SeenCalls = 2,
 }
 
 impl Lock {
@@ -56,7 +56,7 @@ impl Lock {
     }
 
     /// Returns a statement that waits for the lock, and keeps it until the transaction ends.
-    pub(crate) fn waiting_sql(self) -> Sql {
+    pub(crate) fn acquire_sql(self) -> Sql {
         sql!("SELECT pg_advisory_xact_lock({NAMESPACE}, {number})", NAMESPACE, number = self.number())
     }
 
@@ -67,13 +67,13 @@ impl Lock {
         sql!(
             "SET LOCAL citus.propagate_set_commands = 'none';
              SET LOCAL lock_timeout = '7s'; SET LOCAL jit = off; SET LOCAL work_mem = '64MB'; {acquire}; {statements}",
-            acquire = self.waiting_sql(),
+            acquire = self.acquire_sql(),
             statements = statements.into()
         )
     }
 
     /// Returns a condition that is true while someone has the lock. Unlike an attempt to take it, this blocks nobody.
-    pub(crate) fn is_held_sql(self) -> Sql {
+    pub(crate) fn is_locked_sql(self) -> Sql {
         sql!(
             "EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND granted AND classid = {NAMESPACE} AND objid = {number}
                      AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))",
@@ -85,12 +85,16 @@ impl Lock {
 
 impl Database {
     pub async fn transaction_under(&self, lock: Lock) -> Result<Transaction> {
-        self.transaction_with(lock.waiting_sql()).await
+        self.transaction_with(lock.acquire_sql()).await
     }
 
     /// Begins a [`Self::transaction_by_key`] that has a lock for each of `names`. The names are hashed to a bounded
     /// number of locks, which are taken in ascending order, so two such transactions never deadlock.
-    pub async fn keyed_transaction(&self, space: Keys, names: impl Iterator<Item: AsRef<[u8]>>) -> Result<Transaction> {
+    pub async fn keyed_transaction(
+        &self,
+        space: LockSpace,
+        names: impl Iterator<Item: AsRef<[u8]>>,
+    ) -> Result<Transaction> {
         let numbers = names.map(|name| lock_number(name.as_ref())).sorted().dedup();
         let locks = sql!(
             "SELECT count(pg_advisory_xact_lock({space}, number)) FROM unnest('{{{numbers}}}'::int[]) number",
@@ -116,7 +120,7 @@ const LEASE_LIMITS: &str = "SET LOCAL idle_in_transaction_session_timeout = '30s
 
 impl Lease {
     pub async fn wait_for(database: &Database, lock: Lock) -> Result<Self> {
-        let first = sql!("{LEASE_LIMITS}; {acquire}", LEASE_LIMITS, acquire = lock.waiting_sql());
+        let first = sql!("{LEASE_LIMITS}; {acquire}", LEASE_LIMITS, acquire = lock.acquire_sql());
         database.transaction_with(first).await.map(Self)
     }
 

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::store::{
     Connection, Database, Result, StoreError,
-    telemetry::{calls::CALL_SUMS, events::EVENT_SUMS},
+    telemetry::{calls::CALL_ROLLUP, events::EVENT_ROLLUP},
 };
 
 const MIGRATIONS: EmbeddedMigrations = embed_migrations!();
@@ -40,7 +40,7 @@ pub async fn upgrade(connector: &Arc<Connector>, rebuilds_reports: bool, now: Da
     let upgrading = async {
         let applied = apply_pending(&database).await?;
         refuse_newer_format(&mut *database.connection().await?).await?;
-        for rollup in [&CALL_SUMS, &EVENT_SUMS] {
+        for rollup in [&CALL_ROLLUP, &EVENT_ROLLUP] {
             if rebuilds_reports {
                 rollup.mark_all_for_rebuild(&mut *database.connection().await?).await?;
             }

@@ -10,7 +10,6 @@ pub(crate) mod error;
 pub mod locks;
 pub mod migrations;
 pub mod paging;
-pub mod record;
 pub mod revisions;
 pub(crate) mod rows;
 pub(crate) mod schema;

@@ -2,13 +2,13 @@
 
 use diesel::sql_types::{Nullable, Text};
 
-pub use crate::domain::paging::{Keyed, Period, Seek, Slice, TimeAndId, TimeAndSequence}; // TEMPORARY
+use crate::domain::paging::{Keyed, Period, Seek, Slice, TimeAndId, TimeAndSequence};
 
 /// A page ends early rather than contain more content than this.
 pub(crate) const MAX_PAGE_BYTES: usize = 8 << 20;
 
 /// Returns how many rows of these sizes fit into a page, and their total size. The first row always fits.
-pub(crate) fn fitting(sizes: &[Option<i32>], limit: usize) -> (usize, usize) {
+pub(crate) fn rows_that_fit(sizes: &[Option<i32>], limit: usize) -> (usize, usize) {
     let (mut rows, mut bytes) = (0, 0);
     for size in sizes.iter().take(limit) {
         let with_row = bytes + size.unwrap_or(0) as usize;
@@ -28,8 +28,8 @@ diesel::define_sql_function!(fn octet_length(text: Nullable<Text>) -> Nullable<d
 macro_rules! content_page {
     ($transaction:expr, $query:expr, $size:expr, $row:ty, $seek:expr) => {{
         let sizes: Vec<Option<i32>> = $query.select($size).load(&mut **$transaction).await?;
-        let (count, bytes) = $crate::store::db::paging::fitting(&sizes, $seek.limit);
-        $transaction.carried(bytes);
+        let (count, bytes) = $crate::store::db::paging::rows_that_fit(&sizes, $seek.limit);
+        $transaction.note_content_bytes(bytes);
         let rows: Vec<$row> = $query.limit(count as i64).select(<$row>::as_select()).load(&mut **$transaction).await?;
         let next = rows.last().filter(|_| count < sizes.len()).map($crate::domain::paging::Keyed::key);
         Ok($crate::domain::paging::Slice { rows, next })

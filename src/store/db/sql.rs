@@ -42,20 +42,6 @@ impl From<&Sql> for Sql {
     }
 }
 
-// TEMPORARY: this goes once all statements are built with `sql!`.
-impl From<String> for Sql {
-    fn from(text: String) -> Self {
-        Self(text.into())
-    }
-}
-
-// TEMPORARY: so does this.
-impl From<&String> for Sql {
-    fn from(text: &String) -> Self {
-        text.clone().into()
-    }
-}
-
 impl Sql {
     pub const fn literal(text: &'static str) -> Self {
         Self(Cow::Borrowed(text))

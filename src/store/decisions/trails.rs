@@ -7,11 +7,10 @@ use diesel::{
 };
 use diesel_async::RunQueryDsl;
 
-pub use crate::domain::decisions::{Numbered, RunDecision, RunState}; // TEMPORARY
 use crate::{
     base::values::Name,
     domain::{
-        decisions::AllowedCounts,
+        decisions::{AllowedCounts, NumberedDecision, RunDecision, RunState},
         paging::{Seek, Slice},
     },
     store::{
@@ -69,12 +68,15 @@ pub async fn append(
 }
 
 /// Lists a run's decisions, oldest first.
-pub async fn list(connection: &mut Connection, run: &Name, page: &Seek<i64>) -> Result<Slice<Numbered>> {
+pub async fn list(connection: &mut Connection, run: &Name, page: &Seek<i64>) -> Result<Slice<NumberedDecision>> {
     let after_cursor =
         trail_entries::table.filter(trail_entries::run.eq(run)).filter(trail_entries::seq.gt(page.after.unwrap_or(0)));
     let query = after_cursor
         .order(trail_entries::seq)
         .limit(page.rows_to_fetch())
         .select((trail_entries::seq, RunDecision::as_select()));
-    Ok(Slice::of(query.load(connection).await?.into_iter().map(|(seq, decision)| Numbered(seq, decision)), page.limit))
+    Ok(Slice::of(
+        query.load(connection).await?.into_iter().map(|(seq, decision)| NumberedDecision(seq, decision)),
+        page.limit,
+    ))
 }

@@ -1,20 +1,20 @@
 //! Stores one row for each model call, charges it to the ledger, and declares what the rollups of calls sum.
 
+use chrono::{DateTime, Utc};
 use diesel::{BoolExpressionMethods, ExpressionMethods, QueryDsl, SelectableHelper};
 use diesel_async::RunQueryDsl;
 
 use super::{
-    log::{Log, Resends, Written},
+    log::{Log, LogInsert, OnDuplicate},
     partitions::LogTable,
     rollups::{BUCKET_OF_LATENCY, Dimension, ExtraColumns, Rollup},
     signals,
 };
-pub use crate::domain::telemetry::calls::{Call, CallFilter, CallQuery}; // TEMPORARY
 use crate::{
     domain::{
         paging::{Period, Seek, TimeAndId},
         record::{OccurredAt, RecordId, Reported},
-        telemetry::calls::with_call_fields,
+        telemetry::calls::{Call, CallFilter, CallQuery, with_call_fields},
     },
     store::{
         Connection, Result,
@@ -55,7 +55,7 @@ pub const BY_PROVIDER: Dimension = by("provider", "provider");
 pub const BY_MODEL: Dimension = by("model", "model");
 pub const BY_ROUTE: Dimension = Dimension { subkey: "operation", ..by("route", "configuration") };
 
-pub static CALL_SUMS: Rollup = Rollup {
+pub static CALL_ROLLUP: Rollup = Rollup {
     log: LogTable::Calls,
     facts: &[
         "occurred_at",
@@ -99,7 +99,7 @@ pub static CALL_SUMS: Rollup = Rollup {
 };
 
 impl Log for Call {
-    const SUMS: &Rollup = &CALL_SUMS;
+    const ROLLUP: &Rollup = &CALL_ROLLUP;
     type Filter = CallQuery;
 
     async fn newest(
@@ -122,11 +122,15 @@ pub struct ChargedCall {
     pub call: Call,
     /// The accounts to charge, or `None` if nobody is charged.
     pub accounts: Option<Accounts>,
-    /// Whether a decision may have made a reservation that this call settles.
-    pub settles: bool,
+    /// If a decision may have reserved for the call, the earliest time at which a reservation is still open.
+    pub settles_since: Option<DateTime<Utc>>,
 }
 
 impl Reported for ChargedCall {
+    fn occurred_at_mut(&mut self) -> &mut OccurredAt {
+        self.call.occurred_at_mut()
+    }
+
     fn identity(&self) -> (&RecordId, &OccurredAt) {
         self.call.identity()
     }
@@ -137,17 +141,17 @@ fn with_charges<'a>(calls: Unnest<'a>, rows: &[&'a ChargedCall], is_new: Option<
     let batch = calls
         .column("accounts", rows.iter().map(|row| row.accounts.as_ref()))
         .column("has_given_id", rows.iter().map(|row| row.call.id.is_given()))
-        .column("settles", rows.iter().map(|row| row.settles));
-    let charging = budgets::charging(&batch, is_new, rows.iter().any(|row| row.settles));
-    (batch, charging.into()) // TEMPORARY: `into`
+        .column("settles_since", rows.iter().map(|row| row.settles_since));
+    let charging = budgets::charge_ctes(&batch, is_new, rows.iter().any(|row| row.settles_since.is_some()));
+    (batch, charging)
 }
 
-impl Written for ChargedCall {
-    const SUMS: &Rollup = &CALL_SUMS;
+impl LogInsert for ChargedCall {
+    const ROLLUP: &Rollup = &CALL_ROLLUP;
 
-    fn insertion<'a>(rows: &[&'a Self], on_duplicate: Resends) -> Statement<'a> {
+    fn insertion<'a>(rows: &[&'a Self], on_duplicate: OnDuplicate) -> Statement<'a> {
         let calls = Call::unnest(rows.iter().map(|row| &row.call));
-        let insert = on_duplicate.insert_ctes(&CALL_SUMS, &calls);
+        let insert = on_duplicate.insert_ctes(&CALL_ROLLUP, &calls);
         let (batch, charging) = with_charges(calls, rows, on_duplicate.is_new());
         let sql = sql!(
             "WITH {insert}, {charging} {duplicates}",

@@ -8,12 +8,12 @@ use itertools::Itertools;
 
 use crate::{
     base::values::Name,
-    policy::deduplication::{Origin, Sighting, Yielded},
+    policy::deduplication::{Origin, SeenCall, Superseded},
     store::{
         Connection, Database, Result, Transaction,
         db::{
-            connection::BY_INDEX,
-            locks::Keys,
+            connection::PREFER_INDEX_SCANS,
+            locks::LockSpace,
             sql::{Sql, sql},
             statement::statement,
             unnest::unnest,
@@ -50,14 +50,14 @@ type Row = (Name, Time, Time, OriginRow, i64, bool, Number, Number, i32, Option<
 
 /// The search for duplicates of one request's calls. They are in the same traces or have the same response ids, at
 /// about the same time.
-pub struct Vicinity {
+pub struct DuplicateSearch {
     request: i64,
     /// The period to search for each trace or response id. The flag is true for a trace.
     periods: HashMap<(bool, i64), (Time, Time)>,
 }
 
-impl Vicinity {
-    pub fn of(own: &[Sighting]) -> Self {
+impl DuplicateSearch {
+    pub fn of(own: &[SeenCall]) -> Self {
         let mut periods = HashMap::default();
         for it in own {
             let keys = [it.origin.trace.map(|key| (true, key)), it.origin.response.map(|key| (false, key))];
@@ -71,17 +71,17 @@ impl Vicinity {
 
     /// Returns the calls that may be duplicates. The transaction keeps other requests from adding to them or changing
     /// them until [`Self::record`] commits it.
-    pub async fn lock(&self, database: &Database) -> Result<(Transaction, Vec<Sighting>)> {
+    pub async fn lock(&self, database: &Database) -> Result<(Transaction, Vec<SeenCall>)> {
         let keys = self.periods.keys().map(|(_, key)| key.to_be_bytes());
-        let mut transaction = database.keyed_transaction(Keys::Sightings, keys).await?;
+        let mut transaction = database.keyed_transaction(LockSpace::SeenCalls, keys).await?;
         let candidates = self.read(&mut transaction, "true").await?;
         // A call that was superseded after it was first recorded has two rows, and the later state counts.
-        let candidates = candidates.into_iter().sorted_by_key(|it| it.yielded.is_none());
+        let candidates = candidates.into_iter().sorted_by_key(|it| it.superseded.is_none());
         Ok((transaction, candidates.unique_by(|it| (it.started, it.id.clone())).collect()))
     }
 
     /// Records the new and the newly superseded calls, and commits.
-    pub async fn record(&self, mut transaction: Transaction, calls: &[&Sighting], now: DateTime<Utc>) -> Result<()> {
+    pub async fn record(&self, mut transaction: Transaction, calls: &[&SeenCall], now: DateTime<Utc>) -> Result<()> {
         let batch = unnest!(calls, |it| {
             request: self.request,
             seen_at: now,
@@ -100,20 +100,20 @@ impl Vicinity {
             merit: it.merit,
             successor_started: it.successor().map(|(started, _)| started),
             successor_id: it.successor().map(|(_, id)| id),
-            is_wrapper: it.yielded.as_ref().map(|it| it.is_wrapper),
+            is_wrapper: it.superseded.as_ref().map(|it| it.is_wrapper),
         });
         batch.insert_into("call_sightings", "").prepared().execute(&mut *transaction).await?;
         transaction.commit().await
     }
 
     /// Returns the calls that other requests have marked as superseded.
-    pub async fn superseded_by_others(&self, database: &Database) -> Result<Vec<Sighting>> {
-        let mut transaction = database.transaction_with(BY_INDEX).await?;
+    pub async fn superseded_by_others(&self, database: &Database) -> Result<Vec<SeenCall>> {
+        let mut transaction = database.transaction_with(PREFER_INDEX_SCANS).await?;
         let calls = self.read(&mut transaction, "successor_id IS NOT NULL").await?;
         transaction.commit().await.map(|()| calls)
     }
 
-    async fn read(&self, connection: &mut Connection, condition: &'static str) -> Result<Vec<Sighting>> {
+    async fn read(&self, connection: &mut Connection, condition: &'static str) -> Result<Vec<SeenCall>> {
         let wanted = unnest!(self.periods, |(&(is_trace, key), &(since, until))| {
             is_trace: is_trace, key: key, since: since - CLOCK_SKEW, until: until + CLOCK_SKEW,
         });
@@ -137,11 +137,11 @@ impl Vicinity {
     }
 }
 
-fn seen_call((id, started, ended, keys, model, success, input, output, merit, yielded): Row) -> Sighting {
+fn seen_call((id, started, ended, keys, model, success, input, output, merit, superseded): Row) -> SeenCall {
     let (trace, span, parent, response, source) = keys;
     let origin = Origin { trace, span, parent, response, source };
-    let yielded = yielded.map(|(started, id, is_wrapper)| Yielded { to: (started, id), is_wrapper });
-    Sighting { id, started, ended, origin, model, success, tokens: input.zip(output), merit, yielded }
+    let superseded = superseded.map(|(started, id, is_wrapper)| Superseded { to: (started, id), is_wrapper });
+    SeenCall { id, started, ended, origin, model, success, tokens: input.zip(output), merit, superseded }
 }
 
 pub async fn trim(connection: &mut Connection, now: DateTime<Utc>) -> Result<()> {

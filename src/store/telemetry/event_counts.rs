@@ -8,12 +8,14 @@ use diesel::{
 use diesel_async::RunQueryDsl;
 
 use super::{
-    events::{BY_DECISION, EVENT_SUMS},
+    events::{BY_DECISION, EVENT_ROLLUP},
     rollups::{Dimension, Span},
 };
-pub use crate::domain::telemetry::reports::EventTotals; // TEMPORARY
 use crate::{
-    domain::paging::{Keyed, Period, Seek, Slice},
+    domain::{
+        paging::{Keyed, Period, Seek, Slice},
+        telemetry::reports::EventTotals,
+    },
     store::{
         Database, Result,
         db::{sql::sql, statement::statement},
@@ -52,7 +54,7 @@ pub async fn ranked(
     page: &Seek<<Frequency as Keyed>::Key>,
     now: DateTime<Utc>,
 ) -> Result<(Slice<Frequency>, EventTotals)> {
-    let (mut snapshot, cells) = EVENT_SUMS.cells(database, dimensions, Span::Week, period, now).await?;
+    let (mut snapshot, cells) = EVENT_ROLLUP.cells(database, dimensions, Span::Week, period, now).await?;
     let (count, dimension, key, subkey) = page.after.clone().unwrap_or((i64::MAX, "".into(), "".into(), "".into()));
     let sort_key = "-enforced - observed, dimension COLLATE \"C\", key, subkey";
     let ranked = statement(sql!(
@@ -74,7 +76,7 @@ pub async fn ranked(
 /// Returns the counts with the day as key and the decision as subkey, ordered by both. They need no paging, since the
 /// calendar limits how many there are.
 pub async fn by_day(database: &Database, period: Period, now: DateTime<Utc>) -> Result<Vec<Frequency>> {
-    let (mut snapshot, cells) = EVENT_SUMS.cells(database, &[BY_DECISION], Span::Day, period, now).await?;
+    let (mut snapshot, cells) = EVENT_ROLLUP.cells(database, &[BY_DECISION], Span::Day, period, now).await?;
     let days = statement(sql!(
         "SELECT '', to_char(start AT TIME ZONE 'UTC', 'YYYY-MM-DD'), subkey, {COUNTS}
          FROM ({cells}) cells GROUP BY 2, 3 HAVING sum(count) > 0 ORDER BY 2, 3",
@@ -92,6 +94,6 @@ pub async fn counts_of(
     pairs: &[(&str, &str)],
     now: DateTime<Utc>,
 ) -> Result<Vec<i64>> {
-    let (mut snapshot, sums) = EVENT_SUMS.sums_of_pairs(database, dimensions, period, pairs, &["count"], now).await?;
+    let (mut snapshot, sums) = EVENT_ROLLUP.sums_of_pairs(database, dimensions, period, pairs, &["count"], now).await?;
     Ok(sums.rows::<BigInt>().load(&mut *snapshot).await?)
 }

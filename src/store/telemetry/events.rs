@@ -4,13 +4,15 @@ use diesel::{BoolExpressionMethods, ExpressionMethods, QueryDsl, SelectableHelpe
 use diesel_async::RunQueryDsl;
 
 use super::{
-    log::{Log, Resends, Written},
+    log::{Log, LogInsert, OnDuplicate},
     partitions::LogTable,
     rollups::{Dimension, ExtraColumns, Rollup},
 };
-pub use crate::domain::telemetry::events::{EventFilter, GovernanceEvent}; // TEMPORARY
 use crate::{
-    domain::paging::{Period, Seek, TimeAndId},
+    domain::{
+        paging::{Period, Seek, TimeAndId},
+        telemetry::events::{EventFilter, GovernanceEvent},
+    },
     policy::budgets::Limit,
     store::{
         Connection, Result,
@@ -57,7 +59,7 @@ pub const BY_TOOL_OTHER: Dimension = by(
 pub const BY_CONTEXT_ZONE: Dimension =
     by("contextZone", "decision = 'context_blocked' AND reason = 'trustZone'", "configuration", "source");
 
-pub static EVENT_SUMS: Rollup = Rollup {
+pub static EVENT_ROLLUP: Rollup = Rollup {
     log: LogTable::Events,
     facts: &[
         "occurred_at",
@@ -84,14 +86,14 @@ pub static EVENT_SUMS: Rollup = Rollup {
     extra_ctes: |_| Sql::default(),
 };
 
-impl Written for GovernanceEvent {
-    const SUMS: &Rollup = &EVENT_SUMS;
+impl LogInsert for GovernanceEvent {
+    const ROLLUP: &Rollup = &EVENT_ROLLUP;
 
-    fn insertion<'a>(rows: &[&'a Self], on_duplicate: Resends) -> Statement<'a> {
+    fn insertion<'a>(rows: &[&'a Self], on_duplicate: OnDuplicate) -> Statement<'a> {
         let batch = Self::unnest(rows.iter().copied());
         let sql = sql!(
             "WITH {insert} {duplicates}",
-            insert = on_duplicate.insert_ctes(&EVENT_SUMS, &batch),
+            insert = on_duplicate.insert_ctes(&EVENT_ROLLUP, &batch),
             duplicates = on_duplicate.select_duplicates(&batch)
         );
         batch.statement(sql)
@@ -99,7 +101,7 @@ impl Written for GovernanceEvent {
 }
 
 impl Log for GovernanceEvent {
-    const SUMS: &Rollup = &EVENT_SUMS;
+    const ROLLUP: &Rollup = &EVENT_ROLLUP;
     type Filter = EventFilter;
 
     async fn newest(

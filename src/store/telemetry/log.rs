@@ -5,7 +5,7 @@ use diesel::sql_types::{Array, Integer};
 use diesel_async::RunQueryDsl;
 
 use super::{
-    partitions::{MOST_DAYS_A_STATEMENT, end_of, start_of},
+    partitions::{MAX_DAYS_PER_STATEMENT, end_of, start_of},
     rollups::{Range, Rollup, bounds},
 };
 use crate::{
@@ -32,13 +32,13 @@ const IS_NEW: &str =
 
 /// What an insert does with a duplicate of a stored row.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Resends {
+pub enum OnDuplicate {
     /// The whole statement fails. Not checking for duplicates makes it a quarter faster.
     Fail,
     Skip,
 }
 
-impl Resends {
+impl OnDuplicate {
     /// Returns the condition that a row of `batch` is new, or `None` if all rows must be.
     pub(crate) fn is_new(self) -> Option<&'static str> {
         (self == Self::Skip).then_some(IS_NEW)
@@ -47,8 +47,8 @@ impl Resends {
     /// Returns the CTEs that insert the new rows of `batch` into the log and its pending deltas.
     pub(crate) fn insert_ctes(self, rollup: &Rollup, batch: &Unnest) -> Sql {
         let (on_conflict, insert_deltas) = match self {
-            Self::Fail => ("", batch.read_by(|rows| rollup.noting(1, rows))),
-            Self::Skip => ("ON CONFLICT DO NOTHING RETURNING *", rollup.noting(1, "stored")),
+            Self::Fail => ("", batch.read_by(|rows| rollup.insert_deltas_sql(1, rows))),
+            Self::Skip => ("ON CONFLICT DO NOTHING RETURNING *", rollup.insert_deltas_sql(1, "stored")),
         };
         let insert = batch.insertion(rollup.log.into());
         sql!("stored AS ({insert} {on_conflict}), deltas AS ({insert_deltas})", insert, on_conflict, insert_deltas)
@@ -66,15 +66,19 @@ impl Resends {
 }
 
 /// A row that can be inserted into a log.
-pub trait Written: Reported + Send + Sync + Sized + 'static {
-    const SUMS: &Rollup;
+pub trait LogInsert: Reported + Send + Sync + Sized + 'static {
+    const ROLLUP: &Rollup;
 
-    /// Returns a statement that inserts the new rows, and ends with [`Resends::select_duplicates`].
-    fn insertion<'a>(rows: &[&'a Self], on_duplicate: Resends) -> Statement<'a>;
+    /// Returns a statement that inserts the new rows, and ends with [`OnDuplicate::select_duplicates`].
+    fn insertion<'a>(rows: &[&'a Self], on_duplicate: OnDuplicate) -> Statement<'a>;
 }
 
 /// Inserts rows, and returns the indexes of those that were duplicates. The rows' keys must be distinct.
-pub async fn insert<W: Written>(mut connection: &Connection, rows: &[&W], on_duplicate: Resends) -> Result<Vec<i32>> {
+pub async fn insert<W: LogInsert>(
+    mut connection: &Connection,
+    rows: &[&W],
+    on_duplicate: OnDuplicate,
+) -> Result<Vec<i32>> {
     if rows.is_empty() {
         return Ok(Vec::new());
     }
@@ -83,7 +87,7 @@ pub async fn insert<W: Written>(mut connection: &Connection, rows: &[&W], on_dup
 
 /// A row that can be listed from a log.
 pub trait Log: Reported + Send + Sync + Sized + 'static {
-    const SUMS: &Rollup;
+    const ROLLUP: &Rollup;
     type Filter: Filter + Sync;
 
     /// Returns the newest rows of `period` after the cursor, up to one more than the limit.
@@ -115,18 +119,18 @@ pub async fn list<L: Log>(
 ) -> Result<Slice<L>> {
     let cursor_end = page.after.as_ref().map(|(time, _)| **time + TimeDelta::microseconds(1));
     period.until = period.until.into_iter().chain(cursor_end).min();
-    let mut days = L::SUMS.log.days(connection, period).await?;
+    let mut days = L::ROLLUP.log.days(connection, period).await?;
     let (terms, mut rows, mut days_per_step) = (filter.terms(), Vec::new(), 2);
     while !days.is_empty() && rows.len() <= page.limit {
         let days = days.split_off(days.len().saturating_sub(days_per_step));
-        let ranges = match L::SUMS.is_indexed(&terms) {
+        let ranges = match L::ROLLUP.is_indexed(&terms) {
             true => vec![(start_of(days[0]), end_of(days[days.len() - 1]))],
-            false => L::SUMS.ranges_with(connection, &terms, &days).await?,
+            false => L::ROLLUP.ranges_with(connection, &terms, &days).await?,
         };
         let (since, until) = bounds(period, now);
         let ranges = ranges.into_iter().map(|it| (it.0.max(since), it.1.min(until))).filter(|it| it.0 < it.1);
         fill_page(connection, filter, ranges.collect(), page, &mut rows).await?;
-        days_per_step = (days_per_step * 8).min(MOST_DAYS_A_STATEMENT);
+        days_per_step = (days_per_step * 8).min(MAX_DAYS_PER_STATEMENT);
     }
     Ok(Slice::of(rows, page.limit))
 }

@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// A statement locks every index of each partition that it touches, and the number of locks in Postgres is limited.
-pub const MOST_DAYS_A_STATEMENT: usize = 64;
+pub const MAX_DAYS_PER_STATEMENT: usize = 64;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]

@@ -4,12 +4,12 @@ use chrono::{DateTime, Utc};
 use diesel::sql_types::{BigInt, Nullable, Numeric, Text, Timestamptz};
 use diesel_async::RunQueryDsl;
 
-use super::calls::CALL_SUMS;
+use super::calls::CALL_ROLLUP;
 use crate::{
     base::values::{Money, Name},
     store::{
         Database, Result,
-        budgets::{AS_ARRAY, Accounts, CHARGED_TOKENS, RECEIPT},
+        budgets::{ACCOUNTS_AS_ARRAY, Accounts, CHARGED_TOKENS, RECEIPT},
         db::{sql::sql, unnest::unnest},
     },
 };
@@ -33,7 +33,7 @@ pub async fn retract(
          ), deltas AS ({insert_deltas}), receipts AS (
              DELETE FROM ledger_receipts WHERE (occurred_at, receipt) IN (SELECT {RECEIPT} FROM deleted) RETURNING occurred_at, receipt
          ) SELECT occurred_at, configuration, actor, {CHARGED_TOKENS}, cost FROM deleted WHERE ({RECEIPT}) IN (SELECT * FROM receipts)",
-        RECEIPT, CHARGED_TOKENS, insert_deltas = CALL_SUMS.noting(-1, "deleted")
+        RECEIPT, CHARGED_TOKENS, insert_deltas = CALL_ROLLUP.insert_deltas_sql(-1, "deleted")
     ));
     let charges: Vec<Charge> = (delete.bind(configurations.map(<[Name]>::to_vec)))
         .rows::<(Timestamptz, Nullable<Text>, Nullable<Text>, BigInt, Nullable<Numeric>)>()
@@ -44,8 +44,8 @@ pub async fn retract(
     });
     let refund = refunds.then(sql!(
         "INSERT INTO ledger_backlog (weight, is_release, occurred_at, accounts, tokens, cost)
-         SELECT -1, false, occurred_at, {AS_ARRAY}, tokens, cost FROM batch",
-        AS_ARRAY
+         SELECT -1, false, occurred_at, {ACCOUNTS_AS_ARRAY}, tokens, cost FROM batch",
+        ACCOUNTS_AS_ARRAY
     ));
     refund.execute(&mut *transaction).await?;
     transaction.commit().await

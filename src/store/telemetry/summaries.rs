@@ -11,20 +11,22 @@ use diesel_async::RunQueryDsl;
 use futures_util::TryStreamExt;
 
 use super::{
-    calls::{BY_MODEL, BY_PROVIDER, BY_ROUTE, BY_SHAPE, CALL_SUMS},
+    calls::{BY_MODEL, BY_PROVIDER, BY_ROUTE, BY_SHAPE, CALL_ROLLUP},
     rollups::{Histogram, Span},
 };
-pub use crate::domain::telemetry::reports::GroupBy; // TEMPORARY
 use crate::{
     base::values::Money,
-    domain::paging::{Keyed, Period, Seek, Slice},
+    domain::{
+        paging::{Keyed, Period, Seek, Slice},
+        telemetry::reports::GroupBy,
+    },
     store::{
         Database, Result,
         db::{sql::sql, statement::statement},
     },
 };
 
-/// The sums over a group of calls. The fields must be in the order of the sums in [`CALL_SUMS`].
+/// The sums over a group of calls. The fields must be in the order of the sums in [`CALL_ROLLUP`].
 #[derive(Clone, Copy, Default, Queryable)]
 pub struct CallSums {
     pub count: i64,
@@ -74,8 +76,8 @@ pub async fn page(
         GroupBy::Configuration => (BY_ROUTE, Span::Week, "key"),
         GroupBy::Shape => (BY_SHAPE, Span::Week, "key"),
     };
-    let (mut snapshot, cells) = CALL_SUMS.cells(database, &[dimension], max_span, period, now).await?;
-    let (sums, no_sums) = (CALL_SUMS.sums_of_cells(), CALL_SUMS.each_sum(", ", |_| "NULL".into()));
+    let (mut snapshot, cells) = CALL_ROLLUP.cells(database, &[dimension], max_span, period, now).await?;
+    let (sums, no_sums) = (CALL_ROLLUP.sums_of_cells(), CALL_ROLLUP.each_sum(", ", |_| "NULL".into()));
     // The query returns the totals, each item's sums, and the histograms of its cells. Rust adds up the histograms many
     // times as fast as Postgres would.
     let parts = statement(sql!(
@@ -116,6 +118,6 @@ pub async fn traffic_of(
     now: DateTime<Utc>,
 ) -> Result<Vec<(i64, i64, i64)>> {
     let wanted = ["count", "input_tokens", "output_tokens"];
-    let (mut snapshot, sums) = CALL_SUMS.sums_of_pairs(database, &[BY_ROUTE], period, routes, &wanted, now).await?;
+    let (mut snapshot, sums) = CALL_ROLLUP.sums_of_pairs(database, &[BY_ROUTE], period, routes, &wanted, now).await?;
     Ok(sums.rows::<(BigInt, BigInt, BigInt)>().load(&mut *snapshot).await?)
 }

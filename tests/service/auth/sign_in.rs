@@ -51,13 +51,13 @@ impl Verifier {
     #[track_caller]
     fn accepts(&self, token: &str) {
         let identity = self.verify(token).unwrap();
-        assert_eq!(self.sign_in.known(token), Some(identity));
+        assert_eq!(self.sign_in.cached_identity(token), Some(identity));
     }
 
     #[track_caller]
     fn refuses(&self, token: &str, flaw: TokenDefect) {
         assert_eq!(self.verify(token), Err(flaw.into()));
-        assert_eq!(self.sign_in.known(token), None);
+        assert_eq!(self.sign_in.cached_identity(token), None);
     }
 }
 
@@ -88,7 +88,7 @@ fn every_algorithm_verifies_its_own_signatures_only() {
     });
     let verifier = Verifier::of(&issuer, &[]);
     for [token, unnamed, other] in tokens {
-        assert_eq!(verifier.sign_in.known(&token), None);
+        assert_eq!(verifier.sign_in.cached_identity(&token), None);
         verifier.accepts(&token);
         verifier.accepts(&unnamed);
         let spliced = format!("{}.{}", other.rsplit_once('.').unwrap().0, token.rsplit_once('.').unwrap().1);
@@ -185,13 +185,13 @@ fn a_cached_token_is_dropped_when_it_expires_or_the_cache_is_full() {
     verifier.accepts(&lasting);
     let brief = issuer.token(json!({"exp": Utc::now().timestamp() + 4}));
     verifier.accepts(&brief);
-    eventually("it expires", || verifier.sign_in.known(&brief).is_none());
+    eventually("it expires", || verifier.sign_in.cached_identity(&brief).is_none());
     verifier.refuses(&brief, TokenDefect::Expired);
 
-    assert!(verifier.sign_in.known(&lasting).is_some());
+    assert!(verifier.sign_in.cached_identity(&lasting).is_some());
     let groups: Vec<_> = (0..2_000).map(|group| group.to_string()).collect();
     (0..50).for_each(|id| verifier.accepts(&issuer.token(json!({"jti": id, "groups": groups}))));
-    assert_eq!(verifier.sign_in.known(&lasting), None);
+    assert_eq!(verifier.sign_in.cached_identity(&lasting), None);
     verifier.accepts(&lasting);
 }
 
@@ -205,7 +205,7 @@ fn a_new_key_is_fetched_at_once_and_a_withdrawn_one_stops_working() {
     let verdicts = verifier.runtime.block_on(join_all((0..20).map(|_| verifier.sign_in.verify(&new))));
     assert!(verdicts.iter().all(Result::is_ok));
     assert_eq!(issuer.fetches(), 2);
-    assert_eq!(verifier.sign_in.known(&old), None);
+    assert_eq!(verifier.sign_in.cached_identity(&old), None);
     verifier.refuses(&old, TokenDefect::UnknownKey);
 }
 
@@ -218,7 +218,7 @@ fn unknown_keys_cause_fetches_at_a_bounded_rate() {
         verifier.refuses(&Key::new("EdDSA").sign(&issuer.claims(json!({}))), TokenDefect::UnknownKey);
     }
     assert!((2..=2 + began.elapsed().as_secs() as usize / 5).contains(&issuer.fetches()));
-    assert!(verifier.sign_in.known(&good).is_some(), "the same keys keep what they have verified");
+    assert!(verifier.sign_in.cached_identity(&good).is_some(), "the same keys keep what they have verified");
 }
 
 #[test]

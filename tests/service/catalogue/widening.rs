@@ -7,7 +7,7 @@ use llmgov::{
         Policy,
         gates::{Actor, Facts, Scope, SendQuestion},
         preview::Preview,
-        retention::Remembered,
+        retention::LastPurgeWindows,
     },
 };
 
@@ -160,7 +160,7 @@ fn a_change_that_does_not_widen_allows_no_more_and_reaches_no_less_trusted_zone(
         let before = world.policy();
         (0..=dice.below(3)).for_each(|_| world.take_one_from(&other, &mut dice));
         let after = world.policy();
-        let preview = Preview::of(&before, &after, &Remembered::new());
+        let preview = Preview::of(&before, &after, &LastPurgeWindows::new());
         if preview.widens {
             stopped += 1;
             continue;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use llmgov::policy::retention::{self, Kept, Remembered, Window, WindowSource};
+use llmgov::policy::retention::{self, LastPurgeWindows, RetentionTarget, Window, WindowSource};
 use nix::sys::signal::Signal;
 
 use crate::{
@@ -153,18 +153,23 @@ fn a_window_that_an_earlier_version_saved_still_applies() {
 
 #[test]
 fn the_audit_log_and_content_have_windows_of_their_own() {
-    let remembered =
-        Remembered::from([(Kept::Audit, Window { days: 900, source: WindowSource::Override, held: false })]);
+    let remembered = LastPurgeWindows::from([(
+        RetentionTarget::Audit,
+        Window { days: 900, source: WindowSource::Override, held: false },
+    )]);
     let window =
         |file, kept, remembered| settings(file).retention.window(kept, remembered).map(|it| (it.days, it.held));
-    let nothing = Remembered::new();
-    assert_eq!(window("privacy.retentionDays = 7", Kept::Audit, &nothing), Some((365, false)));
-    assert_eq!(window("privacy.retentionDays = 7", Kept::Audit, &remembered), Some((900, true)));
-    assert_eq!(window("audit.retentionDays = 0", Kept::Audit, &remembered), Some((900, true)));
-    assert_eq!(window("audit.retentionDays = 30", Kept::Audit, &remembered), Some((30, false)));
-    assert_eq!(window("privacy.contentDays = 3", Kept::Content, &nothing), Some((3, false)));
-    assert_eq!(retention::cutoff(window("", Kept::Content, &nothing).unwrap().0, chrono::Utc::now()), None);
-    assert_eq!([Kept::Audit, Kept::Content].map(|kept| window("oops", kept, &nothing)), [None; 2]);
+    let nothing = LastPurgeWindows::new();
+    assert_eq!(window("privacy.retentionDays = 7", RetentionTarget::Audit, &nothing), Some((365, false)));
+    assert_eq!(window("privacy.retentionDays = 7", RetentionTarget::Audit, &remembered), Some((900, true)));
+    assert_eq!(window("audit.retentionDays = 0", RetentionTarget::Audit, &remembered), Some((900, true)));
+    assert_eq!(window("audit.retentionDays = 30", RetentionTarget::Audit, &remembered), Some((30, false)));
+    assert_eq!(window("privacy.contentDays = 3", RetentionTarget::Content, &nothing), Some((3, false)));
+    assert_eq!(retention::cutoff(window("", RetentionTarget::Content, &nothing).unwrap().0, chrono::Utc::now()), None);
+    assert_eq!(
+        [RetentionTarget::Audit, RetentionTarget::Content].map(|kept| window("oops", kept, &nothing)),
+        [None; 2]
+    );
 
     let server = Server::start("");
     let extra_rows = |server: &Server| json!(server.get("/v1/policy").ok()["settings"].as_array().unwrap()[4..]);

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 use super::tools::{Call, read_call};
 use crate::{
-    base::input::{Fault, MOST_ENTRIES, or_default},
+    base::input::{Fault, MAX_ENTRIES, or_default},
     policy::transcript::AnswerPart,
 };
 
@@ -114,8 +114,8 @@ pub fn read_answer(pieces: &[Box<RawValue>]) -> Result<(Vec<Call>, Vec<AnswerPar
             .filter(|tool| !finished.contains(tool))
             .map(|tool| FoundCall { tool, ..FoundCall::default() }),
     );
-    if found.len() > MOST_ENTRIES {
-        return Err(fault(format!("must have at most {MOST_ENTRIES} tool calls")));
+    if found.len() > MAX_ENTRIES {
+        return Err(fault(format!("must have at most {MAX_ENTRIES} tool calls")));
     }
     let read = |it: &FoundCall| {
         read_call(

@@ -10,7 +10,7 @@ use super::tools::{Declaration, ParsedAnswer, ParsedRequest};
 use crate::{
     api::integrations::fields::optional_name,
     base::{
-        input::{Fault, MOST_ENTRIES},
+        input::{Fault, MAX_ENTRIES},
         values::Name,
         vocabulary::Operation,
     },
@@ -99,17 +99,18 @@ impl<'a> Decider<'a> {
             max_output_tokens: offered.max_output_tokens,
             tools: Vec::new(),
             messages: std::mem::take(&mut offered.messages),
-            tool_schemas: schemas.take(MOST_ENTRIES + 1).cloned().collect(),
+            tool_schemas: schemas.take(MAX_ENTRIES + 1).cloned().collect(),
         };
-        if question.tool_schemas.len() > MOST_ENTRIES {
-            return Err(Fault::at_field("tools", format!("must declare at most {MOST_ENTRIES} tools")).into());
+        if question.tool_schemas.len() > MAX_ENTRIES {
+            return Err(Fault::at_field("tools", format!("must declare at most {MAX_ENTRIES} tools")).into());
         }
         let policy = self.service.policy();
-        let deciding = self.service.decisions.decide_send(self.caller, question, Mode::Gateway, move |decided, question| {
-            let outcome = outcome_of_send(&policy, &decided.decision, question, offered);
-            let goes_ahead = !outcome.is_blocked();
-            (outcome, goes_ahead)
-        });
+        let deciding =
+            self.service.decisions.decide_send(self.caller, question, Mode::Gateway, move |decided, question| {
+                let outcome = outcome_of_send(&policy, &decided.decision, question, offered);
+                let goes_ahead = !outcome.is_blocked();
+                (outcome, goes_ahead)
+            });
         deciding.await
     }
 

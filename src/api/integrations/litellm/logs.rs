@@ -5,9 +5,27 @@ use itertools::Itertools;
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
-use crate::{api::{integrations::{fields::{error_class, name_or_unknown, optional_name}, json_text::without_python_floats}, prelude::*}, base::{input::{self, Fault, Scalar, list}, values::{Count, Money, Timestamp}, vocabulary::Operation}, policy::deduplication::Origin, service::{batch::Batch, telemetry::{IngestedCalls, digest, ObservedCall, CallReport}}, store::db::record::OccurredAt};
 use super::call_types::{is_lookup, is_own_refusal, operation};
-
+use crate::{
+    api::{
+        integrations::{
+            fields::{error_class, name_or_unknown, optional_name},
+            json_text::without_python_floats,
+        },
+        prelude::*,
+    },
+    base::{
+        input::{self, Fault, Scalar, list},
+        values::{Count, Money, Timestamp},
+        vocabulary::Operation,
+    },
+    domain::{record::OccurredAt, telemetry::calls::CallReport},
+    policy::deduplication::Origin,
+    service::{
+        batch::Batch,
+        telemetry::{IngestedCalls, ObservedCall, digest},
+    },
+};
 
 #[derive(Deserialize)]
 struct LogEntry {

@@ -1,11 +1,26 @@
 //! Turns a span into a call report.
 
-use chrono::{DateTime, SubsecRound};
+use chrono::{DateTime, SubsecRound, Utc};
 use strum::IntoStaticStr;
 
-use crate::{api::integrations::{fields::{error_class, optional_name}, litellm::call_types}, base::{input::Fault, values::{Count, Money, Name, Timestamp}, vocabulary::Operation}, policy::deduplication::Origin, store::db::record::OccurredAt, service::telemetry::{digest, ObservedCall, CallReport}};
-use super::{dialects::{Field, OPERATIONS, Quirk}, span::{Attributes, Scope, Span}};
-
+use super::{
+    dialects::{Field, OPERATIONS, Quirk},
+    span::{Attributes, Scope, Span},
+};
+use crate::{
+    api::integrations::{
+        fields::{error_class, optional_name},
+        litellm::call_types,
+    },
+    base::{
+        input::Fault,
+        values::{Count, Money, Name, Timestamp},
+        vocabulary::Operation,
+    },
+    domain::{record::OccurredAt, telemetry::calls::CallReport},
+    policy::deduplication::Origin,
+    service::telemetry::{ObservedCall, digest},
+};
 
 /// The reason why a span is not stored as a call. The variants' names are labels of a metric.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, IntoStaticStr)]
@@ -45,7 +60,12 @@ pub fn operation(span: &Span, scope: &Scope) -> Result<Operation, Skip> {
 
 /// Builds the report of a span. It still lacks its actor, configuration and parent, which may come from the span's
 /// ancestors.
-pub fn call_report(span: &Span, scope: &Scope, operation: Operation, now: DateTime<Utc>) -> Result<ObservedCall, Fault> {
+pub fn call_report(
+    span: &Span,
+    scope: &Scope,
+    operation: Operation,
+    now: DateTime<Utc>,
+) -> Result<ObservedCall, Fault> {
     let attributes = &span.attributes;
     let (Some(trace), Some(id)) = (span.trace, span.id) else {
         return Err(Fault::at_field("spanId", "must be 8 bytes, with a traceId of 16 (in JSON, as hex)"));

@@ -2,12 +2,19 @@
 
 use std::iter::successors;
 
+use chrono::{DateTime, Utc};
 use foldhash::HashMap;
 
-use crate::{api::http::{Code, Result}, base::{input::Fault, values::Name}, service::{batch::Batch, telemetry::ObservedCall}};
-use super::{call::{Skip, call_report, name_attribute, operation}, dialects::Field, span::{Scope, Span}};
-
-
+use super::{
+    call::{Skip, call_report, name_attribute, operation},
+    dialects::Field,
+    span::{Scope, Span},
+};
+use crate::{
+    api::http::{Code, Result},
+    base::{input::Fault, values::Name},
+    service::{batch::Batch, telemetry::ObservedCall},
+};
 
 /// This limit and [`MAX_CALLS`] bound the memory. Both are far above a Collector's usual batch of 8,192 spans.
 const MAX_SPANS: usize = 400_000;
@@ -58,12 +65,14 @@ impl Export {
                 .insert(key, SpanSummary { parent: span.parent, is_call: operation.is_ok(), actor, configuration });
         }
         match operation {
-            Ok(operation) => self.calls.push(call_report(span, scope, operation, self.received_at).and_then(|mut call| {
-                (call.report.actor, call.report.configuration) = (actor?, configuration?);
-                let of_resource = name_attribute(scope.resource, Field::Configuration)?;
-                let default_configuration = name_attribute(&span.attributes, Field::ModelGroup)?.or(of_resource);
-                Ok(PendingCall { call, parent: span.trace.zip(span.parent), default_configuration })
-            })),
+            Ok(operation) => {
+                self.calls.push(call_report(span, scope, operation, self.received_at).and_then(|mut call| {
+                    (call.report.actor, call.report.configuration) = (actor?, configuration?);
+                    let of_resource = name_attribute(scope.resource, Field::Configuration)?;
+                    let default_configuration = name_attribute(&span.attributes, Field::ModelGroup)?.or(of_resource);
+                    Ok(PendingCall { call, parent: span.trace.zip(span.parent), default_configuration })
+                }))
+            }
             Err(reason) => *self.skipped.entry(reason).or_default() += 1,
         }
         match self.spans <= MAX_SPANS && self.calls.len() <= MAX_CALLS {

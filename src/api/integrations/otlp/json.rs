@@ -3,6 +3,7 @@
 
 use std::{borrow::Cow, fmt, marker::PhantomData};
 
+use chrono::{DateTime, Utc};
 use hex::FromHex;
 use serde::{
     Deserialize, Deserializer,

@@ -1,6 +1,7 @@
 //! Reads OTLP's protobuf encoding without copying. Decoding a whole message would copy every prompt, and two bytes of
 //! input can declare a span that takes hundreds of bytes in memory.
 
+use chrono::{DateTime, Utc};
 use prost::encoding::{WireType, decode_key, decode_varint};
 
 use super::{

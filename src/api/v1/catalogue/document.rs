@@ -5,9 +5,9 @@ use actix_web::http::StatusCode;
 use super::editing::{CatalogueChanges, DryRun, Editing};
 use crate::{
     api::prelude::*,
+    domain::catalogue::{RecordChange, RevisionEntry},
     policy::catalogue::{CatalogueDocument, Edit, Kind},
     service::offload,
-    store::catalogue::{RecordChange, RevisionEntry},
 };
 
 pub fn routes(config: &mut Routes) {

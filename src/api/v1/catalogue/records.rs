@@ -5,6 +5,7 @@ use actix_web::http::StatusCode;
 use super::editing::{CatalogueChanges, DryRun, Editing};
 use crate::{
     api::prelude::*,
+    domain::paging::{Keyed, Seek, Slice},
     policy::{
         callers::Permission,
         catalogue::{
@@ -13,7 +14,6 @@ use crate::{
         },
     },
     service::{self, EditOptions},
-    store::db::paging::{Keyed, Seek, Slice},
 };
 
 #[derive(Deserialize, IntoParams, Validate)]

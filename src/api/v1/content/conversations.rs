@@ -2,11 +2,11 @@
 
 use crate::{
     api::prelude::*,
-    service::content::IngestedContent,
-    store::{
+    domain::{
         content::conversations::{Conversation, Message, MessageReport},
-        db::paging::{TimeAndId, TimeAndSequence},
+        paging::{TimeAndId, TimeAndSequence},
     },
+    service::content::IngestedContent,
 };
 
 pub fn routes(config: &mut Routes) {

@@ -2,11 +2,11 @@
 
 use crate::{
     api::prelude::*,
-    service::content::IngestedContent,
-    store::{
+    domain::{
         content::evaluations::{Evaluation, EvaluationFilter, EvaluationReport},
-        db::paging::TimeAndId,
+        paging::TimeAndId,
     },
+    service::content::IngestedContent,
 };
 
 pub fn routes(config: &mut Routes) {

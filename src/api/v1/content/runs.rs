@@ -6,17 +6,17 @@ use itertools::Itertools;
 use crate::{
     api::prelude::*,
     base::input,
-    service::{
-        Preconditions,
-        content::{IngestedContent, NewRun, Run, RunPatch, RunReceipt, RunSummary},
-    },
-    store::{
+    domain::{
         content::{
             run_events::{RunEvent, RunEventReport},
             runs::RunFilter,
         },
-        db::paging::{TimeAndId, TimeAndSequence},
-        decisions::trails::RunDecision,
+        decisions::RunDecision,
+        paging::{TimeAndId, TimeAndSequence},
+    },
+    service::{
+        Preconditions,
+        content::{IngestedContent, NewRun, Run, RunPatch, RunReceipt, RunSummary},
     },
 };
 

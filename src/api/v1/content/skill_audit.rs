@@ -2,11 +2,11 @@
 
 use crate::{
     api::prelude::*,
-    service::content::IngestedContent,
-    store::{
+    domain::{
         content::skill_audit::{SkillAuditEntry, SkillAuditFilter, SkillAuditReport},
-        db::paging::TimeAndId,
+        paging::TimeAndId,
     },
+    service::content::IngestedContent,
 };
 
 pub fn routes(config: &mut Routes) {

@@ -5,9 +5,7 @@ use futures_util::{Stream, StreamExt, stream::LocalBoxStream};
 
 use crate::{
     api::prelude::*,
-    policy::catalogue::User,
-    service::{self, Export, approvals::Approval, content::Run},
-    store::{
+    domain::{
         budgets::LedgerEntry,
         catalogue::RecordChange,
         content::{
@@ -15,11 +13,14 @@ use crate::{
             run_events::RunEvent,
             skill_audit::SkillAuditEntry,
         },
-        db::paging::{Keyed, Seek, Slice},
-        decisions::trails::RunDecision,
-        privacy::people::{Erased, Mention, Share},
+        decisions::RunDecision,
+        paging::{Keyed, Seek, Slice},
+        people::{Erased, Mention},
         telemetry::{calls::Call, events::GovernanceEvent},
     },
+    policy::catalogue::User,
+    service::{self, Export, approvals::Approval, content::Run},
+    store::privacy::people::Share,
 };
 
 pub fn routes(config: &mut Routes) {

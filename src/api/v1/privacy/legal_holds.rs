@@ -1,6 +1,6 @@
 //! The endpoints that place, list and lift legal holds.
 
-use crate::{api::prelude::*, service::NewLegalHold, store::privacy::legal_holds::LegalHold};
+use crate::{api::prelude::*, domain::legal_holds::LegalHold, service::NewLegalHold};
 
 pub fn routes(config: &mut Routes) {
     config.service(place_legal_hold).service(get_legal_hold).service(list_legal_holds).service(lift_legal_hold);

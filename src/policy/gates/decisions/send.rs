@@ -13,7 +13,7 @@ use crate::{
         gates::{
             check::{GateInput, Planned},
             finding::Finding,
-            list::{QuickChecks, SendGates, Standing},
+            list::{CallLevelResult, QuickChecks, SendGates},
             outcome::{Reason, Verdict},
             plan::SendEstimate,
             question::{Facts, SendQuestion},
@@ -96,7 +96,8 @@ impl<'a> SendDecision<'a> {
 impl<'a> Scope<'a> {
     pub fn decide_send(&self, question: &SendQuestion, facts: &Facts, now: DateTime<Utc>) -> SendDecision<'a> {
         let offered = question.tools.iter().chain(question.declared_tools().map(|schema| &schema.name));
-        let tools = offered.unique().map(|id| self.offered_tool(Standing::default(), id, self.tool(id))).collect_vec();
+        let tools =
+            offered.unique().map(|id| self.offered_tool(CallLevelResult::default(), id, self.tool(id))).collect_vec();
         let with_tools = tools.iter().any(|offered| offered.verdict != Verdict::Blocked);
         let demand = Demand { with_tools, ..question.operation.into() };
         let estimate = SendEstimate::of(self, question);

@@ -11,7 +11,7 @@ use crate::{
         gates::{
             check::{GateInput, Planned},
             finding::Finding,
-            list::{QuickChecks, SendGates, Standing, ToolCallGates},
+            list::{CallLevelResult, QuickChecks, SendGates, ToolCallGates},
             outcome::{Outcome, Reason, Verdict},
             question::{Facts, ToolCallQuestion},
             scope::{ActorView, Scope},
@@ -68,7 +68,7 @@ pub struct OfferedTool {
 
 impl QuickChecks<'_> {
     #[inline]
-    pub fn verdict(&self, call_level: Standing) -> ToolVerdict {
+    pub fn verdict(&self, call_level: CallLevelResult) -> ToolVerdict {
         let refusal = self.refusal(call_level);
         let outcomes = self.all().map(|(_, ruling)| ruling.outcome).chain(refusal.map(|_| Outcome::Refused));
         let reason = refusal.or_else(|| self.all().find_map(|(_, ruling)| ruling.reason));
@@ -104,17 +104,22 @@ impl<'a> Scope<'a> {
 
     /// Runs the gates that do not depend on the tool. Without a time, budgets are left out, which suits callers that
     /// ask what is permitted and not what has been spent.
-    pub fn standing(&self, facts: &Facts, now: Option<DateTime<Utc>>) -> Standing {
+    pub fn call_level_result(&self, facts: &Facts, now: Option<DateTime<Utc>>) -> CallLevelResult {
         let planned = Planned { send: None, cost: None, at: now };
-        Standing::of(&SendGates::evaluate(&GateInput::without_tool(self, facts, Operation::Tools.into(), planned)))
+        CallLevelResult::of(&SendGates::evaluate(&GateInput::without_tool(
+            self,
+            facts,
+            Operation::Tools.into(),
+            planned,
+        )))
     }
 
-    pub fn tool_verdict(&self, call_level: Standing, tool: Option<&'a Tool>) -> ToolVerdict {
+    pub fn tool_verdict(&self, call_level: CallLevelResult, tool: Option<&'a Tool>) -> ToolVerdict {
         QuickChecks::run(self, &Scope::unconditional_matches(tool, &self.rules_for(tool))).verdict(call_level)
     }
 
     /// Returns the verdict on the tool with this id, and the rules that may apply to a call of it.
-    pub fn offered_tool(&self, call_level: Standing, id: &Name, tool: Option<&'a Tool>) -> OfferedTool {
+    pub fn offered_tool(&self, call_level: CallLevelResult, id: &Name, tool: Option<&'a Tool>) -> OfferedTool {
         let rules = self.rules_for(tool);
         let ToolVerdict { verdict, outcome, reason } =
             QuickChecks::run(self, &Scope::unconditional_matches(tool, &rules)).verdict(call_level);

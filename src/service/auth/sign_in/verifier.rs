@@ -35,7 +35,7 @@ impl SignIn {
     }
 
     /// Returns the cached identity of a token that [`Self::verify`] has accepted and would accept again.
-    pub fn known(&self, bearer: &str) -> Option<Arc<Identity>> {
+    pub fn cached_identity(&self, bearer: &str) -> Option<Arc<Identity>> {
         self.provider.keys.load().as_ref()?.verified.get(bearer)
     }
 

@@ -15,5 +15,5 @@ mod verifier;
 pub use monitored::{Connection, Connector};
 pub use pool::{Database, Pooled};
 pub use target::Target;
-pub(crate) use transaction::{BY_HASH, BY_INDEX};
+pub(crate) use transaction::{PREFER_HASH_JOINS, PREFER_INDEX_SCANS};
 pub use transaction::{Transaction, keep_alive};

@@ -93,7 +93,7 @@ pub struct Pooled {
 
 impl Pooled {
     /// Notes that the connection has transferred `bytes` of content, which decides whether it is reused.
-    pub fn carried(&mut self, bytes: usize) {
+    pub fn note_content_bytes(&mut self, bytes: usize) {
         self.is_reusable &= bytes <= MAX_REUSABLE_CONTENT_BYTES;
     }
 

@@ -23,10 +23,10 @@ const ON_CITUS: &str =
     "SET LOCAL citus.enable_deadlock_prevention = off; SET LOCAL citus.propagate_set_commands = 'local'";
 const READ_ONLY: &str = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY";
 /// Makes the planner read in the order of an index.
-pub(crate) const BY_INDEX: &str =
+pub(crate) const PREFER_INDEX_SCANS: &str =
     "SET LOCAL enable_sort = off; SET LOCAL enable_incremental_sort = off; SET LOCAL enable_seqscan = off";
 /// Makes the planner avoid nested loops, for a join with a range of rows that it may estimate as a single row.
-pub(crate) const BY_HASH: &str = "SET LOCAL enable_nestloop = off";
+pub(crate) const PREFER_HASH_JOINS: &str = "SET LOCAL enable_nestloop = off";
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 const IS_OPEN: &str = "the connection is only taken out when the transaction ends";
 
@@ -46,7 +46,7 @@ impl Database {
     /// Begins a snapshot for reading in the order of an index. Without statistics, as after a burst of writes, the
     /// planner would sort all the remaining rows for each page.
     pub async fn ordered_snapshot(&self) -> Result<Transaction> {
-        self.transaction_with(sql!("{READ_ONLY}; {BY_INDEX}", READ_ONLY, BY_INDEX)).await
+        self.transaction_with(sql!("{READ_ONLY}; {PREFER_INDEX_SCANS}", READ_ONLY, PREFER_INDEX_SCANS)).await
     }
 
     /// Begins a transaction for prepared statements that find rows by their keys, so that each is planned only once.
@@ -113,8 +113,8 @@ impl Transaction {
     }
 
     /// Notes that the connection has transferred `bytes` of content, which decides whether it is reused.
-    pub fn carried(&mut self, bytes: usize) {
-        self.0.as_mut().expect(IS_OPEN).carried(bytes);
+    pub fn note_content_bytes(&mut self, bytes: usize) {
+        self.0.as_mut().expect(IS_OPEN).note_content_bytes(bytes);
     }
 }
 

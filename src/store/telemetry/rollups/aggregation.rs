@@ -13,7 +13,7 @@ use crate::store::{
 };
 
 /// The number of pending deltas at which an aggregation is due at once.
-pub const ROWS_A_FOLD: usize = 40_000;
+pub const ROWS_PER_AGGREGATION: usize = 40_000;
 
 impl Rollup {
     /// Moves the deltas that are pending now into the cells, and returns how many there were.
@@ -21,7 +21,7 @@ impl Rollup {
         deltas::aggregate(connection, self.deltas_table(), self.lock(), self.add_facts_sql(&"taken".into(), now)).await
     }
 
-    pub async fn vacuum_backlog(&self, connection: &mut Connection) -> Result<()> {
+    pub async fn vacuum_pending_deltas(&self, connection: &mut Connection) -> Result<()> {
         deltas::vacuum(connection, self.deltas_table()).await
     }
 

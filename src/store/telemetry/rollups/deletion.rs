@@ -35,7 +35,7 @@ impl Rollup {
     }
 
     /// Deletes the cells of the weeks that a purge up to `cutoff` has deleted wholly or in part.
-    pub(crate) async fn forget_weeks(&self, connection: &mut Connection, cutoff: DateTime<Utc>) -> Result<()> {
+    pub(crate) async fn delete_weeks(&self, connection: &mut Connection, cutoff: DateTime<Utc>) -> Result<()> {
         let weeks = self.starting_in(&[Span::Week], (DateTime::UNIX_EPOCH, cutoff.max(DateTime::UNIX_EPOCH)));
         let delete = sql!("DELETE FROM {table} WHERE {weeks}", table = self.table(), weeks);
         Ok(connection.batch_execute(self.lock().around(delete).as_str()).await?)
@@ -43,7 +43,7 @@ impl Rollup {
 
     /// Deletes a whole day's cells, deltas and pairs, and returns how many rows they counted. It only deletes, so it works
     /// on a full disk. The caller must have taken [`Self::lock`], and must keep writers away from that day.
-    pub(crate) async fn forget_day(&self, connection: &mut Connection, day: NaiveDate) -> Result<i64> {
+    pub(crate) async fn delete_day(&self, connection: &mut Connection, day: NaiveDate) -> Result<i64> {
         let range = (start_of(day), end_of(day));
         let delete = statement(sql!(
             "WITH summed AS (DELETE FROM {table} WHERE {cells_of_day} RETURNING dimension, span, count),

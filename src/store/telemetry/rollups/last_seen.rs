@@ -24,7 +24,7 @@ type CellKey = (String, String, String);
 impl Rollup {
     /// Sets `last_at` in the day's cells to the time of their latest row that does not meet the condition `to_delete`,
     /// in which `$1` is `value`. It must run before those rows are deleted.
-    pub(crate) async fn restate_last_seen(
+    pub(crate) async fn recompute_last_seen(
         &self,
         database: &Database,
         day: NaiveDate,

@@ -15,7 +15,7 @@ mod report;
 mod rollup;
 mod span;
 
-pub use aggregation::ROWS_A_FOLD;
+pub use aggregation::ROWS_PER_AGGREGATION;
 pub use histogram::{BUCKET_OF_LATENCY, Histogram};
 pub use rollup::{Dimension, ExtraColumns, Rollup};
 pub use span::{Range, Span, bounds};

@@ -13,7 +13,7 @@ use crate::{
     store::{
         Connection, Result,
         db::{
-            citus::has_citus,
+            citus::CitusStatus,
             schema::unsummed_weeks,
             sql::{Sql, TimeLiteral, sql},
             statement::statement,
@@ -55,7 +55,7 @@ impl Rollup {
         let until = since + Span::Week.length();
         let of_week = occurred_in((since, until));
         let facts = self.facts_of(1, sql!("{log} WHERE {of_week}", log, of_week));
-        let block_writers = match has_citus(connection).await? {
+        let block_writers = match CitusStatus::detect(connection).await?.is_extension_created {
             true => sql!("LOCK {deltas} IN EXCLUSIVE MODE", deltas),
             false => Sql::default(),
         };

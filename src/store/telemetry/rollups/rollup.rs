@@ -86,7 +86,7 @@ impl Rollup {
     }
 
     /// Returns SQL that appends pending deltas for rows of the log. The weight is 1 for inserted and -1 for deleted rows.
-    pub(crate) fn noting(&self, weight: i32, rows: impl Into<Sql>) -> Sql {
+    pub(crate) fn insert_deltas_sql(&self, weight: i32, rows: impl Into<Sql>) -> Sql {
         let facts = self.facts_of(weight, rows);
         sql!(
             "INSERT INTO {deltas} ({columns}) {facts}",

@@ -1,3 +1,0 @@
-//! TEMPORARY: the former home of [`StoredContent`].
-
-pub use crate::domain::content::StoredContent; // TEMPORARY
