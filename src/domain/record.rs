@@ -2,7 +2,7 @@
 //! id and time as a stored one is a duplicate.
 
 use crate::base::input::{self, Fault};
-use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use derive_more::Deref;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};

@@ -16,7 +16,7 @@ use super::{
     clock,
 };
 use crate::{
-    base::input::{self, Bounded, Fault},
+    base::input::{Bounded, Fault},
     domain::record::{Reported, read_record},
     service::batch::Batch,
 };

@@ -3,9 +3,6 @@
 use std::sync::Arc;
 
 use chrono::TimeDelta;
-use serde::Deserialize;
-use utoipa::ToSchema;
-use validator::Validate;
 
 use super::{Approval, state::Approvals};
 use crate::{

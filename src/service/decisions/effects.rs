@@ -7,11 +7,7 @@ use crate::{
         values::{Label, Name},
         vocabulary::vocabulary,
     },
-    domain::{
-        decisions::RunDecision,
-        record::{OccurredAt, RecordId},
-        telemetry::events::GovernanceEvent,
-    },
+    domain::{decisions::RunDecision, record::RecordId, telemetry::events::GovernanceEvent},
     policy::{
         Policy, UnknownRecord,
         budgets::BudgetLimit,

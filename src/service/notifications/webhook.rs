@@ -10,7 +10,7 @@ use url::Url;
 
 use crate::{
     service::{Result, runtime::outbound},
-    store::notifications::{self, Delivery},
+    store::notifications::Delivery,
 };
 
 pub(super) const DELIVERY_TIMEOUT: Duration = Duration::from_secs(10);

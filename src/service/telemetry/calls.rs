@@ -8,10 +8,7 @@ use utoipa::ToSchema;
 use super::{state::Telemetry, writer::key_of};
 use crate::{
     base::values::Money,
-    domain::{
-        record::{OccurredAt, RecordId, reported},
-        telemetry::calls::{Call, CallReport},
-    },
+    domain::telemetry::calls::{Call, CallReport},
     policy::{
         Policy,
         catalogue::{Catalogue, Model, Route},

@@ -9,5 +9,3 @@ pub use lifecycle::{close_expired, decide, insert, lock_next_expired, mark_used}
 pub use list::{Visible, list};
 pub use lookup::{count_pending, get, lock, open_for, still_pending};
 pub use row::{ApprovalRow, CallDigest};
-
-use crate::domain::approvals::ApprovalFilter;

@@ -3,5 +3,3 @@
 mod log;
 
 pub use log::{count, delete_older, list, name_on_record, record};
-
-use crate::domain::audit::{AuditAction, AuditEntry, AuditFilter, Author, TargetKind};

@@ -21,5 +21,3 @@ pub(super) use charges::{CHARGED_TOKENS, RECEIPT, charge_ctes};
 pub use charges::{is_chargeable, may_have_reserved, reservations_open_since};
 pub use maintenance::{aggregate, erase, trim, trim_reservations, vacuum_pending_deltas};
 pub use reservations::{Reservation, reserve};
-
-use crate::domain::budgets::{LedgerEntry, Spent};

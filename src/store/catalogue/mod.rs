@@ -8,5 +8,3 @@ mod saving;
 pub use history::{ChangesOf, changes, revisions};
 pub use loading::catch_up;
 pub use saving::save;
-
-use crate::domain::catalogue::{RecordChange, Revision, RevisionEntry};

@@ -2,8 +2,6 @@
 
 use diesel::sql_types::{Nullable, Text};
 
-use crate::domain::paging::{Keyed, Period, Seek, Slice, TimeAndId, TimeAndSequence};
-
 /// A page ends early rather than contain more content than this.
 pub(crate) const MAX_PAGE_BYTES: usize = 8 << 20;
 

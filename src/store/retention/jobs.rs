@@ -7,7 +7,7 @@ use diesel_async::RunQueryDsl;
 use crate::{
     base::values::{Name, Timestamp},
     domain::{
-        jobs::{CategoryResult, CategoryResults, JobRun, RunOutcome, Trigger},
+        jobs::{CategoryResults, JobRun, RunOutcome, Trigger},
         paging::{Keyed, Seek, Slice, TimeAndId},
     },
     policy::jobs::JobName,

@@ -11,10 +11,17 @@ pub fn files_in(directory: &Path) -> Vec<PathBuf> {
 fn imports_run_one_way() {
     let above_service = r"api::|scheduler::|app::|cli::|actix";
     for (layer, forbidden) in [
-        ("policy", format!(r"{above_service}|service::|store::|diesel|tokio|async |::now\b|std::(fs|env|net)")),
-        ("store", format!("{above_service}|service::")),
-        ("service", format!("{above_service}|sql_query")),
-        ("api", "diesel|scheduler::".to_owned()),
+        ("base", format!("{above_service}|service::|store::|domain::|policy::")),
+        (
+            "policy",
+            format!(
+                r"{above_service}|service::|store::|domain::|clock::|diesel|tokio|async |::now\b|std::(fs|env|net)"
+            ),
+        ),
+        ("domain", format!("{above_service}|service::|store::|Utc::now")),
+        ("store", format!("{above_service}|service::|Utc::now")),
+        ("service", format!("{above_service}|sql_query|Utc::now")),
+        ("api", "diesel|scheduler::|Utc::now".to_owned()),
     ] {
         let forbidden = regex::Regex::new(&format!(r"\b({forbidden})")).unwrap();
         for file in files_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(layer)) {

@@ -14,7 +14,7 @@ use crate::{
     },
     base::{
         input::Fault,
-        values::{Count, Money, Name, Timestamp},
+        values::{Count, Money, Name},
         vocabulary::Operation,
     },
     domain::{record::OccurredAt, telemetry::calls::CallReport},

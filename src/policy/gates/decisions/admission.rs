@@ -1,15 +1,12 @@
 //! The decision whether an actor may open a session with a tool server.
 
-use chrono::{DateTime, Utc};
-
 use crate::{
-    base::{values::Name, vocabulary::Operation},
+    base::vocabulary::Operation,
     policy::gates::{
         check::{Check, GateInput, Planned},
         checks::access::AccessGate,
         finding::{Finding, Ruling},
-        list::{QuickChecks, SendGates},
-        outcome::{Gate, Outcome, Verdict},
+        outcome::{Gate, Verdict},
         question::Facts,
         scope::Scope,
     },

@@ -8,5 +8,4 @@ pub use erasure::{count, erase, is_held, unless_held};
 pub use export::{MentionKey, Share, mentions, shares};
 pub use locations::tables;
 
-use crate::domain::people::{Erased, Mention};
 pub use crate::store::tables::Record;
