@@ -11,6 +11,7 @@ use std::{
     time::Duration,
 };
 
+use chrono::TimeDelta;
 use nix::sys::signal::Signal;
 
 use crate::support::{receiver::Receiver, worlds::Dice, *};
@@ -80,7 +81,7 @@ fn a_simulation_uses_nothing_up_and_a_rejection_blocks_until_it_expires() {
     let blocked = json!({"verdict": "blocked", "gates": {"approval": {"reason": "approvalRejected"}}});
     assert_has(&server.post(DECIDE, question(json!({}))).ok(), blocked);
     server.post(APPROVALS, question(json!({}))).problem(409);
-    server.database.execute("UPDATE approvals SET expires_at = now()");
+    server.set_clock_ahead(TimeDelta::days(2));
     assert_eq!(server.post(APPROVALS, question(json!({}))).status, 201);
 }
 

@@ -1,6 +1,7 @@
 //! Bound tokens, people who sign in, and the audit log.
 
 use crate::support::{issuer::Issuer, *};
+use chrono::TimeDelta;
 
 const DECIDE: &str = "/v1/decisions/tool-call";
 
@@ -98,11 +99,12 @@ fn the_audit_log_says_who_did_what_to_whom_and_outlives_their_erasure() {
     assert_eq!(server.database.tables_with("u-audited"), [""; 0]);
     assert_eq!(server.send("GET", "/v1/audit", &[("Accept", "text/csv")], "").text().lines().count(), 10);
 
-    server
-        .database
-        .execute("UPDATE audit SET occurred_at = occurred_at - interval '400 days' WHERE action = 'token.created'");
-    server.post("/v1/jobs/privacy-purge/runs", json!({"days": 1})).ok();
-    assert_eq!(server.all("/v1/audit").as_array().unwrap().len(), 9 - 2 + 1);
+    // Each purge adds an entry of its own, and its `days` do not apply to the audit log.
+    for (days_later, entries_left) in [(10, 10), (370, 2)] {
+        server.set_clock_ahead(TimeDelta::days(days_later));
+        server.post("/v1/jobs/privacy-purge/runs", json!({"days": 1})).ok();
+        assert_eq!(server.all("/v1/audit").as_array().unwrap().len(), entries_left);
+    }
 }
 
 #[test]

@@ -77,9 +77,7 @@ fn decisions_of_one_run_are_serialised_across_replicas() {
     assert_eq!(first.database.count("trail_entries"), 20);
     assert_eq!(first.database.tables_with("a private word"), [""; 0]);
 
-    first
-        .database
-        .execute("UPDATE trails SET last_at = '2020-01-01'; UPDATE trail_entries SET occurred_at = '2020-01-01'");
+    first.set_clock_ahead(TimeDelta::days(400));
     first.post("/v1/jobs/governance-purge/runs", "").ok();
     first.get("/v1/runs/r/decisions").problem(404);
 }

@@ -69,8 +69,11 @@ impl SourceFile {
             LazyLock::new(|| Regex::new(r"(?m)^(pub(\([^)]*\))? )?(use [^;]*|mod \w+);").unwrap());
         static CHILD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\bmod (\w+);").unwrap());
         static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?-u:\w)+(::)?").unwrap());
+        static INLINE_MODULE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)\bmod \$?\w+ \{.*?\n\}").unwrap());
 
         let code = COMMENT.replace_all(source, "");
+        // Inside an inline module, `super` is the file itself.
+        let code = INLINE_MODULE.replace_all(&code, |found: &regex::Captures| found[0].replace("super::", "self::"));
         let mentioned = paths_in(module, &code);
         let definitions = DECLARATION.replace_all(&code, "");
         let words: BTreeSet<&str> = WORD.find_iter(&definitions).map(|word| word.as_str()).collect();

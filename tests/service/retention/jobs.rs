@@ -1,6 +1,6 @@
 //! The schedules and the history of the purge jobs.
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use llmgov::policy::{
     jobs::{JOBS, JobName},
     schedule::Schedule,
@@ -75,13 +75,11 @@ fn two_servers_run_each_tick_once() {
 fn a_missed_tick_is_overdue_until_it_is_made_up_at_start() {
     let settings = "jobs.telemetryPurge.schedule = 0 0 1 7 *";
     let server = Server::start(settings);
-    // The server's own check for missed ticks at start-up must finish before the clock is turned back.
+    // The server's own check for missed ticks at start-up must finish before the clock moves.
     let looked =
         "pg_stat_activity WHERE datname = current_database() AND state = 'idle' AND query LIKE 'SELECT \"jobs\".%'";
     eventually("it had looked for a missed tick", || server.database.count(looked) > 0);
-    server.database.execute(
-        "UPDATE jobs SET last_tick = last_tick - interval '2 years', caught_up_at = caught_up_at - interval '2 years'",
-    );
+    server.set_clock_ahead(TimeDelta::days(730));
     assert_eq!(column(&server.get("/v1/jobs").ok()["items"], "overdue"), json!([false, true, false]));
     assert_eq!(column(&server.get("/v1/policy").ok()["warnings"], "code"), json!(["jobOverdue"]));
 

@@ -52,7 +52,7 @@ impl Postgres {
             Database::at(&self.url).execute(&format!("CREATE DATABASE {name}"));
             return Database::at(&url);
         };
-        Database { url, copies: Some(Arc::new(citus.create_database(name, is_empty))) }
+        Database { copies: Some(Arc::new(citus.create_database(name, is_empty))), ..Database::at(&url) }
     }
 }
 
@@ -63,12 +63,15 @@ pub fn with_database(url: &str, name: &str) -> String {
 #[derive(Clone)]
 pub struct Database {
     pub url: String,
+    /// Tells all servers on this database how many seconds their clocks are ahead.
+    pub clock_file: Arc<tempfile::TempPath>,
     copies: Option<Arc<Copies>>,
 }
 
 impl Database {
     pub fn at(url: &str) -> Self {
-        Self { url: url.into(), copies: None }
+        let clock_file = Arc::new(tempfile::NamedTempFile::new().unwrap().into_temp_path());
+        Self { url: url.into(), clock_file, copies: None }
     }
 
     pub fn create() -> Self {

@@ -77,6 +77,8 @@ impl Server {
         command
             .args(["serve", "--listen", "127.0.0.1:0", "--settings"])
             .arg(file)
+            .arg("--clock-offset-file")
+            .arg(&*database.clock_file)
             .env("LLMGOV_ADMIN_TOKEN", ADMIN_TOKEN);
         if !database.url.is_empty() {
             command.args(["--database-url", &database.url]);
@@ -113,6 +115,13 @@ impl Server {
         fs::write(&draft, settings).unwrap();
         fs::rename(draft, self.settings_file()).unwrap();
         self.get("/v1/policy").ok();
+    }
+
+    /// Sets the clocks of all servers on this database ahead of the real time.
+    pub fn set_clock_ahead(&self, by: chrono::TimeDelta) {
+        let draft = self.database.clock_file.with_extension("new");
+        fs::write(&draft, by.num_seconds().to_string()).unwrap();
+        fs::rename(draft, &*self.database.clock_file).unwrap();
     }
 
     pub fn log(&self) -> String {
