@@ -82,7 +82,7 @@ impl SettingsOptions {
     /// Loads the settings. `option_variables` are the environment variables that are known not to be settings.
     pub fn load(self, option_variables: &[String]) -> anyhow::Result<(SettingsFile, Settings)> {
         let file = SettingsFile::new(self.settings);
-        let settings = file.load(option_variables.iter().cloned().collect())?;
+        let settings = file.load(option_variables.to_vec())?;
         Ok((file, settings))
     }
 }

@@ -128,22 +128,23 @@ impl Catalogue {
         self.accounts_of(configuration, actor).into_iter().filter_map(applying).collect()
     }
 
-    /// Returns whether a send may have made a reservation for this call. A call that names no configuration may have
-    /// gone through any.
+    /// Returns whether a send decision may have reserved budget for this call. A call with an actor but no
+    /// configuration could have used any configuration.
     pub fn may_have_budget(&self, configuration: Option<&Name>, actor: Option<&Name>) -> bool {
         (configuration.is_none() && actor.is_some()) || !self.budgets_for(configuration, actor).is_empty()
     }
 
-    /// Returns the cost that limits count. An unpriced model is free in a local or private zone, and has an unknown
-    /// cost anywhere else.
-    pub fn limited_cost(&self, model: &Model, input_tokens: i64, output_tokens: i64) -> Option<Money> {
-        let is_own = || self.providers.get(&model.provider).is_some_and(|it| it.trust_zone <= TrustZone::PrivateHosted);
-        model.cost_of(input_tokens, output_tokens).or_else(|| is_own().then(Money::default))
+    /// Returns the cost that counts against a cost limit. An unpriced model is free in a local or private zone, and has
+    /// an unknown cost anywhere else.
+    pub fn budgeted_cost(&self, model: &Model, input_tokens: i64, output_tokens: i64) -> Option<Money> {
+        let is_self_hosted =
+            || self.providers.get(&model.provider).is_some_and(|it| it.trust_zone <= TrustZone::PrivateHosted);
+        model.cost_of(input_tokens, output_tokens).or_else(|| is_self_hosted().then(Money::default))
     }
 
-    /// Classifies the model by the cost of a million tokens, so that an empty question cannot make it look free.
+    /// Classifies the model by the cost of a million tokens, so that a request with no tokens cannot make it look free.
     pub fn tariff(&self, model: &Model, operation: Operation) -> Tariff {
-        match self.limited_cost(model, 1_000_000, if operation.has_output_tokens() { 1_000_000 } else { 0 }) {
+        match self.budgeted_cost(model, 1_000_000, if operation.has_output_tokens() { 1_000_000 } else { 0 }) {
             None => Tariff::Unpriced,
             Some(cost) if cost.0.is_zero() => Tariff::Free,
             Some(_) => Tariff::Priced,
@@ -244,7 +245,7 @@ impl BudgetLimit {
     }
 
     /// Returns the limit without its usage.
-    pub fn named(&self) -> Limit {
+    pub fn without_usage(&self) -> Limit {
         Limit {
             scope: self.scope,
             id: self.id.clone(),

@@ -58,7 +58,7 @@ impl<'q, 'a> SendEstimate<'q, 'a> {
     pub fn to_reserve(&self, models: &[&Model]) -> Usage {
         let output_tokens = if self.question.operation.has_output_tokens() { self.output_tokens } else { 0 };
         let cost_on =
-            |model: &&Model| self.scope.policy.catalogue.limited_cost(model, self.input_tokens, output_tokens);
+            |model: &&Model| self.scope.policy.catalogue.budgeted_cost(model, self.input_tokens, output_tokens);
         let highest_cost = || models.iter().filter_map(cost_on).max();
         let cost = self.question.planned_cost.or_else(highest_cost).unwrap_or_default();
         Usage { requests: 1, tokens: self.input_tokens + self.output_tokens, cost, unpriced_calls: 0 }

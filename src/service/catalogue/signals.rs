@@ -1,4 +1,4 @@
-//! Reads the routing signals into the snapshot.
+//! Keeps the snapshot's routing signals, which are provider health and model quality, up to date.
 
 use std::{sync::Arc, time::Instant};
 
@@ -19,7 +19,8 @@ use crate::{
 struct QualityReading {
     /// The revisions of the evaluations and of the catalogue at which quality was last read.
     revisions: Option<(i64, i64)>,
-    /// Very many evaluation sets are slow to read, and must not keep the database busy.
+    /// The earliest time to read quality again. Many evaluation sets are slow to read, so reading is limited to a fifth
+    /// of the time.
     not_before: Option<Instant>,
 }
 
@@ -44,7 +45,8 @@ impl RoutingSignals {
         tasks.repeat(self, 1_000, "reading the signals", |it| async move { it.refresh().await });
     }
 
-    /// Brings the snapshot up to every call that has been acknowledged.
+    /// Updates provider health from the calls stored so far. Model quality is read again only if the evaluations or the
+    /// catalogue have changed.
     pub async fn refresh(&self) -> Result<()> {
         let mut last = self.last_quality.lock().await;
         let (policy, connection) = (self.snapshot.policy(), &mut self.background.connection().await?);

@@ -72,7 +72,7 @@ pub struct RunReceipt {
 }
 
 impl Runs {
-    /// This is idempotent, and also returns whether the run is new.
+    /// Starts a run, or finds the same run if the request is repeated. Also returns whether the run is new.
     pub async fn start_run(&self, caller: &Caller, mut new: NewRun) -> Result<(bool, RunReceipt)> {
         new.occurred_at.resolve(self.clock.now())?;
         caller.check_configuration(&new.configuration)?;
@@ -112,6 +112,7 @@ impl Runs {
         let (run, is_new) = runs.start(&draft).await?;
         run.filter(|&run| is_same(run) && caller.can_access(run.into())).ok_or_else(taken)?;
         let mut write = runs.write(caller, &id, new.provider.as_slice()).await?;
+        // This call sets the privacy level that the receipt reports.
         write.levels_for(new.provider.as_ref());
         let receipt = RunReceipt { run: write.summary(), applied: true, answer_stored: None };
         runs.commit().await.map(|()| (is_new, receipt))
@@ -122,7 +123,8 @@ impl Runs {
         Ok((lock, LockedRuns::new(self, self.content.transaction_by_key().await?, vec![id]).await?))
     }
 
-    /// Adds the providers that rejected events have named, because they have taken part in the run all the same.
+    /// Adds providers to a run although the events that named them were rejected. They still took part in the run, so
+    /// their privacy levels apply to it.
     pub async fn add_providers(&self, caller: &Caller, id: &Name, providers: &[Name]) -> Result<()> {
         if providers.is_empty() {
             return Ok(());
@@ -149,6 +151,7 @@ impl Runs {
             Ok(()) if is_outdated => Ok(patch.answer.map(|_| false)),
             Ok(()) => apply(&mut write, patch).await,
         };
+        // Only a store error rolls back. A refused patch still commits, because its provider took part in the run.
         if let Err(error @ Error::Store(_)) = outcome {
             return Err(error);
         }
@@ -195,10 +198,11 @@ async fn store_answer(write: &mut RunWrite<'_>, provider: &Option<Name>, answer:
     let answer = keep_alive(transaction, filtered(filter, Some(answer))).await?;
     transaction.note_content_bytes(answer.json().map_or(0, str::len));
     match runs::answer(transaction, write.sealer, id).await? {
-        // An answer that the level drops does not delete the one that is stored.
+        // If the privacy level forbids storing the new answer, the stored one is kept.
         Some(_) if !is_kept => return Ok(false),
         Some(stored) if write.run.status.has_ended() && Some(stored.text()) != answer.json() => {
-            // The level may have tightened between a patch and its retry.
+            // An ended run accepts only a retry of the same answer. The privacy level may have become stricter since,
+            // so the stored answer is filtered again before the two are compared.
             let stored = keep_alive(transaction, filtered(filter, stored.into_content())).await?;
             if stored.json() != answer.json() {
                 return Err(Error::RunEnded(write.run.status, "answer"));

@@ -96,7 +96,7 @@ impl EventContext<'_, '_> {
                 catalogue_revision: Some(scope.policy.catalogue.revision),
                 app: Some(self.app.clone()),
                 rule: finding.rule.cloned(),
-                budget_limit: finding.limit.map(BudgetLimit::named),
+                budget_limit: finding.limit.map(BudgetLimit::without_usage),
             }
         };
         findings.into_iter().map(event).collect()

@@ -69,7 +69,7 @@ pub fn budget_notifications(it: &BudgetLimit, more: Usage, now: DateTime<Utc>) -
         let text =
             format!("The {scope} {} has taken {share} of its {measure} limit of {limit} per {period}.", quoted(id));
         let person = (*scope == Spender::Actor).then_some(id);
-        let identity = Sha256::digest(json!([threshold, it.named(), resets_at]).to_string());
+        let identity = Sha256::digest(json!([threshold, it.without_usage(), resets_at]).to_string());
         Notification {
             id: uuid::Builder::from_custom_bytes(std::array::from_fn(|at| identity[at])).into_uuid().into(),
             keep_until: *resets_at,

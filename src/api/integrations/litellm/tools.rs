@@ -22,7 +22,7 @@ const CLIENT_TOOL_PREFIXES: [&str; 9] =
 
 /// A part of a request that offers tools, and that can be removed from it.
 pub struct Declaration {
-    /// The field of the request that is this declaration, or that lists it.
+    /// The name of the request field that holds this declaration, as its value or as an item of an array.
     pub field: &'static str,
     pub json: Box<RawValue>,
     pub tools: Vec<ToolSchema>,
@@ -66,6 +66,7 @@ impl Declaration {
 #[derive(Default)]
 pub struct ParsedRequest {
     pub declarations: Vec<Declaration>,
+    /// The counts and sizes of the messages, and the tools that they declare.
     pub messages: Sizes,
     /// The hosted tools among those that the messages declare.
     pub hosted_in_messages: Vec<Name>,
@@ -101,8 +102,8 @@ impl ParsedAnswer {
         let calls = calls.iter().map(AsRef::as_ref).enumerate().map(read).try_collect()?;
         let messages =
             messages.map(|json| read_messages::<Transcript>("structured_messages", json.get())).transpose()?;
-        // Messages without any text from the user are only the answer. They are dropped, because they would look like a
-        // clean history.
+        // Messages without text from the user hold only the model's answer, not the conversation. They are dropped, or
+        // the rules would conclude that the conversation has no untrusted content.
         Ok(Self { calls, messages: messages.filter(|it| !it.from_user.as_str().is_empty()) })
     }
 }

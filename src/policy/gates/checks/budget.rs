@@ -53,6 +53,7 @@ impl Check<'_> for BudgetGate {
             ),
             (None, None) => match fullest() {
                 None => Gate::permitted("No budget applies."),
+                // Even the fullest limit is below the warning threshold.
                 Some(limit) if limit.thresholds(Usage::default()).next().is_none() => {
                     Gate::permitted("The call is within all budgets.")
                 }

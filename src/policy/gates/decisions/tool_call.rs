@@ -46,8 +46,8 @@ pub struct ToolVerdict {
     pub verdict: Verdict,
     /// The tool gate's outcome.
     pub outcome: Outcome,
-    /// The reason of the first gate that refuses. If none refuses, the reason of the tool gate or of a rule that only
-    /// observed.
+    /// The reason of the first gate that refuses. If none refuses, the reason of the tool gate, or of a rule that
+    /// matched in observe mode.
     pub reason: Option<Reason>,
 }
 
@@ -59,8 +59,8 @@ pub struct OfferedTool {
     pub verdict: Verdict,
     /// The tool gate's outcome.
     pub outcome: Outcome,
-    /// The reason of the first gate that refuses. If none refuses, the reason of the tool gate or of a rule that only
-    /// observed.
+    /// The reason of the first gate that refuses. If none refuses, the reason of the tool gate, or of a rule that
+    /// matched in observe mode.
     pub reason: Option<Reason>,
     /// The rules that may apply to a call.
     pub rules: Vec<Name>,

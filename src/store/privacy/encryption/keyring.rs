@@ -37,7 +37,7 @@ pub(super) struct Key {
 #[display("{FORMAT}{}:", _0.id)]
 pub(super) struct KeyPrefix<'a>(&'a Key);
 
-// A prefix is a constant and hexadecimal digits.
+// A prefix is safe in SQL, because it has only fixed text and hexadecimal digits.
 impl Fragment for KeyPrefix<'_> {}
 
 impl Key {
@@ -113,7 +113,8 @@ impl Keyring {
         self.0.iter().find(|key| key.id == id).ok_or_else(|| StoreError::MissingKey(id.to_owned()))
     }
 
-    /// Decrypts the content that `content_of` finds in each row. If the rows have a parent, it is `parent` for all.
+    /// Decrypts the content that `content_of` finds in each row. `parent` is the id of the run or conversation that all
+    /// the rows belong to, if there is one.
     pub(crate) fn open_page<Row: Keyed>(
         &self,
         page: Result<Slice<Row>>,

@@ -26,7 +26,8 @@ const ROWS_PER_PAGE: usize = 1_000;
 /// A page that conflicts with other work is retried this many times.
 const MAX_CONFLICTS: usize = 20;
 
-/// A row's parent, time and id. A table whose key has no parent or no time uses an empty string or the epoch.
+/// The id of the run or conversation that a row belongs to, the row's time, and its own id. A table whose key lacks the
+/// first or the second uses an empty string or the epoch.
 type RowKey = (String, DateTime<Utc>, String);
 type RowKeySql = (Text, Timestamptz, Text);
 
@@ -45,8 +46,8 @@ pub struct Rotation<'a> {
 }
 
 impl Rotation<'_> {
-    /// Returns whether all content could be decrypted. If so, it retires the keys that nobody has written with
-    /// meanwhile. `report` is called after each page, and is told whether that was the column's last.
+    /// Returns whether all content could be decrypted. If so, it retires the old keys, except those that were used for
+    /// a write during the rotation. `report` is called after each page, and is told whether that was the column's last.
     pub async fn run(&self, report: impl Fn(&ContentColumn, &Progress, bool)) -> Result<bool> {
         let Some(key) = self.keys.writing_key() else { return Ok(false) };
         let rotation = Name::from(uuid::Uuid::now_v7());
@@ -154,7 +155,8 @@ impl<'a> Page<'a> {
         let batch = unnest!(resealed, |((parent, time, id), checksum, sealed)| {
             of_parent: parent, at_time: *time, with_id: id, as_read: *checksum, sealed: sealed.as_ref(),
         });
-        // The checksum protects content that was written or emptied since it was read. The batch binds `$1` to `$5`.
+        // Comparing checksums skips rows that changed since they were read, so that old content is not written back.
+        // The batch binds `$1` to `$5`.
         let update = batch.then(&sql!(
             "UPDATE {table} SET {name} = sealed FROM batch
              WHERE {on_page} AND ({row_key}) = (of_parent, at_time, with_id) AND {checksum} = as_read",
