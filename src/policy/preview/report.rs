@@ -88,16 +88,17 @@ impl Preview {
     /// Compares two policies. Recorded traffic, row counts and spending are left empty for the caller to fill in.
     pub fn of(before: &Policy, after: &Policy, last_purges: &LastPurgeWindows) -> Self {
         let sides = Sides { before, after };
+        let affected_tools = sides.affected_tools();
         let (mut widening, mut totals) = (BTreeMap::new(), PreviewTotals::default());
         let is_new = |warning: &&Warning| !before.settings.warnings.contains(warning);
         Self {
             catalogue_revision: before.catalogue.revision,
             settings: capped(sides.settings(last_purges), &mut 0, widening.entry("settings")),
-            tools: capped(sides.tools(), &mut totals.tools, widening.entry("tools")),
+            tools: capped(sides.tools(&affected_tools), &mut totals.tools, widening.entry("tools")),
             rules: capped(sides.rules(), &mut totals.rules, widening.entry("rules")),
             tool_traits: capped(sides.tool_traits(), &mut totals.tool_traits, widening.entry("toolTraits")),
             input_context: capped(sides.contexts(), &mut totals.input_context, widening.entry("inputContext")),
-            tasks: capped(sides.tasks(), &mut totals.tasks, widening.entry("tasks")),
+            tasks: capped(sides.tasks(&affected_tools), &mut totals.tasks, widening.entry("tasks")),
             access: capped(sides.access(), &mut totals.access, widening.entry("access")),
             fallbacks: capped(sides.fallbacks(), &mut totals.fallbacks, widening.entry("fallbacks")),
             admins: capped(sides.admins(), &mut totals.admins, widening.entry("admins")),
@@ -107,7 +108,7 @@ impl Preview {
             budgets: capped(sides.budgets(), &mut totals.budgets, widening.entry("budgets")),
             prices: capped(sides.prices(), &mut totals.prices, widening.entry("prices")),
             reach: capped(sides.reach(), &mut totals.reach, widening.entry("reach")),
-            routing: capped(sides.routing(), &mut totals.routing, widening.entry("routing")),
+            routing: capped(sides.routing(&affected_tools), &mut totals.routing, widening.entry("routing")),
             privacy: capped(sides.privacy(), &mut totals.privacy, widening.entry("privacy")),
             recorded_arguments: capped(
                 sides.recordings(),

@@ -2,6 +2,7 @@
 
 use std::cell::LazyCell;
 
+use foldhash::HashSet;
 use itertools::Itertools;
 use serde::Serialize;
 use strum::VariantArray;
@@ -118,8 +119,10 @@ impl<'a> Selection<'a> {
 }
 
 impl<'a> Sides<'a> {
-    pub(super) fn routing(self) -> impl Iterator<Item = RoutingChange> + 'a {
-        let (limited, removes_a_tool) = (cost_limited(self.after), self.tool_loss());
+    pub(super) fn routing(self, affected: &HashSet<&Name>) -> impl Iterator<Item = RoutingChange> + 'a {
+        let (limited, demotes) = (cost_limited(self.after), self.admins().any(|change| !change.widens()));
+        // Someone who is no longer an admin can also lose a tool whose verdicts stay the same.
+        let tools = self.before.catalogue.tools.keys().filter(|id| demotes || affected.contains(id)).collect_vec();
         self.configurations().flat_map(move |(id, old, new)| {
             let change =
                 |(member, old, new): Pair<'a, Configuration>, operation: Operation, [offered, offers]: [bool; 2]| {
@@ -143,7 +146,8 @@ impl<'a> Sides<'a> {
             let fallbacks = new.into_iter().flat_map(|it| self.after.catalogue.fallbacks(it));
             let fallbacks = fallbacks.map(|it| (&it.id, self.before.catalogue.configuration(&it.id).ok(), Some(it)));
             let chain = [(id, old, new)].into_iter().chain(fallbacks).collect_vec();
-            let loses_a_tool = LazyCell::new(|| old.zip(new).is_some_and(|(old, new)| removes_a_tool(old, new)));
+            let loses_a_tool =
+                LazyCell::new(|| old.zip(new).is_some_and(|(old, new)| self.removes_one_of(&tools, old, new, demotes)));
 
             let changes = Operation::VARIANTS.iter().flat_map(|&operation| {
                 let plain = change((id, old, new), operation, [false, false]);

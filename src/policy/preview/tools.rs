@@ -134,9 +134,8 @@ impl<'a> RoleScopes<'a> {
 }
 
 impl<'a> Sides<'a> {
-    pub(super) fn tools(self) -> impl Iterator<Item = ToolChange> + 'a {
+    pub(super) fn tools(self, affected: &HashSet<&Name>) -> impl Iterator<Item = ToolChange> + 'a {
         let registered = paired(&self.before.catalogue.tools, &self.after.catalogue.tools);
-        let affected = self.affected_tools();
         let registered = registered.filter(|(id, ..)| affected.contains(id));
         let tools: Rc<[_]> = registered.chain([(&ANY_OTHER_TOOL, None, None)]).collect();
         self.configurations().flat_map(move |(configuration, before, after)| {
@@ -163,7 +162,7 @@ impl<'a> Sides<'a> {
 
     /// Returns the tools whose verdicts may differ. Most changes touch a few rules or tools, and judging each tool in
     /// each configuration would take far longer than they need.
-    fn affected_tools(self) -> HashSet<&'a Name> {
+    pub(super) fn affected_tools(self) -> HashSet<&'a Name> {
         let (before, after) = (&self.before.catalogue, &self.after.catalogue);
         let cannot_affect_all = |&kind: &Kind| {
             matches!(kind, Kind::Tools | Kind::ToolGroups | Kind::Rules | Kind::Users | Kind::Groups)
@@ -194,13 +193,13 @@ impl<'a> Sides<'a> {
     }
 
     /// A task's skills can grant tools that a configuration's own skills withhold, so tasks are compared separately.
-    pub(super) fn tasks(self) -> impl Iterator<Item = TaskChange> + 'a {
-        let (mut by_skills, affected) = (HashMap::default(), self.affected_tools());
+    pub(super) fn tasks(self, affected: &'a HashSet<&Name>) -> impl Iterator<Item = TaskChange> + 'a {
+        let mut by_skills = HashMap::default();
         paired(&self.before.catalogue.tasks, &self.after.catalogue.tasks).filter_map(move |(id, before, after)| {
             let after = after.filter(|task| task.active)?;
             // Leaving a task out was always possible, so a new task is compared with having none.
             let alike = (before.map(|task| (task.active, &task.skills)), &after.skills);
-            let found = by_skills.entry(alike).or_insert_with(|| self.first_widening(before, after, &affected));
+            let found = by_skills.entry(alike).or_insert_with(|| self.first_widening(before, after, affected));
             found.map(|(configuration, tool)| TaskChange {
                 task: id.clone(),
                 configuration: configuration.clone(),
@@ -209,16 +208,9 @@ impl<'a> Sides<'a> {
         })
     }
 
-    /// Returns a test of whether some send through a configuration loses a tool that it could offer, under any task or
-    /// for any role.
-    pub(super) fn tool_loss(self) -> impl Fn(&'a Configuration, &'a Configuration) -> bool {
-        let (demotes, affected) = (self.admins().any(|change| !change.widens()), self.affected_tools());
-        let tools = self.before.catalogue.tools.keys().filter(|id| demotes || affected.contains(id)).collect_vec();
-        move |before, after| self.removes_one_of(&tools, before, after, demotes)
-    }
-
-    /// `demotes` says that someone is no longer an admin.
-    fn removes_one_of(
+    /// Returns whether some send can no longer offer one of these tools, under any task or for any role. `demotes` says
+    /// that someone is no longer an admin.
+    pub(super) fn removes_one_of(
         self,
         tools: &[&Name],
         before: &'a Configuration,
