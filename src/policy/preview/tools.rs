@@ -52,6 +52,10 @@ fn loosens(before: Option<RoleVerdicts>, after: Option<RoleVerdicts>) -> bool {
     verdicts(before).into_iter().zip(verdicts(after)).any(|(before, after)| after > before)
 }
 
+fn changes_record(before: Option<&Tool>, after: Option<&Tool>) -> bool {
+    before.zip(after).is_some_and(|(before, after)| before.id != after.id)
+}
+
 impl Difference for ToolChange {
     fn widens(&self) -> bool {
         loosens(self.before.filter(|_| !self.changes_record), self.after)
@@ -92,7 +96,8 @@ pub struct TaskChange {
     task: Name,
     /// The first configuration in which something becomes allowed.
     configuration: Name,
-    /// The first tool that becomes allowed. Null if it is the send itself that becomes allowed.
+    /// The first tool that becomes allowed, or `*` for those that are not in the catalogue. Null if it is the send
+    /// itself that becomes allowed.
     tool: Option<Name>,
 }
 
@@ -127,6 +132,12 @@ impl<'a> RoleScopes<'a> {
         RoleVerdicts { admin, user }
     }
 
+    /// Returns whether a call of this tool may be allowed here where it was not in `before`.
+    fn loosens(&self, before: &Self, id: &Name) -> bool {
+        let (was, is) = (before.scope().tool(id), self.scope().tool(id));
+        loosens((!changes_record(was, is)).then(|| before.on(was)), Some(self.on(is)))
+    }
+
     fn may_send(&self) -> bool {
         let scope = self.scope();
         scope.configuration.active && scope.task.is_none_or(|task| task.active) && !scope.context_gate().gate.refuses()
@@ -145,7 +156,7 @@ impl<'a> Sides<'a> {
             let changes = tools.iter().filter_map(|&(tool, before, after)| {
                 let (was, is) = (before.or(old_stand_in), after.or(new_stand_in));
                 was.or(is)?;
-                let changes_record = was.zip(is).is_some_and(|(was, is)| was.id != is.id);
+                let changes_record = changes_record(was, is);
                 let (before, after) = (old.as_ref().map(|it| it.on(was)), new.as_ref().map(|it| it.on(is)));
                 (before != after || changes_record).then(|| ToolChange {
                     configuration: configuration.clone(),
@@ -194,12 +205,15 @@ impl<'a> Sides<'a> {
 
     /// A task's skills can grant tools that a configuration's own skills withhold, so tasks are compared separately.
     pub(super) fn tasks(self, affected: &'a HashSet<&Name>) -> impl Iterator<Item = TaskChange> + 'a {
+        let removed = self.before.catalogue.tools.keys().filter(|&id| !self.after.catalogue.tools.contains_key(id));
+        let unregistered = [&ANY_OTHER_TOOL].into_iter().chain(removed).collect_vec();
         let mut by_skills = HashMap::default();
         paired(&self.before.catalogue.tasks, &self.after.catalogue.tasks).filter_map(move |(id, before, after)| {
             let after = after.filter(|task| task.active)?;
             // Leaving a task out was always possible, so a new task is compared with having none.
             let alike = (before.map(|task| (task.active, &task.skills)), &after.skills);
-            let found = by_skills.entry(alike).or_insert_with(|| self.first_widening(before, after, affected));
+            let found =
+                by_skills.entry(alike).or_insert_with(|| self.first_widening(before, after, affected, &unregistered));
             found.map(|(configuration, tool)| TaskChange {
                 task: id.clone(),
                 configuration: configuration.clone(),
@@ -239,6 +253,7 @@ impl<'a> Sides<'a> {
         old_task: Option<&'a Task>,
         new_task: &'a Task,
         affected: &HashSet<&Name>,
+        unregistered: &[&'a Name],
     ) -> Option<(&'a Name, Option<&'a Name>)> {
         if old_task.is_none_or(|task| task.active && task.skills.is_empty()) && new_task.skills.is_empty() {
             return None;
@@ -252,21 +267,18 @@ impl<'a> Sides<'a> {
             if new.may_send() && !old.may_send() && (plain_old.may_send() || !plain_new.may_send()) {
                 return Some((id, None));
             }
-            let loosened = |tool: &&Name| {
-                if !affected.contains(tool) {
-                    return false;
-                }
-                let (was, is) = (old.scope().tool(tool), new.scope().tool(tool));
-                loosens(Some(old.on(was)), Some(new.on(is)))
-                    && !loosens(Some(plain_old.on(was)), Some(plain_new.on(is)))
-            };
+            let loosened = |tool: &&Name| new.loosens(&old, tool) && !plain_new.loosens(&plain_old, tool);
+            let is_affected = |tool: &&Name| affected.contains(tool);
             let tool = if new.scope().skills_restrict_tools() {
-                new.scope().effective_skills().flat_map(|skill| skill.allowed_tools.iter().flatten()).find(loosened)
+                let granted = new.scope().effective_skills().flat_map(|skill| skill.allowed_tools.iter().flatten());
+                granted.filter(is_affected).find(loosened)
             } else if old.scope().skills_restrict_tools() {
-                self.after.catalogue.tools.keys().find(loosened)
+                self.after.catalogue.tools.keys().filter(is_affected).find(loosened)
             } else {
                 None
             };
+            // A skill that grants the stand-in also grants every tool that is not registered.
+            let tool = tool.or_else(|| new.stand_in().and_then(|_| unregistered.iter().copied().find(loosened)));
             tool.map(|tool| (id, Some(tool)))
         })
     }

@@ -81,3 +81,39 @@ fn the_preview_says_that_a_stand_in_widens() {
     let removal = preview(&|it| it["tools"].as_array_mut().unwrap().retain(|tool| tool["id"] != "web_search"));
     assert_has(&removal, json!({"widens": true, "tools": [{"tool": "web_search"}]}));
 }
+
+#[test]
+fn the_preview_says_that_a_stand_in_widens_where_only_a_task_grants_it() {
+    let (server, _) = with_starter();
+    server.put("/v1/skills/none", json!({"trustLevel": "verified", "allowedTools": []})).ok();
+    server.put("/v1/skills/extra", json!({"trustLevel": "verified", "allowedTools": ["other", "web_fetch"]})).ok();
+    server.put("/v1/tasks/research", json!({"skills": ["extra"]})).ok();
+    server.patch("/v1/configurations/coding-agent", json!({"skills": ["none"], "unregisteredAs": null})).ok();
+    let verdict = |tool: &str| {
+        let question = json!({"configuration": "coding-agent", "task": "research", "tool": tool});
+        server.post("/v1/decisions/tool-call", question).ok()["verdict"].take()
+    };
+    let preview_and_apply = |change: &dyn Fn(&mut Value)| {
+        let mut catalogue = server.get("/v1/catalogue").ok();
+        change(&mut catalogue);
+        let preview = server.post("/v1/simulations/change", json!({"catalogue": catalogue})).ok();
+        server.put("/v1/catalogue", catalogue).ok();
+        preview
+    };
+    let stand_in = |id: Value| preview_and_apply(&|it| it["configurations"][0]["unregisteredAs"] = id.clone());
+    let widens = |tool: &str| json!({"widens": true, "tasks": [{"task": "research", "tool": tool}]});
+
+    assert_eq!(verdict("TodoWrite"), "blocked");
+    let first = stand_in(json!("other"));
+    assert_eq!(verdict("TodoWrite"), "allowedAfterApproval");
+    assert_has(&first, widens("*"));
+
+    assert_eq!(verdict("web_search"), "blocked");
+    let removal = preview_and_apply(&|it| it["tools"].as_array_mut().unwrap().retain(|it| it["id"] != "web_search"));
+    assert_eq!(verdict("web_search"), "allowedAfterApproval");
+    assert_has(&removal, widens("web_search"));
+
+    // Another stand-in has other rules.
+    assert_has(&stand_in(json!("web_fetch")), widens("*"));
+    assert_has(&stand_in(Value::Null), json!({"widens": false}));
+}
