@@ -117,8 +117,10 @@ def test_a_refused_call_never_reaches_the_server_and_an_approved_one_passes_once
 
 
 @pytest.mark.parametrize(("claims", "actor"), [({"sub": "u-42"}, "u-42"), ({}, None)])
-def test_a_client_can_name_neither_the_person_nor_the_run(gateway, claims, actor):
-    headers = {**gateway.headers(**claims), "X-Llmgov-Actor": "u-1", "X-Llmgov-Run": "fresh"}
+def test_a_client_can_name_no_person_run_or_context(gateway, claims, actor):
+    # If this unreadable context reached llmgov, the request would be refused without a decision.
+    forged = {"X-Llmgov-Actor": "u-1", "X-Llmgov-Run": "fresh", "X-Llmgov-Context": "{"}
+    headers = {**gateway.headers(**claims), **forged}
     call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "pages.delete"}}
     assert httpx2.post(gateway.url, headers=headers, json=call).status_code == 403
     [decision] = gateway.llmgov.items("/v1/decisions")

@@ -138,6 +138,29 @@ fn history_is_the_worst_case_unless_a_run_is_named() {
 }
 
 #[test]
+fn conditions_read_the_context_that_the_gateway_vouches_for() {
+    let server = with_wiki();
+    let when = "context.team != 'Büro'";
+    server.put("/v1/rules/own-team", json!({"tools": ["mcp_wiki_find"], "effect": "block", "when": when})).ok();
+    let with_context = |values: &[&str], tool| {
+        let headers: Vec<_> = values.iter().map(|&value| ("X-Llmgov-Context", value)).chain([ACTOR]).collect();
+        server.send("POST", PATH, &headers, call(1, tool, json!({})).to_string())
+    };
+    let (own, other) = (r#"{"team": "B\u00fcro"}"#, r#"{"team": "sales"}"#);
+    assert_eq!(with_context(&[own], "find").status, 200);
+    assert_refused(with_context(&[other], "find"), "own-team");
+    assert_refused(with_context(&[], "find"), "the question has no `context`");
+    for unreadable in [&["sales"][..], &[r#"{"team": 1, "team": 2}"#], &[own, other]] {
+        assert_refused(with_context(unreadable, "find"), "`X-Llmgov-Context` must be one JSON object");
+    }
+
+    // An approval is bound to the context in which it was asked.
+    refusal(with_context(&[own], "pages.delete"));
+    approve_pending(&server);
+    assert_eq!([other, own].map(|context| with_context(&[context], "pages.delete").status), [403, 200]);
+}
+
+#[test]
 fn a_refusal_quotes_little_of_its_request_and_a_null_result_passes() {
     let server = with_wiki();
     let bad = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": "x".repeat(100_000)});

@@ -10,7 +10,7 @@ use json_rpc::{Message, Messages, Refusal, ToolCall};
 use super::fields::correlation_id;
 use crate::{
     api::prelude::*,
-    policy::{catalogue::McpServer, gates::ToolCallQuestion},
+    policy::{catalogue::McpServer, gates::ToolCallQuestion, transcript::Arguments},
     service::{
         Caller,
         decisions::{AccessQuestion, Mode, Purpose},
@@ -32,6 +32,7 @@ const MAX_REASONS: usize = 5;
         ("server" = Name, Path, description = "The name under which the MCP server's tools were imported."),
         ("X-Llmgov-Actor" = Option<Name>, Header, description = "The person whom the gateway has authenticated."),
         ("X-Llmgov-Run" = Option<Name>, Header, description = "The run whose earlier calls count as history."),
+        ("X-Llmgov-Context" = Option<String>, Header, description = "A JSON object of facts that the gateway vouches for. Conditions read it as `context`, and it is not stored."),
     ),
     responses(
         (status = 200, description = "The request may pass."),
@@ -53,9 +54,11 @@ pub async fn check_mcp_request(
     };
     let (messages, calls) = body.parse_bytes(read).await?;
     let asked = check_body(&request, &messages, calls).and_then(|calls| {
-        let (actor, run) = (name_in(&request, "X-Llmgov-Actor")?, name_in(&request, "X-Llmgov-Run")?);
+        let name_in = |name| header(&request, name, "valid name", |text| text.parse().ok());
+        let (actor, run) = (name_in("X-Llmgov-Actor")?, name_in("X-Llmgov-Run")?);
+        let context = header(&request, "X-Llmgov-Context", "JSON object", |text| Arguments::parse(text).ok())?;
         let access = AccessQuestion { configuration, actor, run, correlation_id: correlation_id(&request) };
-        Ok((questions(&service, &access, &server, calls)?, access))
+        Ok((questions(&service, &access, &server, context, calls)?, access))
     });
     let objections = match asked {
         Ok((questions, access)) => objections(&service, &auth, access, questions).await.map_err(Problem::from),
@@ -91,17 +94,19 @@ fn check_body<T>(request: &HttpRequest, messages: &Messages, parsed: Checked<T>)
     }
 }
 
-fn name_in(request: &HttpRequest, header: &str) -> Checked<Option<Name>> {
-    let mut values = request.headers().get_all(header);
+/// Reads an optional header. A repeated one is refused, because one of its values may be the client's.
+fn header<T>(request: &HttpRequest, name: &str, expected: &str, parse: fn(&str) -> Option<T>) -> Checked<Option<T>> {
+    let mut values = request.headers().get_all(name);
     let Some(value) = values.next() else { return Ok(None) };
-    let name = str::from_utf8(value.as_bytes()).ok().and_then(|text| text.parse().ok());
-    name.filter(|_| values.next().is_none()).map(Some).ok_or_else(|| format!("`{header}` must be one valid name."))
+    let parsed = str::from_utf8(value.as_bytes()).ok().and_then(parse);
+    parsed.filter(|_| values.next().is_none()).map(Some).ok_or_else(|| format!("`{name}` must be one {expected}."))
 }
 
 fn questions(
     service: &Service,
     access: &AccessQuestion,
     server: &Name,
+    context: Option<Arguments>,
     calls: Vec<ToolCall>,
 ) -> Checked<Vec<ToolCallQuestion>> {
     let policy = service.policy();
@@ -113,6 +118,7 @@ fn questions(
             run: access.run.clone(),
             correlation_id: access.correlation_id.clone(),
             arguments: Some(call.arguments),
+            context: context.clone(),
             ..ToolCallQuestion::new(access.configuration.clone(), tool)
         })
     };
