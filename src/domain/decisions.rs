@@ -69,13 +69,17 @@ pub struct DecisionQuery {
     pub filter: DecisionFilter,
     pub only_app: Option<Name>,
     pub only_actor: Option<Name>,
+    /// Whether `only_actor` also lets the decisions without an actor through.
+    pub includes_anonymous: bool,
     pub only_configurations: Option<Vec<Name>>,
 }
 
 impl DecisionQuery {
     pub fn is_visible(&self, decision: &LoggedDecision) -> bool {
         self.only_app.as_ref().is_none_or(|app| *app == decision.app)
-            && (self.only_actor.is_none() || self.only_actor == decision.actor)
+            && (self.only_actor.is_none()
+                || self.only_actor == decision.actor
+                || (self.includes_anonymous && decision.actor.is_none()))
             && self.only_configurations.as_ref().is_none_or(|allowed| allowed.contains(&decision.configuration))
     }
 }

@@ -119,8 +119,9 @@ pub async fn insert(
 
 impl Filter for DecisionQuery {
     fn terms(&self) -> Vec<Term> {
-        let own = [("app", &self.only_app), ("actor", &self.only_actor)];
-        let own = own.into_iter().filter_map(|(column, value)| Some((column, value.as_ref()?.to_string())));
+        let own =
+            [("app", self.only_app.as_ref()), ("actor", self.only_actor.as_ref().filter(|_| !self.includes_anonymous))];
+        let own = own.into_iter().filter_map(|(column, value)| Some((column, value?.to_string())));
         self.filter.terms().into_iter().chain(own).unique().collect()
     }
 }
@@ -131,7 +132,10 @@ fn matching(query: &DecisionQuery, period: Period) -> decisions::BoxedQuery<'_, 
         matching = matching.filter(decisions::app.eq(app));
     }
     if let Some(actor) = &query.only_actor {
-        matching = matching.filter(decisions::actor.eq(actor));
+        matching = match query.includes_anonymous {
+            true => matching.filter(decisions::actor.eq(actor).or(decisions::actor.is_null())),
+            false => matching.filter(decisions::actor.eq(actor)),
+        };
     }
     if let Some(configurations) = &query.only_configurations {
         matching = matching.filter(decisions::configuration.eq_any(configurations));

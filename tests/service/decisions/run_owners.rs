@@ -25,6 +25,18 @@ fn another_app_or_configuration_cannot_take_the_run_over_or_read_its_decisions()
 }
 
 #[test]
+fn a_token_that_is_bound_to_the_runs_actor_does_not_see_another_actors_decisions_in_it() {
+    let server = Server::with_catalogue("");
+    let shop = server.token(json!({"name": "shop", "scopes": ["runtime"]}));
+    let editor = server.token(json!({"name": "e", "app": "shop", "scopes": ["runtime"], "actor": "editor"}));
+    for actor in [json!("editor"), json!("other"), Value::Null] {
+        shop.post(DECIDE, in_run(json!({"actor": actor}))).ok();
+    }
+    assert_eq!(column(&shop.all("/v1/runs/r/decisions"), "actor"), json!(["editor", "other", null]));
+    assert_eq!(column(&editor.all("/v1/runs/r/decisions"), "actor"), json!(["editor", null]));
+}
+
+#[test]
 fn erasure_finds_the_anonymous_rows_of_a_run_whose_record_is_gone() {
     let server = Server::with_catalogue("privacy.retention.agentRun = 1\nprivacy.level = full");
     server.post(DECIDE, in_run(json!({}))).ok();

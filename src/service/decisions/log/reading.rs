@@ -42,6 +42,7 @@ impl Caller {
             filter,
             only_app: (!sees_all_apps).then(|| self.app.clone()),
             only_actor: if sees_all_apps { self.actor_of_token() } else { self.bound_actor() }.cloned(),
+            includes_anonymous: false,
             only_configurations: self.configurations().map(<[_]>::to_vec),
         }
     }
@@ -79,7 +80,8 @@ impl DecisionLog {
         let filter = DecisionFilter { run: Some(run.clone()), ..DecisionFilter::default() };
         let mut query = caller.visible_decisions(filter);
         if caller.owns((&state).into()) {
-            (query.only_app, query.only_actor) = (None, None);
+            // A decision without an actor belongs to the run's actor.
+            (query.only_app, query.includes_anonymous) = (None, true);
         }
         let found = log::oldest_first(&mut connection, &query, Period::default(), page).await?;
         drop(connection);
