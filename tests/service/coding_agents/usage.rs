@@ -73,3 +73,24 @@ fn protobuf_gives_the_same_and_a_bad_record_is_rejected_alone() {
         json!({"partialSuccess": {"rejectedLogRecords": 1}}),
     );
 }
+
+#[test]
+fn a_record_may_name_its_event_in_a_field_and_not_in_an_attribute() {
+    for is_protobuf in [false, true] {
+        let (server, token) = with_starter();
+        let (developer, mut events) = (server.with_token(Some(&token)), events());
+        let names = events.each_mut().map(|event| event.as_object_mut().unwrap().remove("event.name").unwrap());
+        let mut body = export("timeUnixNano", &events);
+        for (at, name) in names.into_iter().enumerate() {
+            body["resourceLogs"][0]["scopeLogs"][0]["logRecords"][at]["eventName"] = name;
+        }
+        let reply = if is_protobuf {
+            let request: ExportLogsServiceRequest = serde_json::from_value(body).unwrap();
+            developer.send("POST", "/v1/logs", &[("Content-Type", "application/x-protobuf")], request.encode_to_vec())
+        } else {
+            developer.post("/v1/logs", body)
+        };
+        assert_eq!(reply.status, 200);
+        assert_stored(&server);
+    }
+}

@@ -93,12 +93,15 @@ pub const ATTRIBUTES: [(Field, &[&str]); Field::COUNT] = [
     (Field::Configuration, &["llmgov.configuration", "ai.telemetry.metadata.llmgov.configuration"]),
     (Field::ModelGroup, &["litellm.model_group"]),
     (Field::Seconds, &["duration"]),
-    (Field::EventName, &["event.name"]),
+    (Field::EventName, &["event.name", EVENT_NAME_FIELD]),
     (Field::EventModel, &["model"]),
     (Field::EventMilliseconds, &["duration_ms"]),
     (Field::Session, &["session.id", "conversation.id"]),
     (Field::RequestId, &["request_id"]),
 ];
+
+/// A log record can name its event in a field of its own, which is read like an attribute with this name.
+pub const EVENT_NAME_FIELD: &str = "eventName";
 
 /// The log events with which Claude Code, Codex and Gemini CLI report a model call, each with the provider. Codex has
 /// such an event for every part of a stream, and only the last one has tokens.

@@ -12,6 +12,7 @@ use serde::{
 use serde_json::value::RawValue;
 
 use super::{
+    dialects::EVENT_NAME_FIELD,
     export::Export,
     span::{Attributes, Scope, Signal, Span, Value},
 };
@@ -80,6 +81,7 @@ struct JsonLogRecord<'a> {
     #[serde(borrow)]
     time_unix_nano: Unparsed<'a>,
     observed_time_unix_nano: Unparsed<'a>,
+    event_name: Unparsed<'a>,
     attributes: Unparsed<'a>,
 }
 
@@ -170,7 +172,9 @@ fn nanoseconds(json: Unparsed) -> u64 {
 fn log_record(record: JsonLogRecord) -> Result<Span> {
     let times = [record.time_unix_nano, record.observed_time_unix_nano].map(nanoseconds);
     let end = times.into_iter().find(|time| *time > 0).unwrap_or_default();
-    Ok(Span { end, attributes: attributes(record.attributes)?, ..Span::default() })
+    let mut attributes = attributes(record.attributes)?;
+    attributes.offer(EVENT_NAME_FIELD, || Some(Value::Text(unquoted(record.event_name).into())));
+    Ok(Span { end, attributes, ..Span::default() })
 }
 
 fn span(span: JsonSpan) -> Result<Span> {

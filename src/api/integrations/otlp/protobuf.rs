@@ -5,6 +5,7 @@ use chrono::{DateTime, Utc};
 use prost::encoding::{WireType, decode_key, decode_varint};
 
 use super::{
+    dialects::EVENT_NAME_FIELD,
     export::Export,
     span::{Attributes, Scope, Signal, Span, Value},
 };
@@ -111,6 +112,9 @@ fn log_record(message: &[u8]) -> Result<Span<'_>> {
         match (number, value) {
             (1, WireValue::Number(time)) => record.end = time,
             (11, WireValue::Number(time)) => observed = time,
+            (12, WireValue::Bytes(name)) => {
+                record.attributes.offer(EVENT_NAME_FIELD, || Some(Value::Text(str::from_utf8(name).ok()?.into())));
+            }
             (6, WireValue::Bytes(pair)) => attribute(pair, &mut record.attributes)?,
             _ => {}
         }
