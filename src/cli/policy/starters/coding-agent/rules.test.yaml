@@ -98,6 +98,11 @@ tests:
       - {arguments: {command: 'rm -rf /tmp/*'}, expect: *recursive-delete}
       - {arguments: {command: 'rm -rf /tmp/build'}, expect: *passes}
 
+  - name: a home in a temporary folder is not scratch space
+    context: {agent: claude, cwd: /srv/shop, home: /tmp/dev}
+    arguments: {command: 'rm -rf ~'}
+    expect: *recursive-delete
+
   - name: discarding work asks
     steps:
       - arguments: {command: 'git -C ../other reset --hard'}
@@ -137,6 +142,10 @@ tests:
       - {arguments: {command: "uv run python - <<EOF\nimport shutil; shutil.rmtree('src')\nEOF"}, expect: *inline-code}
       - {arguments: {command: "awk 'BEGIN { getline < \".env\" }'"}, expect: *inline-code}
       - {arguments: {command: 'node -e "console.log(require(''fs'').readFileSync(''.env''))"'}, expect: *inline-code}
+      - {arguments: {command: 'python3 -c "open(''/home/dev/.config/gcloud/credentials.db'')"'}, expect: *inline-code}
+      - {arguments: {command: 'python3 -c "open(''/etc/claude-code/managed-settings.json'', ''w'')"'}, expect: *inline-code}
+      - {arguments: {command: 'python3 -c "import os; os.system(''git checkout .'')"'}, expect: *inline-code}
+      - {arguments: {command: 'python3 -c "import os; os.system(''git filter-branch x'')"'}, expect: *inline-code}
 
   - name: a command that cannot be read is blocked
     arguments: {command: 'echo "unclosed'}

@@ -57,9 +57,9 @@ rules:
           || c.program in ['rm', 'unlink', 'shred'] && c.paths.exists(path, path.contains('/**/')))
         && (c.opaque || c.paths == [] && !('--help' in c.flags)
           || c.paths.exists(path, !path.matches(r'^(/private)?/(tmp|var/tmp|var/folders)/'))
-          // A project is not scratch space, even if it lies in a temporary folder.
-          || context.cwd.matches(r'^(/private)?/(tmp|var/tmp|var/folders)/.')
-            && c.paths.exists(path, path.startsWith(context.cwd + '/') || matchesPath(context.cwd, [path, path + '/**']))))
+          // A project or a home is not scratch space, even if it lies in a temporary folder.
+          || [context.cwd, context.home].exists(folder, folder.matches(r'^(/private)?/(tmp|var/tmp|var/folders)/.')
+            && c.paths.exists(path, path.startsWith(folder + '/') || matchesPath(folder, [path, path + '/**'])))))
 
   - id: git-discard-work
     tools: [shell]
@@ -133,12 +133,15 @@ rules:
         || c.code.matches(r'(rmtree|rimraf\w*|remove_tree|remove_dir)\(|\brm_rf?\b|\brm(dir)?(Sync)?\([^;]*recursive')
         || c.code.matches(r'(?i)\brm\W{1,6}(-[\w-]+\W{1,6})*-(\w*r|-recursive)|\bfind\b.*\W-delete\b|Remove-Item.*-r')
         // It discards git work or history.
-        || c.code.matches(r'\bgit\b.*\b(reset\W+-hard|clean\W+-\w*f|checkout\W+--\W|restore\b|branch\W+-D)')
-        || c.code.matches(r'\bgit\b.*\b(push\b.*\W-(f\b|-force)|stash\W+(drop|clear))')
+        || c.code.matches(r'\bgit\b.*\b(reset\W+-hard|clean\W+-\w*f|checkout\W+(--|\.|-f)\W|restore\b|branch\W+-D)')
+        || c.code.matches(r'\bgit\b.*\b(push\b.*\W-(f\b|-force)|stash\W+(drop|clear)|filter-(branch|repo)|reflog\W+expire)')
         // It names a secret or an agent's settings.
         || c.code.matches(r"""['"`/ ]\.env(\.(local|dev\w*|prod\w*|stag\w*|test))?['"` )]""")
         || c.code.matches(r"""['"`/ ]\.(ssh|gnupg|aws|azure|kube|netrc|pypirc|pgpass|git-credentials)\b""")
-        || c.code.matches(r'\.(claude|codex|gemini|copilot)\W+(settings|hooks|config)')
+        || c.code.matches(r'\.config\W+(gcloud|gh)\b|\.docker\W+config|\.cargo\W+credentials|\.envrc\b')
+        || c.code.matches(r'\.(claude|codex|gemini|copilot)\W+(settings|hooks|config|credentials|auth|oauth)')
+        || c.code.matches(r'/etc/(claude-code|codex|gemini-cli|github-copilot)\b|\.github/hooks|\.claude\.json')
+        || c.code.matches(r'Application Support/(ClaudeCode|GeminiCli)')
         // It runs a download.
         || c.code.matches(r'\b(exec|eval)\(.*(urlopen|requests\.get|fetch\()|\b(curl|wget)\b.*\| *(ba|z)?sh\b')))
 
