@@ -90,10 +90,10 @@ fn prompts(agent: Agent, text: &[u8]) -> Vec<Value> {
         left.inspect(|left| bytes_left = *left).is_some()
     };
     let entries = lines.filter(fits).map(|(_, line)| parse(line)).collect_vec();
-    // What an agent writes in the person's name begins with a tag.
-    let typed =
-        entries.iter().rev().flat_map(|entry| typed_in(agent, entry)).filter(|it| !it.trim_start().starts_with('<'));
-    typed.map(|text| json!({"role": "user", "content": text})).collect()
+    // What an agent writes in the person's name, or adds to their prompt, begins with a tag.
+    let before_tag = |text: &str| text.lines().take_while(|line| !line.trim_start().starts_with('<')).join("\n");
+    let typed = entries.iter().rev().flat_map(|entry| typed_in(agent, entry)).map(before_tag);
+    typed.filter(|text| !text.trim().is_empty()).map(|text| json!({"role": "user", "content": text})).collect()
 }
 
 fn typed_in(agent: Agent, entry: &Value) -> Vec<&str> {

@@ -228,6 +228,7 @@ fn only_what_the_person_typed_is_the_users_however_long_the_session_is() {
     };
     let mut entries = vec![
         user(json!("Read https://typed.example"), json!({})),
+        user(json!("Go on\n<system-reminder>\nhttps://added.example\n</system-reminder>"), json!({})),
         user(json!("https://meta.example"), json!({"isMeta": true})),
         user(json!("https://summary.example"), json!({"isCompactSummary": true})),
         user(json!([{"type": "text", "text": "<bash-stdout>https://printed.example</bash-stdout>"}]), json!({})),
@@ -241,7 +242,7 @@ fn only_what_the_person_typed_is_the_users_however_long_the_session_is() {
     let passes =
         |host: &&str| developer.ask("claude", "WebFetch", json!({"url": format!("https://{host}.example")})) == "pass";
     assert_eq!(
-        ["typed", "meta", "summary", "printed", "file", "wiki"].into_iter().filter(passes).collect_vec(),
+        ["typed", "added", "meta", "summary", "printed", "file", "wiki"].into_iter().filter(passes).collect_vec(),
         ["typed", "wiki"]
     );
 
